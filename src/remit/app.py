@@ -1,4 +1,4 @@
-"""Wiring: from this process's environment to a session on the store."""
+"""Opens the store and a session on it, as this process's environment directs. CLI commands start here."""
 
 import os
 import time
@@ -15,19 +15,25 @@ from remit.store.identity import StoreInOlderUse
 from remit.worker_wakeup import wake_workers
 
 _HANDOVER_SECONDS = 15
+"""How long to wait for an older server to release the store."""
 
 
-def open_store(*, thorough: bool = False, restored_too: bool = False, patient: bool = True) -> tuple[Store, Home]:
-    """If `patient`, it waits a little for an older server that is about to hand over."""
+def open_store(
+    *, thorough: bool = False, restored_too: bool = False, wait_for_handover: bool = True
+) -> tuple[Store, Home]:
+    """Locate and create Remit's home, and open its store.
+
+    With `wait_for_handover`, this waits a little for an older server that has the store and is about to hand over.
+    """
     home, deadline = Home.locate(), time.monotonic() + _HANDOVER_SECONDS
     home.create()
     while True:
         try:
             return open_in(home, database_url(), thorough=thorough, restored_too=restored_too), home
         except StoreInOlderUse:
-            if not patient or time.monotonic() > deadline or not any(home.restarts.glob("*")):
+            if not wait_for_handover or time.monotonic() > deadline or not any(home.restarts.glob("*")):
                 raise
-            wake_workers(home)  # which has each look at its files
+            wake_workers(home)  # each one then checks whether Remit's files have changed
             time.sleep(0.5)
 
 
@@ -39,9 +45,10 @@ def open_session_after(ask_for_store: Callable[[], None]) -> Session:
     """Open a new server's session in a handover. If the store must be upgraded, the old server first leaves it."""
     from remit.config.live import LastSoundConfig
 
-    config = LastSoundConfig(Home.locate())()  # the older one could not come back, so a fault must be found before
+    # The config is read first, since the old server cannot come back once it has left the store.
+    config = LastSoundConfig(Home.locate())()
     try:
-        session = session_on(*open_store(patient=False))
+        session = session_on(*open_store(wait_for_handover=False))
     except StoreInOlderUse:
         ask_for_store()
         session = open_session()
@@ -50,7 +57,10 @@ def open_session_after(ask_for_store: Callable[[], None]) -> Session:
 
 
 def session_on(store: Store, home: Home) -> Session:
-    """Whoever can open the home folder acts for its first owner, unless they choose to act as a token."""
+    """Make a session for the token in REMIT_TOKEN or, with none, for the first owner.
+
+    Whoever can open the home folder is trusted to act for its first owner.
+    """
     if token := os.environ.get("REMIT_TOKEN"):
         return authenticate(store, home, token)
     with store.read() as tx:
@@ -58,7 +68,7 @@ def session_on(store: Store, home: Home) -> Session:
 
 
 def settle_remains(store: Store, home: Home) -> None:
-    """Signing on as a worker settles what dead ones left."""
+    """Settle the runs that dead workers left behind, by registering as a worker for a moment."""
     from remit.config import Config
     from remit.scheduler.loop import Loop
 

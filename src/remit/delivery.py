@@ -23,13 +23,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Opened(Sent):
+    """The result of a delivery that opened a pull request, with the pull request's URL."""
+
     link: str
 
 
 def send_message(
     home: Home, config: Config, channel: str, sealed: Mapping[str, Secret], message: Message, parts_sent: int = 0
 ) -> Result:
-    """It blocks. Raises RemitError if the channel or one of its secrets is missing."""
+    """Send a message to a channel, and block until there is a result.
+
+    `sealed` has the encrypted secrets for channels. `parts_sent` is how many parts of a split message have already
+    arrived. Raises RemitError if the channel or one of its secrets is missing.
+    """
     from remit.channels.send import send
 
     settings = config.channels[config.channel_name(channel)]
@@ -42,42 +48,40 @@ def open_pull_request(
     home: Home,
     config: Config,
     delivery: Delivery,
-    owners: Mapping[str, Secret],
+    owner_secrets: Mapping[str, Secret],
     instance_secrets: Mapping[str, Secret],
-    is_called_off: Callable[[], bool],
+    is_cancelled: Callable[[], bool],
     bundle: "ReadableFile | None",
 ) -> Result:
-    """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
+    """Push a run's branch and open its pull request, and block until there is a result.
+
+    The owner's access to GitHub is checked afresh. With no `bundle`, the branch is read from the home.
+    """
     from remit.repository.github.deliver import deliver
 
     if moved := github_moved(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
         return TryLater(moved)
     try:
-        access = vault.reveal_github_access(home, config.github, delivery.data["owner"], owners, instance_secrets)
-        return Opened(deliver(home, access, delivery, bundle, is_called_off))
+        access = vault.reveal_github_access(
+            home, config.github, delivery.data["owner"], owner_secrets, instance_secrets
+        )
+        return Opened(deliver(home, access, delivery, bundle, is_cancelled))
     except RepositoryUnavailable as fault:
-        return TryLater(str(fault), fault.after)
+        return TryLater(fault.detail or str(fault), fault.after)
     except AttemptEnded as refusal:
-        return Rejected(str(refusal))
+        return Rejected(refusal.detail or str(refusal))
     except (OSError, ValueError) as error:
         return TryLater(f"Remit met an error of its own: {error}.")
 
 
 def signing_key(home: Home) -> str:
-    """For webhooks that name no secret of their own. It is made on first use."""
+    """Return the key that signs the webhooks that name no secret of their own. It is made on first use."""
     from remit.channels.signing import new_signing_key
 
     path = home.root / WEBHOOK_KEY
     if not path.exists() and postgres_marker.read(home):  # a key of this node's own would sign what no receiver accepts
-        raise Refused(
-            (
-                "This node lacks the key that signs webhooks. "
-                + step_then(
-                    "Copy secrets.key here from the first node's home, with mode 600, and then", Command("doctor")
-                )
-            ),
-            code="signing-key",
-        )
+        fix = step_then("Copy secrets.key here from the first node's home, with mode 600, and then", Command("doctor"))
+        raise Refused("This node lacks the key that signs webhooks. " + fix, code="signing-key")
     try:
         return line_made_once(path, new_signing_key)
     except (OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""What httpx leaves to its caller: a deadline for a whole request, ending one from outside, and a bounded read."""
+"""Helpers for what httpx leaves to its caller: a deadline for a whole request, cancelling one, and a bounded read."""
 
 import logging
 import socket
@@ -13,14 +13,17 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
-"""Seconds, and a count. The first two are one option, by its names on Linux and macOS."""
+"""TCP keepalive options, in seconds but for the count. The first two are one option's names on Linux and macOS."""
 
 for _library in ("httpx2", "httpcore2"):
     logging.getLogger(_library).setLevel(logging.WARNING)  # below this they log addresses, which can hold tokens
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Not by an executor, which would hold up the process's exit while a thread is stuck looking up a name."""
+    """Run a function on a daemon thread, and return its future.
+
+    An executor would hold up the process's exit while a thread is stuck looking up a host name.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -34,9 +37,9 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 def waited_for(work: Callable[[], T], seconds: float, check: Callable[[], None] = lambda: None) -> Future[T]:
-    """Done, unless the time ran out. A timeout of httpx's covers only one read, and no name lookup.
+    """Run a function on a daemon thread, wait up to `seconds`, and return its future, which may not be done.
 
-    `check` is called often, and may raise.
+    A timeout of httpx's covers only one read, and no name lookup. `check` is called often meanwhile, and may raise.
     """
     future, deadline = in_background(work), time.monotonic() + seconds
     while not wait([future], _POLL_SECONDS).done and time.monotonic() < deadline:
@@ -45,7 +48,7 @@ def waited_for(work: Callable[[], T], seconds: float, check: Callable[[], None] 
 
 
 def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
-    """All of them, or None if they come to more bytes."""
+    """Join the chunks of a body, or return None as soon as they exceed `limit` bytes."""
     content = bytearray()
     for chunk in chunks:
         content += chunk
@@ -55,7 +58,7 @@ def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
 
 
 def probe_when_idle(connection: socket.socket) -> None:
-    """Have the kernel find out a dead connection, as after a laptop's sleep. It would otherwise pass for a slow one."""
+    """Turn on TCP keepalive, so that a dead connection, as after a laptop's sleep, does not pass for a slow one."""
     with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in _KEEPALIVE.items():
@@ -75,8 +78,11 @@ class RequestCanceller:
         self._socket: socket.socket | None = None
         self.is_cut = False
 
-    def extensions(self, sending: Callable[[], None] = lambda: None) -> dict[str, Any]:
-        """For each request. `sending` is called just before its first byte goes out, and may raise."""
+    def extensions(self, on_send: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        """Return the `extensions` to give httpx with each request, by which this object learns of its socket.
+
+        `on_send` is called just before the request's first byte goes out, and may raise.
+        """
 
         def trace(event: str, details: dict[str, Any]) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -86,12 +92,12 @@ class RequestCanceller:
                 if self.is_cut:
                     raise ConnectionAbortedError
                 if is_sending(event, details):
-                    sending()
+                    on_send()
 
         return {"trace": trace}
 
     def cut(self, how: int = socket.SHUT_RDWR) -> None:
-        """Nothing is sent after this."""
+        """Shut down the current request's socket, and let no later request be sent."""
         self.is_cut = True
         if self._socket:
             with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using

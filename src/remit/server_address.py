@@ -1,4 +1,7 @@
-"""Each server writes where it listens to a file, and holds a lock on that for as long as it lives."""
+"""Records the URL at which a home's server listens, so that other processes can find it.
+
+Each server writes its URL to a file in the home, and holds a lock on that file for as long as it lives.
+"""
 
 import fcntl
 from collections.abc import Iterator
@@ -7,20 +10,21 @@ from contextlib import contextmanager, suppress
 from remit.home import Home
 from remit.model.ids import new_id
 
-USUAL_PORT = 7420
+DEFAULT_PORT = 7420
 
 
 @contextmanager
-def advertised(home: Home, url: str) -> Iterator[None]:
+def advertise_url(home: Home, url: str) -> Iterator[None]:
+    """Publish a server's URL for the length of the block, and remove the files that dead servers left."""
     home.servers.mkdir(mode=0o700, exist_ok=True)
     path, draft = home.servers / (name := new_id()), home.servers / f".{name}"
     with draft.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         print(url, file=file, flush=True)
         draft.rename(path)
-        for each in home.servers.glob("[!.]*"):
-            if _url_in(str(each)) is None:
-                each.unlink(missing_ok=True)
+        for server_file in home.servers.glob("[!.]*"):
+            if _read_live_url(str(server_file)) is None:
+                server_file.unlink(missing_ok=True)
         try:
             yield
         finally:
@@ -28,11 +32,14 @@ def advertised(home: Home, url: str) -> Iterator[None]:
 
 
 def listening_at(home: Home) -> str | None:
-    return next(filter(None, (_url_in(str(each)) for each in sorted(home.servers.glob("[!.]*")))), None)
+    """Return the URL of a live server of this home, or None if there is none."""
+    return next(
+        filter(None, (_read_live_url(str(server_file)) for server_file in sorted(home.servers.glob("[!.]*")))), None
+    )
 
 
-def _url_in(path: str) -> str | None:
-    """None if its server has gone."""
+def _read_live_url(path: str) -> str | None:
+    """Return the URL in a server's file, or None if the file is not locked, which means that the server has gone."""
     with suppress(FileNotFoundError), open(path) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

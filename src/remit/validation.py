@@ -1,4 +1,4 @@
-"""Strict sections for the config and the manifest, and their faults in plain words."""
+"""What the config and the manifest share for validation: a strict pydantic base class, and its errors in plain words."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +13,9 @@ from remit.model.text.spelling import did_you_mean
 from remit.model.text.storable import is_storable
 
 Location = tuple[str | int, ...]
+"""The path of keys and list indexes that leads to a value."""
 
-_EXPECTED = {
+_MESSAGES = {
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
     "dict_type": "must be a map of names to values",
@@ -27,24 +28,26 @@ _EXPECTED = {
     "missing": "is required",
     "string_type": "must be text. If it holds brackets, braces or a colon, quote it",
 }
+"""Remit's wording for each of pydantic's common error types."""
 
 
 @contextmanager
-def as_value_error(lead: str = "") -> Iterator[None]:
-    """For a validator that calls one of the model's parsers. Pydantic gives a place only to a ValueError."""
+def as_value_error(prefix: str = "") -> Iterator[None]:
+    """Turn a parser's BadInput into a ValueError, the only error to which pydantic gives a location."""
     try:
         yield
     except BadInput as error:
-        raise ValueError(lead + error.message) from error
+        raise ValueError(prefix + error.message) from error
 
 
 def secret_name(name: str) -> str:
+    """Validate a field that names a secret."""
     with as_value_error("give the secret's name, not its value: "):
         return check_secret_name(name)
 
 
 def check_program(command: Sequence[str], env: Mapping[str, str]) -> None:
-    """The `command` and `env` of an agent, or of an MCP server."""
+    """Raise ValueError unless the `command` and `env` of an agent, or of an MCP server, can start a program."""
     if not command or not re.fullmatch(r"~?/.+|[^/]+", command[0]):
         raise ValueError("the `command` must start with a program on your PATH, or with a full path.")
     if not all(map(is_storable, [*command, *env, *env.values()])) or "=" in "".join(env) or "" in env:
@@ -56,6 +59,8 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 class Section(BaseModel):
+    """The base of each section of the config or a manifest. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -64,33 +69,38 @@ def first_fault(error: ValidationError, section: type[Section]) -> tuple[Locatio
 
 
 def all_faults(error: ValidationError, section: type[Section]) -> Iterator[tuple[Location, str]]:
-    """Where each fault is, and a sentence about it. A misspelt key comes first, as it often causes the rest."""
-    for fault in sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden"):
-        yield _described(fault, section)
+    """Yield the location of each fault in a validation error, with a sentence about it.
+
+    Unknown keys come first, as a misspelt key often causes the other faults.
+    """
+    for fault in sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden"):
+        yield _describe_fault(fault, section)
 
 
-def _described(fault: Mapping[str, Any], section: type[Section]) -> tuple[Location, str]:
+def _describe_fault(fault: Mapping[str, Any], section: type[Section]) -> tuple[Location, str]:
     location = tuple(part for part in fault["loc"] if part != "[key]")
     if fault["type"] == "extra_forbidden":
-        known = _keys_at(section, location[:-1])
-        return (
-            location,
-            f"unknown key. {did_you_mean(str(location[-1]), known, 'The keys are ' + ', '.join(known) + '.')}",
-        )
+        known = _list_keys_at(section, location[:-1])
+        hint = did_you_mean(str(location[-1]), known, f"The keys are {', '.join(known)}.")
+        return location, f"unknown key. {hint}"
     if fault["type"] == "value_error":
         return location, str(fault["ctx"]["error"])
-    return location, _EXPECTED.get(fault["type"], fault["msg"].replace("Input should", "must")) + "."
+    return location, _MESSAGES.get(fault["type"], fault["msg"].replace("Input should", "must")) + "."
 
 
 def dotted(location: Location) -> str:
+    """Write a location as dotted keys, such as `budget.day`, without its list indexes."""
     return ".".join(part[:80] for part in location if isinstance(part, str))
 
 
-def _keys_at(section: type[Section], location: Location) -> list[str]:
+def _list_keys_at(section: type[Section], location: Location) -> list[str]:
+    """List the keys that the section at a location accepts."""
     parts = iter(location)
     for part in parts:
         annotation: Any = section.model_fields[str(part)].annotation
         if str in get_args(annotation):
             next(parts)  # the name in a map of sections
-        section = next(each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields"))
+        section = next(
+            candidate for candidate in (annotation, *get_args(annotation)) if hasattr(candidate, "model_fields")
+        )
     return list(section.model_fields)

@@ -1,1 +1,4 @@
-"""What a person may do. Every use case takes a session, which says who is asking, and sees only their tasks."""
+"""The use cases: everything that a person can do with Remit, whether from the CLI, the API or the pages.
+
+Each use case takes a `Session`, which says who is asking, and sees only that person's tasks.
+"""

@@ -1,4 +1,4 @@
-"""From a token to a session."""
+"""Checks a token, and turns it into a session for the token's owner."""
 
 from dataclasses import replace
 
@@ -12,18 +12,22 @@ from remit.store import Store, Transaction
 
 
 def authenticate(store: Store, home: Home, text: str, kind: TokenKind = TokenKind.BEARER) -> Session:
+    """Return a session for the token with this text. Raises Unauthenticated unless the token is valid."""
     with store.read() as tx:
-        return Session(store, home, actor_of(tx, find_token(tx, text, kind)))
+        return Session(store, home, actor_for_token(tx, find_token(tx, text, kind)))
 
 
 def renewed(session: Session) -> Session:
-    """For a surface that outlasts a request: the token, its owner and the config are looked at afresh."""
+    """Return a copy of a long-lived session, with its token checked again and its cached person and config dropped.
+
+    The copy can lose scopes, but never gains any. Raises Unauthenticated if the token is no longer valid.
+    """
     if session.actor.token_id is None:
         return replace(session)
     with session.store.read() as tx:
-        now = actor_of(tx, tx.tokens.find_by_id(session.actor.token_id))
-    kept = frozenset(scope for scope in Scope if now.holds(scope) and session.actor.holds(scope))
-    return replace(session, actor=replace(session.actor, scopes=kept))
+        current = actor_for_token(tx, tx.tokens.find_by_id(session.actor.token_id))
+    scopes = frozenset(scope for scope in Scope if current.holds(scope) and session.actor.holds(scope))
+    return replace(session, actor=replace(session.actor, scopes=scopes))
 
 
 def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:
@@ -31,7 +35,11 @@ def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:
     return token if token and token.kind is kind else None
 
 
-def actor_of(tx: Transaction, token: Token | None) -> Actor:
+def actor_for_token(tx: Transaction, token: Token | None) -> Actor:
+    """Return the actor that a token stands for, with the scopes that both the token and its owner hold.
+
+    Raises Unauthenticated if the token is unknown, expired or revoked, or its owner is disabled.
+    """
     if token is None:
         raise Unauthenticated(
             "That token is not known. "

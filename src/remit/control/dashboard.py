@@ -1,4 +1,7 @@
-"""An owner's tasks at a glance. What it costs does not grow with their history."""
+"""Read-only summaries for the web pages: the system's status, the dashboard, and spending by day.
+
+None of these queries gets slower as an owner's history grows.
+"""
 
 from collections import Counter
 from collections.abc import Collection
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from remit import worker_wakeup
-from remit.control.runs.start_cancel import RECOVERY_KEY
+from remit.control.runs.start_cancel import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.notices import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
@@ -16,95 +19,119 @@ from remit.model.task import State, Task
 from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.sandbox.policy.paths import can_enter
 
-_SHOWN = 5
-_TROUBLE = set(NoticeKind) - {*STAY_UNTIL_DECIDED, NoticeKind.RESULT, NoticeKind.RECOVERY, NoticeKind.REMINDER}
+_LIST_LENGTH = 5
+"""How many items each of the dashboard's lists has."""
+_TROUBLE_KINDS = set(NoticeKind) - {*STAY_UNTIL_DECIDED, NoticeKind.RESULT, NoticeKind.RECOVERY, NoticeKind.REMINDER}
 
 
 @dataclass(frozen=True)
-class Pulse:
-    """What every page says."""
+class SystemStatus:
+    """The state of the whole system, which the header of every page shows."""
 
     now: datetime
     has_scheduler: bool
     is_draining: bool
     halt: Halt | None
     unread: int
+    """How many of the owner's notices have not been dismissed."""
     room: DiskSpace
 
 
 @dataclass(frozen=True)
-class Glance:
+class DashboardSummary:
+    """The dashboard's summary of an owner's tasks: how many are in each state, and a few that matter most."""
+
     counts: Counter[State]
     stopped: list[Task]
+    """Tasks that need attention."""
     notices: list[Notice]
-    """Those that wait for a decision, then those that tell of trouble."""
+    """The notices that wait for a decision, followed by those that report trouble."""
     live: list[Run]
+    """Unfinished runs, except those that wait for approval."""
     upcoming: list[Task]
 
 
 @dataclass(frozen=True)
-class Spend:
+class DailySpend:
+    """What an owner's runs have cost, in dollars a day."""
+
     days: dict[date, float]
+    """The total for each day, oldest first."""
     tasks: list[tuple[Task, dict[date, float]]]
-    """The dearest first."""
+    """Each task with its cost for each day, the most expensive task first."""
 
 
 @needs(Scope.READ)
-def pulse(session: Session) -> Pulse:
+def pulse(session: Session) -> SystemStatus:
     with session.store.read() as tx:
         workers = tx.workers.list_all()
-        scheduler = worker_wakeup.has_server(session.home, workers), worker_wakeup.is_draining(session.home, workers)
-        return Pulse(
-            tx.now, *scheduler, tx.halts.get_current(), tx.inbox.count_open(session.actor.owner), room(session)
+        return SystemStatus(
+            tx.now,
+            worker_wakeup.has_server(session.home, workers),
+            worker_wakeup.is_draining(session.home, workers),
+            tx.halts.get_current(),
+            tx.inbox.count_open(session.actor.owner),
+            room(session),
         )
 
 
+def room(session: Session) -> DiskSpace:
+    """Measure the free space on the disk of Remit's home. Like a halt, this needs no scope."""
+    return measure_disk(session.home.root)
+
+
 @needs(Scope.READ)
-def glance(session: Session) -> Glance:
+def glance(session: Session) -> DashboardSummary:
     owner = session.actor.owner
     with session.store.read() as tx:
-        return Glance(
+        return DashboardSummary(
             tx.tasks.count_by_state(owner),
-            tx.paging.list_tasks(owner, State.NEEDS_ATTENTION, None, None, _SHOWN).items,
+            tx.paging.list_tasks(owner, State.NEEDS_ATTENTION, None, None, _LIST_LENGTH).items,
             [
-                each
-                for kinds in (STAY_UNTIL_DECIDED, _TROUBLE)
-                for each in tx.inbox.list_open_of_kinds(owner, kinds, _SHOWN)
+                notice
+                for kinds in (STAY_UNTIL_DECIDED, _TROUBLE_KINDS)
+                for notice in tx.inbox.list_open_of_kinds(owner, kinds, _LIST_LENGTH)
             ],
-            [run for run in tx.runs.list_live_for_owner(owner, 10 * _SHOWN) if not run.awaits_approval],
-            tx.tasks.list_upcoming(owner, _SHOWN),
+            [run for run in tx.runs.list_live_for_owner(owner, 10 * _LIST_LENGTH) if not run.awaits_approval],
+            tx.tasks.list_upcoming(owner, _LIST_LENGTH),
         )
 
 
 @needs(Scope.READ)
 def undecided(session: Session, limit: int) -> list[Notice]:
+    """List the owner's open notices that wait for a decision."""
     with session.store.read() as tx:
         return tx.inbox.list_open_of_kinds(session.actor.owner, STAY_UNTIL_DECIDED, limit)
 
 
 @needs(Scope.READ)
 def question_of(session: Session, run: Run) -> Notice | None:
-    """An answer that is given to its id can reach no later question."""
+    """Find the notice of the question that a run is waiting on.
+
+    An answer addressed to the notice's id, unlike one addressed to the run's, cannot reach a later question.
+    """
     with session.store.read() as tx:
-        asked = (
+        questions = (
             tx.inbox.list_open_of_kinds(session.actor.owner, [NoticeKind.QUESTION], None) if run.awaits_answer else []
         )
-    return next((each for each in asked if each.run_id == run.id), None)
+    return next((notice for notice in questions if notice.run_id == run.id), None)
 
 
 @needs(Scope.READ)
 def recent_statuses(session: Session, task_ids: Collection[str], count: int) -> dict[str, list[Status]]:
-    """Oldest first."""
+    """Return the statuses of each task's last `count` runs, oldest first, by task id."""
     with session.store.read() as tx:
-        return {each: tx.runs.list_recent_statuses(session.actor.owner, each, count)[::-1] for each in task_ids}
+        return {
+            task_id: tx.runs.list_recent_statuses(session.actor.owner, task_id, count)[::-1] for task_id in task_ids
+        }
 
 
 @needs(Scope.READ)
 def slot_to_recover(session: Session, task: Task) -> Run | None:
-    """Its latest missed slot, unless that has had its run."""
+    """Find the record of a task's latest missed slot, unless that slot has since been run by hand."""
     with session.store.read() as tx:
         missed = tx.runs.find_last_missed(task.id)
-        return None if not missed or tx.runs.find_key_holder(task.id, RECOVERY_KEY + missed.id) else missed
+        return None if not missed or tx.runs.find_key_holder(task.id, RECOVERY_KEY_PREFIX + missed.id) else missed
 
 
 def can_reach_workspace(task: Task) -> bool:
@@ -112,27 +139,26 @@ def can_reach_workspace(task: Task) -> bool:
 
 
 @needs(Scope.READ)
-def spend(session: Session, days: int) -> Spend:
-    """By the day, in this machine's zone, on which each attempt began. One that is still going is not counted."""
+def spend(session: Session, days: int) -> DailySpend:
+    """Sum what the owner's attempts cost on each of the last `days` days, in this machine's time zone.
+
+    An attempt counts on the day on which it began. One that is still running is not counted.
+    """
     with session.store.read() as tx:
-        today, going = tx.now.astimezone().date(), [attempt.lease for attempt in tx.attempts.list_open()]
+        today, open_leases = tx.now.astimezone().date(), [attempt.lease for attempt in tx.attempts.list_open()]
         costs = {
             day: tx.starts.sum_costs_by_task(
-                session.actor.owner, _midnight(day), _midnight(day + timedelta(days=1)), going
+                session.actor.owner, _midnight(day), _midnight(day + timedelta(days=1)), open_leases
             )
-            for day in (today - timedelta(days=back) for back in reversed(range(days)))
+            for day in (today - timedelta(days=days_ago) for days_ago in reversed(range(days)))
         }
-        tasks = tx.tasks.get_by_ids({task_id for each in costs.values() for task_id in each})
-    rows = [(task, {day: each.get(task.id, 0.0) for day, each in costs.items()}) for task in tasks.values()]
-    return Spend(
-        {day: sum(each.values()) for day, each in costs.items()}, sorted(rows, key=lambda row: -sum(row[1].values()))
+        tasks = tx.tasks.get_by_ids({task_id for by_task in costs.values() for task_id in by_task})
+    rows = [(task, {day: by_task.get(task.id, 0.0) for day, by_task in costs.items()}) for task in tasks.values()]
+    return DailySpend(
+        {day: sum(by_task.values()) for day, by_task in costs.items()},
+        sorted(rows, key=lambda row: -sum(row[1].values())),
     )
 
 
 def _midnight(day: date) -> datetime:
     return datetime.combine(day, time()).astimezone()
-
-
-def room(session: Session) -> DiskSpace:
-    """Its `free` bytes, whether it `holds_starts`, and a `message`. Like a halt, it is for anyone to see."""
-    return measure_disk(session.home.root)

@@ -1,4 +1,4 @@
-"""Looking at deliveries, resending dead letters, and trying a channel."""
+"""Use cases for outgoing messages: listing deliveries, resending dead letters, and testing a channel."""
 
 from collections.abc import Sequence
 
@@ -16,48 +16,54 @@ from remit.store import Transaction
 
 @needs(Scope.READ)
 def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Delivery]:
+    """List the owner's deliveries, newest first."""
     with session.store.read() as tx:
         return tx.outbox.list_newest(session.actor.owner, limit, DeliveryStatus.DEAD if dead_only else None)
 
 
-def latest(session: Session, earlier: Sequence[Delivery]) -> list[Delivery]:
+def reload_deliveries(session: Session, deliveries: Sequence[Delivery]) -> list[Delivery]:
+    """Read the given deliveries from the store again, for their current status."""
     with session.store.read() as tx:
-        return [tx.outbox.get_by_id(each.id) for each in earlier]
+        return [tx.outbox.get_by_id(earlier.id) for earlier in deliveries]
 
 
 @needs(Scope.WRITE)
 def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
-    """Those named or, given None, every dead letter. Each keeps its id."""
+    """Queue dead letters again: those whose ids start with `prefixes`, or all of them if it is None. Each keeps its id."""
     with session.changing() as tx:
         if prefixes is None:
             dead = tx.outbox.list_newest(session.actor.owner, None, DeliveryStatus.DEAD)[::-1]
         else:
-            dead = list({each.id: each for each in (_dead_letter(session, tx, one) for one in prefixes)}.values())
-        tx.outbox.save(revived := [each.revived(tx.now) for each in dead])
-        for each in revived:
-            tx.outbox.advance_line(each, tx.now)
-            tx.outbox.retry_line(each, tx.now)
-            tx.inbox.dismiss_kind(each.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
-            session.record(tx, session.find(tx, each.task_id), "resent", delivery=each.id, channel=each.channel)
+            named = (_find_dead_letter(session, tx, prefix) for prefix in prefixes)
+            dead = list({letter.id: letter for letter in named}.values())
+        tx.outbox.save(revived := [letter.revived(tx.now) for letter in dead])
+        for letter in revived:
+            tx.outbox.advance_line(letter, tx.now)
+            tx.outbox.retry_line(letter, tx.now)
+            tx.inbox.dismiss_kind(letter.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
+            session.record(tx, session.find(tx, letter.task_id), "resent", delivery=letter.id, channel=letter.channel)
         return revived
 
 
 @needs(Scope.READ)
 def channels(session: Session) -> dict[str, str]:
-    """Each name, and where it leads, with no token."""
+    """Return each channel's name with its destination, in a form that holds no token."""
     return {name: settings.shown for name, settings in session.config.channels.items()}
 
 
 @needs(Scope.APPROVE)
-def try_channel(session: Session, written: str) -> str:
-    """Send a message at once, past the outbox, and if it arrives retry those that wait. Gives the channel."""
-    name = session.config.channel_name(written)
+def try_channel(session: Session, channel: str) -> str:
+    """Send a test message to a channel at once, bypassing the outbox, and return the channel's name.
+
+    If the message arrives, the channel's pending deliveries are retried.
+    """
+    name = session.config.channel_name(channel)
     with session.store.read() as tx:
         sealed = tx.secrets.get_for_channels()
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
     if not isinstance(result := delivery.send_message(session.home, session.config, name, sealed, message), Sent):
-        raise Refused((f"The test did not reach {name}. " + result.why), code="undelivered")
+        raise Refused(f"The test did not reach {name}. " + result.why, code="undelivered")
     with session.changing() as tx:
         tx.outbox.retry_channel(name, tx.now)
     return name
@@ -65,10 +71,11 @@ def try_channel(session: Session, written: str) -> str:
 
 @needs(Scope.ADMIN)
 def signing_key(session: Session) -> str:
+    """Return the key that signs outgoing webhooks, for their receivers to check them with."""
     return delivery.signing_key(session.home)
 
 
-def _dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
+def _find_dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
     owner = session.actor.owner
     found = the_one(
         prefix, lambda start: tx.outbox.list_newest(owner, 2, prefix=start), "delivery", Command("deliveries")

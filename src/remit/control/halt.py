@@ -1,4 +1,4 @@
-"""The switch that stops everything."""
+"""The halt: one switch that cancels every run and lets no new one start until it is lifted."""
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
@@ -13,26 +13,26 @@ from remit.store import Transaction
 
 @needs(Scope.ADMIN)
 def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
-    """Cancel every live run, and turn away every new one. Gives the halt, and how many it cancelled."""
+    """Halt Remit, and return the halt with the number of runs that it cancelled. An existing halt is left as it is."""
     from remit.transitions.finish_runs import cancel_run  # every listing loads this module
 
     if reason and len(reason) > DESCRIPTION_CHARS:
         raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
     with session.changing() as tx:
-        if current := tx.halts.get_current():
-            return current, 0
-        tx.halts.add(begun := Halt(session.actor.name, tx.now, storable(reason or "") or None))
-        session.note(tx, "halted", reason=begun.reason)
+        if existing := tx.halts.get_current():
+            return existing, 0
+        tx.halts.add(new_halt := Halt(session.actor.name, tx.now, storable(reason or "") or None))
+        session.note(tx, "halted", reason=new_halt.reason)
         live = tx.runs.list_live()
         tasks = tx.tasks.get_by_ids({run.task_id for run in live})
         for run in live:
             cancel_run(tx, run, tasks[run.task_id], Reason.HALT, session.actor.name)
-        return begun, len(live)
+        return new_halt, len(live)
 
 
 @needs(Scope.ADMIN)
 def lift(session: Session) -> bool:
-    """Whether it was halted."""
+    """Lift the halt, and return whether there was one."""
     from remit.transitions.slots import fire_due
 
     with session.changing() as tx:
@@ -52,15 +52,16 @@ def current(session: Session) -> Halt | None:
 
 
 def refuse_if_halted(tx: Transaction) -> None:
-    if found := tx.halts.get_current():
-        raise Refused(in_words(found), code="halted")
+    if active_halt := tx.halts.get_current():
+        raise Refused(in_words(active_halt), code="halted")
 
 
-def describe_halt(found: Halt) -> str:
+def describe_halt(active_halt: Halt) -> str:
     """Say who halted Remit and why, without the advice on how to go on."""
-    reason = f" ({found.reason})" if found.reason else ""
-    return f"Remit has been HALTED by {found.actor}{reason}, so nothing runs."
+    reason = f" ({active_halt.reason})" if active_halt.reason else ""
+    return f"Remit has been HALTED by {active_halt.actor}{reason}, so nothing runs."
 
 
-def in_words(found: Halt) -> str:
-    return f"{describe_halt(found)} " + next_step("To go on", Command("halt", options="--lift"))
+def in_words(active_halt: Halt) -> str:
+    """Say who halted Remit and why, and how to lift the halt."""
+    return f"{describe_halt(active_halt)} " + next_step("To go on", Command("halt", options="--lift"))

@@ -1,4 +1,4 @@
-"""The owner's notices."""
+"""Use cases for the inbox: listing, counting and dismissing an owner's notices."""
 
 from collections.abc import Sequence
 
@@ -26,20 +26,24 @@ def count(session: Session) -> int:
 
 @needs(Scope.WRITE)
 def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
-    """Those named or, given None, all that wait for no decision. They stay in the store."""
+    """Dismiss the notices whose ids start with `prefixes`, and return their ids. They stay in the store.
+
+    If `prefixes` is None, every notice that does not wait for a decision is dismissed.
+    """
     with session.store.write() as tx:
         expire_proposals(tx)
         if prefixes is None:
-            found = tx.inbox.list_newest(session.actor.owner, None)
-            chosen = [each for each in found if each.kind not in STAY_UNTIL_DECIDED]
+            open_notices = tx.inbox.list_newest(session.actor.owner, None)
+            chosen = [notice for notice in open_notices if notice.kind not in STAY_UNTIL_DECIDED]
         else:
-            chosen = [_find(session, tx, prefix) for prefix in prefixes]
+            chosen = [_find_dismissable(session, tx, prefix) for prefix in prefixes]
         ids = [notice.id for notice in chosen]
         tx.inbox.dismiss(ids, tx.now, session.actor.name)
         return ids
 
 
-def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
+def _find_dismissable(session: Session, tx: Transaction, prefix: str) -> Notice:
+    """Find a notice by the start of its id. Refuses one on which a run or a proposal still waits."""
     owner = session.actor.owner
     notice = the_one(
         prefix,
@@ -49,12 +53,12 @@ def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
     )
     if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
         raise Refused(
-            ("A run is waiting on that. " + next_step("To end it", Command("cancel", short(notice.run_id or "")))),
+            "A run is waiting on that. " + next_step("To end it", Command("cancel", short(notice.run_id or ""))),
             code="waiting",
         )
     if notice.kind is NoticeKind.PROPOSAL and not notice.dismissed_at:
         raise Refused(
-            ("That proposal is open. " + next_step("To turn it down", Command("reject", short(notice.id)))),
+            "That proposal is open. " + next_step("To turn it down", Command("reject", short(notice.id))),
             code="waiting",
         )
     return notice

@@ -1,4 +1,7 @@
-"""Enabling, pausing, resuming, revoking and deleting."""
+"""Use cases that change a task's state: enabling, pausing, resuming, revoking and deleting it.
+
+Each takes an optional `revision`, and refuses if the task is at another one.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -15,31 +18,33 @@ from remit.store import Transaction
 from remit.transitions.finish_runs import cancel_run, save_change, set_aside, with_expiry_applied
 from remit.transitions.notices import notify_owner
 
-Move = Callable[[Transaction, Task], Task]
+_Transition = Callable[[Transaction, Task], Task]
+"""Returns a task in its new state, or the same object if it is in that state already."""
 
 
 @needs(Scope.APPROVE)
 def enable(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "enabled", _enabled)
+    return _change_state(session, name, revision, "enabled", _enable_task)
 
 
 @needs(Scope.WRITE)
 def pause(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "paused", _paused)
+    return _change_state(session, name, revision, "paused", _pause_task)
 
 
 @needs(Scope.WRITE)
 def resume(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "resumed", _resumed)
+    return _change_state(session, name, revision, "resumed", _resume_task)
 
 
 @needs(Scope.CANCEL)
 def delete(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "deleted", _deleted)
+    return _change_state(session, name, revision, "deleted", _delete_task)
 
 
 @needs(Scope.APPROVE)
 def revoke(session: Session, name: str, revision: int | None = None) -> Task:
+    """Revoke a task's grants, which makes it a draft again."""
     with session.changing() as tx:
         before = session.find_to_change(tx, name, revision)
         # A draft can still have a run going, or a pull request waiting, under the grant of an earlier revision.
@@ -50,7 +55,10 @@ def revoke(session: Session, name: str, revision: int | None = None) -> Task:
 
 
 def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | None = None) -> Task:
-    """`why` is for an owner who has not done it themselves."""
+    """Revoke all of a task's grants and cancel its started runs, in the caller's transaction.
+
+    Give `why` if someone other than the owner does this. The owner then gets a notice that includes it.
+    """
     tx.grants.revoke_all(before.id, tx.now)
     for run in tx.runs.list_live_for_task(before.id):
         if run.attempts:
@@ -67,40 +75,45 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
 
 @needs(Scope.APPROVE)
 def enable_ready(session: Session, ids: Sequence[str]) -> None:
-    """Those that are approved and were never enabled. What is paused or needs attention stays so."""
+    """Enable each of these tasks that is approved and not yet enabled. One that is paused or needs attention stays so."""
     with session.changing() as tx:
-        for task in (with_expiry_applied(tx, session.find(tx, each)) for each in ids):
+        for task in (with_expiry_applied(tx, session.find(tx, task_id)) for task_id in ids):
             if task.state is State.READY:
                 enable_unless_spent(session, tx, task)
 
 
 def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
-    """A one-shot whose time has passed must not hold back the tasks that are enabled along with it."""
-    return task if _is_spent(tx, task) else _move(session, tx, task, "enabled", _enabled)
+    """Enable a task, unless its schedule has no slot left.
+
+    A one-shot task whose time has passed must not hold back the tasks that are enabled along with it.
+    """
+    return task if _is_spent(tx, task) else _apply_transition(session, tx, task, "enabled", _enable_task)
 
 
 def stay_paused(session: Session, tx: Transaction, task: Task) -> Task:
-    """For a paused task that has a new grant, and so needs attention no longer if its last one had expired."""
-    is_mended = task.state is State.NEEDS_ATTENTION and task.state_reason == Reason.GRANT_EXPIRED
-    if not is_mended:
+    """Keep a paused task paused under its new grant. If its last grant had expired, it needs attention no longer."""
+    had_expired = task.state is State.NEEDS_ATTENTION and task.state_reason == Reason.GRANT_EXPIRED
+    if not had_expired:
         return task
     tx.inbox.dismiss_kind(task.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
     return save_change(tx, task, task.resumed(None, tx.now))
 
 
 def carry_out(session: Session, tx: Transaction, task: Task, action: Action, **detail: str) -> Task:
-    """A pause, resume or cancel that a model asked for, and a person has said yes to."""
-    moves = {
-        Action.PAUSE: ("paused", _paused),
-        Action.RESUME: ("resumed", _resumed),
-        Action.CANCEL: ("deleted", _deleted),
+    """Pause, resume or delete a task, as a model has proposed and a person has agreed."""
+    transitions = {
+        Action.PAUSE: ("paused", _pause_task),
+        Action.RESUME: ("resumed", _resume_task),
+        Action.CANCEL: ("deleted", _delete_task),
     }
-    return _move(session, tx, task, *moves[action], **detail)
+    return _apply_transition(session, tx, task, *transitions[action], **detail)
 
 
-def _move(session: Session, tx: Transaction, before: Task, action: str, step: Move, /, **detail: str) -> Task:
-    """Asking for the state that a task is already in changes nothing."""
-    after = step(tx, before)
+def _apply_transition(
+    session: Session, tx: Transaction, before: Task, action: str, transition: _Transition, /, **detail: str
+) -> Task:
+    """Apply a transition, save the task and record `action` in the audit trail. No change of state does nothing."""
+    after = transition(tx, before)
     if after is not before:
         after = save_change(tx, before, after)
         session.record(tx, after, action, **detail)
@@ -111,24 +124,24 @@ def _move(session: Session, tx: Transaction, before: Task, action: str, step: Mo
     return after
 
 
-def _enabled(tx: Transaction, task: Task) -> Task:
+def _enable_task(tx: Transaction, task: Task) -> Task:
     task.require_grant(tx.now)
     if task.state is State.ENABLED:
         return task
     if _is_spent(tx, task):
         raise Refused(
-            (f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name))),
+            f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name)),
             code="spent",
         )
     return task.enabled(next_slot(task.definition, tx.now), tx.now)
 
 
-def _deleted(tx: Transaction, task: Task) -> Task:
+def _delete_task(tx: Transaction, task: Task) -> Task:
+    """Mark a task as deleted, and stop each enabled child that nothing else would start."""
     for child in tx.tasks.list_children(task):
         if child.state is State.ENABLED and _needs_its_parent(child):
-            why = f"It runs after {task.name}, which has been deleted. " + next_step(
-                "To change that", Command("edit", child.name)
-            )
+            edit = next_step("To change that", Command("edit", child.name))
+            why = f"It runs after {task.name}, which has been deleted. " + edit
             set_aside(tx, child, child.needing_attention("parent-deleted"), why)
     return task.deleted()
 
@@ -138,10 +151,11 @@ def _needs_its_parent(task: Task) -> bool:
 
 
 def _is_spent(tx: Transaction, task: Task) -> bool:
+    """Whether the task has a schedule with no slot left."""
     return bool(task.definition.schedule) and next_slot(task.definition, tx.now) is None
 
 
-def _paused(_: Transaction, task: Task) -> Task:
+def _pause_task(_: Transaction, task: Task) -> Task:
     if task.state is State.PAUSED:
         return task
     if task.state not in (State.ENABLED, State.NEEDS_ATTENTION):
@@ -149,17 +163,15 @@ def _paused(_: Transaction, task: Task) -> Task:
     return task.paused("requested")
 
 
-def _resumed(tx: Transaction, task: Task) -> Task:
+def _resume_task(tx: Transaction, task: Task) -> Task:
     task.require_grant(tx.now)
     if task.state is State.ENABLED:
         return task
     if task.state not in INTERRUPTED:
-        hint = (
-            (" " + next_step("To start its schedule", Command("enable", task.name)))
-            if task.state is State.READY
-            else ""
-        )
-        raise Refused((f"{task.name} is {task.state}, so there is nothing to resume." + hint), code="wrong-state")
+        message = f"{task.name} is {task.state}, so there is nothing to resume."
+        if task.state is State.READY:
+            message += " " + next_step("To start its schedule", Command("enable", task.name))
+        raise Refused(message, code="wrong-state")
     if (
         (after := task.definition.after)
         and _needs_its_parent(task)
@@ -172,6 +184,9 @@ def _resumed(tx: Transaction, task: Task) -> Task:
     return task.resumed(next_slot(task.definition, tx.now), tx.now)
 
 
-def _change(session: Session, name: str, revision: int | None, action: str, step: Move) -> Task:
+def _change_state(session: Session, name: str, revision: int | None, action: str, transition: _Transition) -> Task:
+    """Find a task, and apply a transition to it in a transaction of its own."""
     with session.changing() as tx:
-        return _move(session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, step)
+        return _apply_transition(
+            session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, transition
+        )

@@ -1,4 +1,4 @@
-"""Setting, listing and deleting an owner's secrets."""
+"""Use cases for an owner's secrets: setting, listing and deleting them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,27 +19,32 @@ from remit.store import Transaction
 
 @dataclass(frozen=True)
 class Listed:
+    """A stored secret, with the tasks that use it."""
+
     secret: Secret
     tasks: tuple[str, ...]
-    """Those that use it, or would once approved."""
+    """The names of the tasks that use the secret, or would once approved."""
 
 
 def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
+    """Decrypt some of the owner's secrets, for Remit's own use. This checks no scope."""
     if not names:
         return {}
     with session.store.read() as tx:
-        held = tx.secrets.get_for_owner(session.actor.owner)
-    return vault.reveal(session.home, held, names)
+        stored = tx.secrets.get_for_owner(session.actor.owner)
+    return vault.reveal(session.home, stored, names)
 
 
 @needs(Scope.APPROVE)
 def put(session: Session, name: str, value: str) -> Listed:
+    """Set a secret, or replace its value."""
     with session.changing() as tx:
         keep(session, tx, name, value)
     return find(session, name)
 
 
 def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
+    """Encrypt and store a secret, in the caller's transaction. This checks no scope."""
     owner = session.actor.owner
     check_secret_name(name)
     sealed = key_check.seal(session.home, tx, owner, name, check_secret_value(value))
@@ -50,49 +55,50 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
 
 @needs(Scope.APPROVE)
 def delete(session: Session, name: str) -> None:
-    """It needs no key, so that it is the way on when the key is lost."""
+    """Delete a secret. This needs no key, so it is the way to recover when secrets.key is lost."""
     with session.changing() as tx:
-        _require(session, name, tx.secrets.get_for_owner(session.actor.owner))
+        _require_stored(session, name, tx.secrets.get_for_owner(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
         session.note(tx, "secret-deleted", secret=name)
 
 
 @needs(Scope.APPROVE)
 def find(session: Session, name: str) -> Listed:
-    by_name = {each.secret.name: each for each in _listed(session)}
-    _require(session, name, by_name)
+    by_name = {usage.secret.name: usage for usage in _list_usage(session)}
+    _require_stored(session, name, by_name)
     return by_name[name]
 
 
 @needs(Scope.READ)
 def listed(session: Session) -> list[Listed]:
-    return _listed(session)
+    return _list_usage(session)
 
 
-def _listed(session: Session) -> list[Listed]:
+def _list_usage(session: Session) -> list[Listed]:
     with session.store.read() as tx:
-        held = tx.secrets.get_for_owner(session.actor.owner)
-        tasks = tx.tasks.list_for_owner(session.actor.owner) if held else []
-    uses = {task.name: _used_by(session, task, held) for task in tasks}
-    return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in held.items()]
+        stored = tx.secrets.get_for_owner(session.actor.owner)
+        tasks = tx.tasks.list_for_owner(session.actor.owner) if stored else []
+    uses = {task.name: _find_secrets_used_by(session, task, stored) for task in tasks}
+    return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in stored.items()]
 
 
-def _require(session: Session, name: str, held: Collection[str]) -> None:
-    if check_secret_name(name) not in held:
+def _require_stored(session: Session, name: str, stored: Collection[str]) -> None:
+    if check_secret_name(name) not in stored:
         hint = did_you_mean(
-            name, list(held) if session.may_read else [], linked_step("See them all", Command("secret list"))
+            name, list(stored) if session.may_read else [], linked_step("See them all", Command("secret list"))
         )
         raise NotFound(f"There is no secret named {name}. " + hint)
 
 
-def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:
+def _find_secrets_used_by(session: Session, task: Task, stored: Collection[str]) -> set[str]:
+    """Return the names of the secrets that a task uses: its own, and those for GitHub, its model and its MCP servers."""
     permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
     names = set(permissions.secrets)
     try:
         if task.definition.is_on_github:
             names.update([TOKEN_SECRET, session.config.github.key_secret])
         if isinstance(work := task.definition.work, AgentWork):
-            names.update(filter(None, [session.config.endpoint_for(work).find_key_secret(held)]))
+            names.update(filter(None, [session.config.endpoint_for(work).find_key_secret(stored)]))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
                 names.update(server.secret_names)

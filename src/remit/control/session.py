@@ -1,4 +1,4 @@
-"""One actor's way in to the store."""
+"""The session that every use case takes, and the `needs` decorator that checks the actor's scopes."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -30,26 +30,32 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 _SCOPES: dict[Callable[..., Any], Scope] = {}
+"""The scope that each use case needs."""
 
 
 @dataclass
 class Session:
+    """The context of a use case: who is asking (the actor), and the store and home that they act on.
+
+    Its lookups find only the tasks and runs of the actor's owner.
+    """
+
     store: Store
     home: Home
     actor: Actor
     server_config: "Callable[[], Config] | None" = None
-    """Gives the server's last sound config, in a session that answers a request. None reads config.toml."""
+    """Gives the server's last valid config, in a session that answers a request. If None, config.toml is read."""
 
     @cached_property
     def config(self) -> "Config":
-        """Read on demand, so that a fault in it never stands in the way of pausing or revoking."""
+        """The config, read on first use so that a fault in it never stands in the way of pausing or revoking."""
         from remit.config import Config
 
         return self.server_config() if self.server_config else Config.load(self.home)
 
     @property
     def is_remote(self) -> bool:
-        """Whether the actor is elsewhere, so that this process's folder means nothing to them."""
+        """Whether the actor came over HTTP, so that this process's current folder means nothing to them."""
         return self.server_config is not None
 
     @property
@@ -63,23 +69,23 @@ class Session:
 
     @property
     def folder(self) -> Path:
-        """Where a new task works unless it says otherwise."""
-        given = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
-        return Path.cwd() if self.person.is_admin else Path(given[0])
+        """The workspace of a new task that names none: an admin's current folder, or a member's first allowed one."""
+        allowed = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
+        return Path.cwd() if self.person.is_admin else Path(allowed[0])
 
-    def base_of(self, written: str, task: Task | None) -> Path:
-        """What a typed path starts from: the current folder in a shell, and from elsewhere the task's workspace."""
-        if os.path.isabs(os.path.expanduser(storable(written))):
+    def base_of(self, path: str, task: Task | None) -> Path:
+        """Return the folder that a typed path is relative to: the default workspace, or over HTTP the task's own."""
+        if os.path.isabs(os.path.expanduser(storable(path))):
             return Path("/")
         if self.is_remote and task and not task.definition.repository:
             return Path(task.definition.workspace)
         if self.is_remote and (task or self.person.is_admin):
-            raise BadInput(f"there is no workspace for {written[:200]!r} to start from. Give its full path.")
+            raise BadInput(f"there is no workspace for {path[:200]!r} to start from. Give its full path.")
         return self.folder
 
     @property
     def has_workers(self) -> bool:
-        """In a shared store, `workers = 0` only keeps runs off this machine."""
+        """Whether the config lets anything run. In a shared store, `workers = 0` only keeps runs off this machine."""
         return self.config.scheduler.workers > 0 or self.store.is_shared
 
     def require_workers(self) -> None:
@@ -91,13 +97,17 @@ class Session:
 
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
+        """Open a write transaction for a change. It checks the actor's token again first, and wakes the workers after."""
         with self.store.write() as tx:
-            self._require_standing(tx)
+            self._recheck_token(tx)
             yield tx
             tx.should_wake_workers = True
 
-    def _require_standing(self, tx: Transaction) -> None:
-        """Nothing that was on its way slips in behind a revocation or a demotion. Disabling a person is the former."""
+    def _recheck_token(self, tx: Transaction) -> None:
+        """Refuse a request that was already on its way when its token was revoked or its owner was demoted.
+
+        Disabling a person revokes their tokens, so that case is covered too.
+        """
         if not self.actor.token_id:
             return
         if not (token := tx.tokens.find_by_id(self.actor.token_id)) or token.status(tx.now) != "live":
@@ -106,31 +116,33 @@ class Session:
             raise Forbidden(f"{self.actor.owner} is no longer an admin.")
 
     def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
+        """Add a change to a task to the audit trail."""
         tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])
 
     def note(self, tx: Transaction, action: str, *, also_for: str | None = None, **detail: Any) -> None:
-        """Record what is about no one task. Whoever it was done to, or for, has it in their trail too."""
+        """Add a change that concerns no one task to the audit trail.
+
+        `also_for` names the person to whom or for whom it was done, who gets the entry in their own trail too.
+        """
         change = Change.by(self.actor, action, tx.now, **detail)
         tx.audit.add([change, *([replace(change, owner=also_for)] if also_for and also_for != change.owner else [])])
 
     def is_abandoned(self, tx: Transaction, run: Run) -> bool:
-        """Whether the run needs a worker, and none is there that would take it."""
+        """Whether the run needs a worker, and no worker that would take it is alive."""
         if not run.status.is_live or run.awaits_approval:
             return False
-        workers, holder = (
-            tx.workers.list_all(),
-            tx.attempts.list_for_runs([run.id])[-1].worker if run.is_executing else None,
-        )
-        # Only the holder of a question can pass its answer on.
-        able = [
-            each
-            for each in workers
-            if each.id in (holder, run.reserved_for) or not (each.role is Role.RUN or run.awaits_answer)
+        workers = tx.workers.list_all()
+        holder = tx.attempts.list_for_runs([run.id])[-1].worker if run.is_executing else None
+        # Only the worker that holds a run can pass an answer on to it.
+        candidates = [
+            worker
+            for worker in workers
+            if worker.id in (holder, run.reserved_for) or not (worker.role is Role.RUN or run.awaits_answer)
         ]
-        return not any(is_present(self.home, each) for each in able)
+        return not any(is_present(self.home, worker) for worker in candidates)
 
     def find(self, tx: Transaction, name_or_id: str) -> Task:
-        """A deleted task is found too, unless another has taken its name."""
+        """Find one of the owner's tasks by name or id. A deleted task is found too, unless another has its name."""
         owner, wanted = self.actor.owner, storable(name_or_id)
         task = (tx.tasks.get_by_ids([wanted]) if is_id(wanted) else tx.tasks.get_by_names(owner, [wanted])).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.find_last_deleted(owner, wanted)
@@ -144,6 +156,7 @@ class Session:
         return task
 
     def find_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
+        """Find a task, and refuse if it is deleted or is not at the expected `revision`."""
         task = self.find(tx, name_or_id)
         if task.state is State.DELETED:
             raise Refused(f"{task.name} has been deleted.", code="deleted")
@@ -151,13 +164,13 @@ class Session:
         return task
 
     def find_all_to_change(self, tx: Transaction, ids: Sequence[str]) -> list[Task]:
-        """In one query. Any that is not there to be changed is refused as `find_to_change` refuses it."""
+        """Find several tasks by id in one query. A missing or deleted one is refused as by `find_task_to_change`."""
         stored = (task for task in tx.tasks.get_by_ids(ids).values() if task.owner == self.actor.owner)
         found = {task.id: task for task in stored if task.state is not State.DELETED}
-        return [found.get(each) or self.find_to_change(tx, each) for each in ids]
+        return [found.get(task_id) or self.find_to_change(tx, task_id) for task_id in ids]
 
     def find_run(self, tx: Transaction, prefix: str) -> Run:
-        """By the start of its id; or by a task's name, for that task's live run or else its latest."""
+        """Find a run by the start of its id. A task's name stands for that task's live run, or else its latest."""
         owner, prefix = self.actor.owner, storable(prefix)
         if task := tx.tasks.get_by_names(owner, [prefix]).get(prefix) or tx.tasks.find_last_deleted(owner, prefix):
             if not (runs := tx.runs.list_live_for_task(task.id) or tx.runs.list_newest(owner, 1, task.id)):
@@ -172,7 +185,7 @@ def require_scope(actor: Actor, scope: Scope) -> None:
 
 
 def needs(scope: Scope) -> Callable[[Callable[Concatenate[Session, P], T]], Callable[Concatenate[Session, P], T]]:
-    """Marks a use case, which then refuses an actor who does not hold the scope."""
+    """Decorate a use case so that it refuses an actor who does not hold the scope."""
 
     def guard(use_case: Callable[Concatenate[Session, P], T]) -> Callable[Concatenate[Session, P], T]:
         @wraps(use_case)
@@ -187,12 +200,15 @@ def needs(scope: Scope) -> Callable[[Callable[Concatenate[Session, P], T]], Call
 
 
 def scope_of(use_case: Callable[..., Any]) -> Scope:
-    """For a surface to describe itself by, and to refuse before it reads a request."""
+    """Return the scope that a use case needs, so that a surface can document it and refuse before it reads a request."""
     return _SCOPES[use_case]
 
 
 def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: Command) -> T:
-    """What the start of an id names. `starting_with` need give no more than two."""
+    """Return the one item whose id starts with `prefix`, and raise if there are none or several.
+
+    `starting_with` looks the items up, and need return no more than two. `noun` and `listed_by` are for the errors.
+    """
     matches = starting_with(prefix.lower()) if prefix.isascii() and prefix.isalnum() else []
     if len(matches) > 1:
         raise BadInput(f"More than one {noun} starts with {prefix!r}. Give more of its id.")
@@ -202,11 +218,10 @@ def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str,
 
 
 def expect_revision(task: Task, revision: int | None) -> None:
+    """Refuse if a revision is given and the task is at another one."""
     if revision is not None and revision != task.revision.number:
         raise Refused(
-            (
-                f"{task.name} is at revision {task.revision.number}, not {revision}, so nothing was done. "
-                + linked_step("Look at it again", Command("review", task.name))
-            ),
+            f"{task.name} is at revision {task.revision.number}, not {revision}, so nothing was done. "
+            + linked_step("Look at it again", Command("review", task.name)),
             code="stale-revision",
         )

@@ -1,4 +1,8 @@
-"""The webhook signing key of a shared store. The database has only its digest, and a copy sealed with secrets.key."""
+"""Gives all nodes of a shared store the same key for signing outgoing webhooks.
+
+Each node keeps the key in its home. The database has only its digest, and a copy sealed with secrets.key. In this
+module, `settings` are the store's cluster settings.
+"""
 
 import os
 from collections.abc import Mapping
@@ -17,46 +21,55 @@ from remit.store import Transaction
 from remit.store.collections.cluster_settings import ClusterSetting
 
 
-def needs_sharing(home: Home, marks: Mapping[str, str]) -> bool:
-    """Whether `share` has anything to do."""
-    if ClusterSetting.SIGNING_KEY in marks or ClusterSetting.SIGNING_KEY_DIGEST not in marks:
+def needs_sharing(home: Home, settings: Mapping[str, str]) -> bool:
+    """Whether `share_key` has anything to do."""
+    if ClusterSetting.SIGNING_KEY in settings or ClusterSetting.SIGNING_KEY_DIGEST not in settings:
         return True
-    return ClusterSetting.SIGNING_KEY_SEALED not in marks and vault.key_file(home).exists() and bool(_held(home, marks))
+    return (
+        ClusterSetting.SIGNING_KEY_SEALED not in settings
+        and vault.key_file(home).exists()
+        and bool(_read_matching_key(home, settings))
+    )
 
 
 def share(home: Home, tx: Transaction) -> None:
-    """Settles which key the store has, and seals it for the other nodes if this one can. In a write transaction."""
-    marks = tx.cluster_settings.get_all()
-    if ClusterSetting.SIGNING_KEY_DIGEST not in marks:
-        key = marks.get(ClusterSetting.SIGNING_KEY) or _own(home) or new_signing_key()
-        _install(home, key)
+    """Decide which signing key the store has, and seal it for the other nodes if this node can.
+
+    A key that the store holds in the clear is adopted, and removed from it. `tx` must be a write transaction.
+    """
+    settings = tx.cluster_settings.get_all()
+    if ClusterSetting.SIGNING_KEY_DIGEST not in settings:
+        key = settings.get(ClusterSetting.SIGNING_KEY) or _read_home_key(home) or new_signing_key()
+        _write_home_key(home, key)
         tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_DIGEST, digest_of(key.encode()))
         tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
     tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY)
-    if ClusterSetting.SIGNING_KEY_SEALED not in (marks := tx.cluster_settings.get_all()) and (
-        held := _held(home, marks)
-    ):
+    settings = tx.cluster_settings.get_all()
+    if ClusterSetting.SIGNING_KEY_SEALED not in settings and (matching_key := _read_matching_key(home, settings)):
         with suppress(Refused):  # it is left to a node that has the right secrets.key
-            sealed = vault.seal(home, "", ClusterSetting.SIGNING_KEY_SEALED, held, existing=proof_of_secrets_key(tx))
+            sealed = vault.seal(
+                home, "", ClusterSetting.SIGNING_KEY_SEALED, matching_key, existing=get_sealed_sample(tx)
+            )
             tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_SEALED, sealed)
 
 
-def seal_again(home: Home, tx: Transaction) -> None:
+def reseal_key(home: Home, tx: Transaction) -> None:
     """Encrypt the store's copy of the signing key anew, once this home's secrets.key has become the store's."""
-    if ClusterSetting.SIGNING_KEY_DIGEST in (marks := tx.cluster_settings.get_all()) and not _unsealed(home, marks):
+    settings = tx.cluster_settings.get_all()
+    if ClusterSetting.SIGNING_KEY_DIGEST in settings and not _unseal_store_key(home, settings):
         tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
         share(home, tx)
 
 
-def take(home: Home, marks: Mapping[str, str]) -> None:
-    """Puts the store's key where this home's senders look for it. If it cannot, they are left with none."""
-    if not _held(home, marks):
-        _install(home, _unsealed(home, marks))
+def take(home: Home, settings: Mapping[str, str]) -> None:
+    """Install the store's key in this home. If this node cannot unseal it, the home is left with no key."""
+    if not _read_matching_key(home, settings):
+        _write_home_key(home, _unseal_store_key(home, settings))
 
 
 def require_if_used(home: Home) -> None:
-    """Refuses if this node lacks the key, and its config has a channel that is signed with it."""
-    if _own(home):
+    """Refuse if this node lacks the key while its config has a channel that is signed with it."""
+    if _read_home_key(home):
         return
     from remit import delivery
     from remit.config import Config
@@ -66,39 +79,44 @@ def require_if_used(home: Home) -> None:
             delivery.signing_key(home)
 
 
-def proof_of_secrets_key(tx: Transaction) -> Secret | None:
-    """Something that only the store's secrets.key opens."""
+def get_sealed_sample(tx: Transaction) -> Secret | None:
+    """Return a sealed value that only the store's secrets.key opens, or None if nothing has been sealed yet."""
     if tx.is_shared and (sealed := tx.cluster_settings.get_all().get(ClusterSetting.SECRETS_KEY)):
         return Secret("", ClusterSetting.SECRETS_KEY, sealed, "", tx.now)
     return tx.secrets.get_latest()
 
 
-def _own(home: Home) -> str | None:
+def _read_home_key(home: Home) -> str | None:
     with suppress(OSError, ValueError):
         return (home.root / WEBHOOK_KEY).read_text().strip()
     return None
 
 
-def _held(home: Home, marks: Mapping[str, str]) -> str | None:
-    """This home's key, if it is the store's."""
-    own = _own(home)
-    return own if own and digest_of(own.encode()) == marks.get(ClusterSetting.SIGNING_KEY_DIGEST) else None
+def _read_matching_key(home: Home, settings: Mapping[str, str]) -> str | None:
+    """Return this home's key, if it is the store's."""
+    home_key = _read_home_key(home)
+    return (
+        home_key
+        if home_key and digest_of(home_key.encode()) == settings.get(ClusterSetting.SIGNING_KEY_DIGEST)
+        else None
+    )
 
 
-def _unsealed(home: Home, marks: Mapping[str, str]) -> str | None:
+def _unseal_store_key(home: Home, settings: Mapping[str, str]) -> str | None:
+    """Decrypt the store's copy of the key, or return None if there is none or this home cannot open it."""
     with suppress(Refused, KeyError):
         name = ClusterSetting.SIGNING_KEY_SEALED
-        return vault.reveal(home, {name: Secret("", name, marks[name], "", datetime.now(UTC))}, [name])[name]
+        return vault.reveal(home, {name: Secret("", name, settings[name], "", datetime.now(UTC))}, [name])[name]
     return None
 
 
-def _install(home: Home, key: str | None) -> None:
-    """A key that it replaces is kept."""
+def _write_home_key(home: Home, key: str | None) -> None:
+    """Write the home's key file, or remove it if `key` is None. A key that is replaced is kept in another folder."""
     path = home.root / WEBHOOK_KEY
-    if (own := _own(home)) == key:
+    if (home_key := _read_home_key(home)) == key:
         return
     with suppress(OSError):
-        if own is not None:
+        if home_key is not None:
             layout.replaced_folder(home).mkdir(mode=0o700, exist_ok=True)
             os.link(path, layout.replaced_folder(home) / f"webhook-{short(new_id())}.key")
         if not key:

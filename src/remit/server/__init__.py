@@ -1,1 +1,1 @@
-"""The process that serves the API, the pages and MCP, apart from the scheduler."""
+"""The parts of a server other than its scheduler: the HTTP process, the JSON log, and handing over to a successor."""

@@ -1,4 +1,4 @@
-"""Started by the doorway, with the descriptor of its socket, its address, the log's format and its server's role."""
+"""The entry point of the HTTP process, which `launcher` starts."""
 
 import logging
 import os
@@ -7,14 +7,15 @@ import sys
 import threading
 
 
-def _leave_with_parent() -> None:
-    """At once, so that the port is free for whoever is started in its place."""
+def _exit_with_parent() -> None:
+    """Exit as soon as the parent dies and so closes stdin, to free the port for whatever replaces it."""
     os.read(0, 1)
     os._exit(1)
 
 
 def main(descriptor: str, url: str, log_format: str, role: str) -> None:
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    """Serve HTTP on the inherited socket `descriptor`. `role` is `scheduling` if the parent runs a scheduler."""
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     from remit.app import open_store
     from remit.control.open_file_limit import raise_limit
     from remit.http.service import Service

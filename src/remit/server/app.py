@@ -1,4 +1,4 @@
-"""One application in front of the three surfaces."""
+"""The root ASGI application, which routes each request to the API, MCP, the pages or monitoring."""
 
 from importlib import import_module
 
@@ -14,18 +14,21 @@ from remit.server.monitoring import Monitoring
 
 _SURFACES = {"api": "remit.api.app", "mcp": "remit.mcp.over_http"}
 _PAGES = "remit.web.app"
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-"""For each answer that does not set its own."""
+"""Security headers, added to each response that does not set its own."""
 
 
 class Application:
-    """Each surface is loaded when it is first asked for: MCP alone takes a second and 30 MiB."""
+    """Checks a request's origin, passes it to the surface that its path names, and adds security headers.
+
+    Each surface is imported on its first request, since MCP alone takes a second and 30 MiB.
+    """
 
     def __init__(self, service: Service, *, scheduling: bool) -> None:
         self._service = service
@@ -34,23 +37,23 @@ class Application:
         self._loading = anyio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
         try:
             check_origin(Headers(scope=scope), self._service.url)
         except RemitError as error:
-            return await error_response(error)(scope, receive, send_guarded)
+            return await error_response(error)(scope, receive, send_with_headers)
         if scope["path"] in ("/healthz", "/metrics"):
-            return await self._monitoring(scope, receive, send_guarded)
-        surface = await self._surface(_SURFACES.get(scope["path"].lstrip("/").partition("/")[0], _PAGES))
-        return await surface({**scope, "remit.service": self._service}, receive, send_guarded)
+            return await self._monitoring(scope, receive, send_with_headers)
+        surface = await self._load_surface(_SURFACES.get(scope["path"].lstrip("/").partition("/")[0], _PAGES))
+        return await surface({**scope, "remit.service": self._service}, receive, send_with_headers)
 
-    async def _surface(self, module: str) -> ASGIApp:
+    async def _load_surface(self, module: str) -> ASGIApp:
         if module not in self._surfaces:
             async with self._loading:
                 if module not in self._surfaces:

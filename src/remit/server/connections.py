@@ -1,4 +1,4 @@
-"""Limits on connections, which uvicorn leaves to a proxy."""
+"""Limits how many HTTP connections are open and how long one may sit idle, which uvicorn leaves to a proxy."""
 
 import asyncio
 import resource
@@ -9,13 +9,14 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 CONNECTIONS = 500
 ACCEPTED_AT_ONCE = 8
-"""In one turn of the event loop. It takes a few turns to close those that they displace."""
-_FILES_EACH = 3
+"""The most connections accepted in one turn of the event loop. Closing those that they evict takes a few turns."""
+_FILES_PER_CONNECTION = 3
 """A connection's socket, and the store's files that its request opens."""
 _OTHER_FILES = 64
-FILES_WANTED = CONNECTIONS * _FILES_EACH + _OTHER_FILES
+FILES_WANTED = CONNECTIONS * _FILES_PER_CONNECTION + _OTHER_FILES
+"""The limit on open files that is needed for the full number of connections."""
 HEAD_SECONDS = 10
-"""For a request's line and headers to arrive."""
+"""How long a request's line and headers may take to arrive."""
 
 _REFUSAL = b'{"error": {"code": "too-many", "message": "There are too many connections."}}'
 _TOO_MANY = (
@@ -24,15 +25,17 @@ _TOO_MANY = (
 )
 
 
-def _most_connections() -> int:
-    """Fewer where the limit on open files is low, so that a request can still open what it needs."""
+def _get_connection_limit() -> int:
+    """Return the limit on connections, lowered if need be so that each request can still open its files."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if files == resource.RLIM_INFINITY:
         return CONNECTIONS
-    return min(CONNECTIONS, max(ACCEPTED_AT_ONCE, (files - _OTHER_FILES) // _FILES_EACH))
+    return min(CONNECTIONS, max(ACCEPTED_AT_ONCE, (files - _OTHER_FILES) // _FILES_PER_CONNECTION))
 
 
 class Connection(H11Protocol):
+    """uvicorn's HTTP/1.1 protocol, with a deadline for each request's headers and a cap on open connections."""
+
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -40,17 +43,17 @@ class Connection(H11Protocol):
         # asyncio does this only for a socket that it made. Without it, each answer's body waits 40 ms for an ACK.
         with suppress(OSError):
             transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._await_request()
-        if len(self.connections) <= _most_connections():
+        self._restart_deadline()
+        if len(self.connections) <= _get_connection_limit():
             return
-        # One that has asked for nothing gives way, so that idle connections cannot keep everyone else out.
-        idle = [each for each in self.connections if isinstance(each, Connection) and each._is_idle]
-        evicted = min(idle, key=lambda each: each._deadline.when() if each._deadline else 0)
+        # The longest idle connection is closed, so that idle ones cannot keep everyone else out.
+        idle = [other for other in self.connections if isinstance(other, Connection) and other._is_idle]
+        evicted = min(idle, key=lambda other: other._deadline.when() if other._deadline else 0)
         evicted.transport.write(_TOO_MANY if evicted is self else b"")
         evicted.transport.close()
 
     def on_response_complete(self) -> None:
-        self._await_request()
+        self._restart_deadline()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -62,7 +65,7 @@ class Connection(H11Protocol):
     def _is_idle(self) -> bool:
         return (self.cycle is None or self.cycle.response_complete) and not self.transport.is_closing()
 
-    def _await_request(self) -> None:
+    def _restart_deadline(self) -> None:
         if self._deadline:
             self._deadline.cancel()
         self._deadline = self.loop.call_later(HEAD_SECONDS, self._close_if_idle)

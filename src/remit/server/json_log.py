@@ -1,4 +1,4 @@
-"""The log as JSON, one object a line."""
+"""Formats a server's log as JSON, one object a line."""
 
 import json
 import logging
@@ -14,26 +14,31 @@ _TOPICS = {
     "remit.api": "http",
     "uvicorn": "http",
 }
-"""The event of a record that names none, by the start of its logger's name."""
+"""The `event` of a record that names none, by the start of its logger's name."""
 
 
 def event(name: str, **fields: Any) -> dict[str, Any]:
-    """For a log call's `extra`. The text log takes no notice of it."""
+    """Make the `extra` of a log call, which gives the JSON line its event's name and fields. The text log ignores it."""
     return {"event": name, "fields": fields}
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes each record as a line of JSON with its time, level, event and fields."""
+
     def format(self, record: logging.LogRecord) -> str:
         return "\n".join(self.lines(record))
 
     def lines(self, record: logging.LogRecord) -> Iterator[str]:
-        """A record with `events` stands for several, which are worked out only now, away from whoever logged it."""
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        for each in getattr(record, "events", None) or [self._only_event(record)]:
-            whole = {"time": time, "level": record.levelname.lower(), **each}
-            yield json.dumps({key: value for key, value in whole.items() if value is not None}, default=str)
+        """Yield a record's lines: one, or one for each item of its `events`, if it has that attribute.
 
-    def _only_event(self, record: logging.LogRecord) -> Mapping[str, Any]:
+        `events` may be lazy, so that the work is done here and not by the code that logged it.
+        """
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        for fields in getattr(record, "events", None) or [self._describe_record(record)]:
+            line = {"time": time, "level": record.levelname.lower(), **fields}
+            yield json.dumps({key: value for key, value in line.items() if value is not None}, default=str)
+
+    def _describe_record(self, record: logging.LogRecord) -> Mapping[str, Any]:
         topic = next((topic for start, topic in _TOPICS.items() if record.name.startswith(start)), "other")
         return {
             "event": getattr(record, "event", topic),

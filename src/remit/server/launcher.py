@@ -1,6 +1,7 @@
-"""Holds the port, and starts the HTTP process when somebody first comes to it.
+"""Holds a server's listening socket, and starts the HTTP process when the first connection arrives.
 
-In a process of its own, no request can take the scheduler's time. And a server that nobody calls never pays for one.
+HTTP has a process of its own so that no request can take the scheduler's time. It starts late so that a server that
+nobody calls never pays for it.
 """
 
 import errno
@@ -22,7 +23,7 @@ from remit.home import Home
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.server.json_log import event
-from remit.server_address import USUAL_PORT, advertised
+from remit.server_address import DEFAULT_PORT, advertise_url
 from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
@@ -31,15 +32,17 @@ _BACKLOG = 1024
 _TRIES, _TRY_SECONDS = 10, 0.05
 """A server that has just been killed takes a moment to let go of its port."""
 _RESTART_SECONDS = 2
-_LEAVING_SECONDS = 6
-_STOPPED = (
+"""The pause after the HTTP process has died, before a connection may start it again."""
+_EXIT_SECONDS = 6
+"""How long the HTTP process has to exit before it is killed."""
+_STOPPED_RESPONSE = (
     b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n"
     b'{"error": {"code": "unavailable", "message": "The HTTP server has stopped. Its log says why."}}'
 )
 
 
 class Port(NamedTuple):
-    """A listening socket, with the host and port that were asked for."""
+    """The descriptor of a listening socket, with the host and port that were asked for."""
 
     descriptor: int
     host: str
@@ -50,25 +53,28 @@ class Port(NamedTuple):
 def doorway(
     home: Home, config: Config, port: int | None, *, scheduling: bool, inherited: Port | None = None
 ) -> Iterator[tuple[str, Port]]:
-    """Gives the server's address and its port. `inherited` is that of the server that this one takes over from."""
+    """Listen for HTTP for the length of the block, and yield the server's URL and its socket.
+
+    `port` overrides the config's. `inherited` is the socket of the server that this one takes over from.
+    """
     api, wanted = config.api, config.api.port if port is None else port
-    with (inherited and _adopted(inherited, api.host, wanted)) or _listening(api.host, wanted) as listening:
+    with (inherited and _adopt_socket(inherited, api.host, wanted)) or _open_socket(api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
-        porter = _HttpLauncher(
+        launcher = _HttpLauncher(
             listening, handed_down(home), url, config.log.format, "scheduling" if scheduling else "listening"
         )
-        with advertised(home, url):
-            porter.start()
+        with advertise_url(home, url):
+            launcher.start()
             try:
                 yield url, Port(listening.fileno(), api.host, wanted)
             finally:
-                porter.close()
+                launcher.close()
 
 
-def _adopted(inherited: Port, host: str, wanted: int | None) -> socket.socket | None:
-    """None if the config now names another port."""
+def _adopt_socket(inherited: Port, host: str, wanted: int | None) -> socket.socket | None:
+    """Take over a predecessor's socket, or close it and return None if the config names another port."""
     listening = socket.socket(fileno=inherited.descriptor)
-    number = USUAL_PORT if wanted is None else wanted
+    number = DEFAULT_PORT if wanted is None else wanted
     is_same_port = wanted == inherited.wanted or number == listening.getsockname()[1]
     if is_same_port and host == inherited.host:
         return listening
@@ -78,9 +84,10 @@ def _adopted(inherited: Port, host: str, wanted: int | None) -> socket.socket | 
     return None
 
 
-def _listening(host: str, port: int | None) -> socket.socket:
+def _open_socket(host: str, port: int | None) -> socket.socket:
+    """Open a listening socket. With no `port`, use the default one or, if that is taken, any free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    wanted = USUAL_PORT if port is None else port
+    wanted = DEFAULT_PORT if port is None else port
     for tries_left in reversed(range(_TRIES)):
         try:
             return socket.create_server((host, wanted), family=family, backlog=_BACKLOG)
@@ -90,31 +97,32 @@ def _listening(host: str, port: int | None) -> socket.socket:
                 raise Refused(f"Remit cannot listen on {host}, port {wanted}: {why}.", code="cannot-listen") from error
             time.sleep(_TRY_SECONDS)
     # No port was asked for, and another program on the usual one must not keep tasks from running.
-    moved = "Port %s is in use, so this server takes another. " + next_step(
-        "To choose one", Command("serve", options="--port N")
-    )
-    log.warning(moved, USUAL_PORT, extra=event("port-taken"))
-    return _listening(host, 0)
+    hint = next_step("To choose one", Command("serve", options="--port N"))
+    message = "Port %s is in use, so this server takes another. " + hint
+    log.warning(message, DEFAULT_PORT, extra=event("port-taken"))
+    return _open_socket(host, 0)
 
 
 class _HttpLauncher(threading.Thread):
+    """The thread that starts the HTTP process when a connection is waiting, and again if the process dies."""
+
     def __init__(self, listening: socket.socket, variables: dict[str, str], *arguments: str) -> None:
-        super().__init__(name="porter", daemon=True)
-        self._listening = listening
+        super().__init__(name="http-launcher", daemon=True)
+        self._socket = listening
         self._variables = variables
         self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), *arguments]
         self._closing = WakeupPipe()
 
     def run(self) -> None:
-        while self._wait_for(self._listening):
+        while self._wait_for(self._socket):
             try:
-                why = self._keep_server()
+                why = self._run_http_process()
             except OSError as error:
                 why = error.strerror
             if why:
                 stopped = "The HTTP server has stopped (%s). The next request starts it again."
                 log.warning(stopped, why, extra=event("http-stopped"))
-                self._turn_away_those_waiting()
+                self._refuse_waiting_connections()
                 select.select([self._closing], [], [], _RESTART_SECONDS)
 
     def close(self) -> None:
@@ -127,34 +135,34 @@ class _HttpLauncher(threading.Thread):
         closing = self._closing.fileno()
         return closing not in select.select([source.fileno(), closing], [], [])[0]
 
-    def _turn_away_those_waiting(self) -> None:
-        """If it cannot start at all, they would wait for ever."""
-        self._listening.setblocking(False)
+    def _refuse_waiting_connections(self) -> None:
+        """Answer the waiting connections with 503. If the HTTP process cannot start, they would wait for ever."""
+        self._socket.setblocking(False)
         with suppress(OSError):
             for _ in range(_BACKLOG):
-                with self._listening.accept()[0] as caller, suppress(OSError):
-                    caller.setblocking(False)
-                    caller.recv(65536)  # or closing would reset the connection before the answer is read
-                    caller.send(_STOPPED)
+                with self._socket.accept()[0] as client, suppress(OSError):
+                    client.setblocking(False)
+                    client.recv(65536)  # or closing would reset the connection before the answer is read
+                    client.send(_STOPPED_RESPONSE)
 
-    def _keep_server(self) -> str | None:
-        """Why it ended, unless we ended it."""
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                # Each sees the end of the socket when the other dies, however that happens.
+    def _run_http_process(self) -> str | None:
+        """Run the HTTP process until it dies or the launcher closes. Returns its exit status in words if it died."""
+        own_end, child_end = socket.socketpair()
+        with own_end:
+            with child_end:
+                # Each process sees the end of the socket when the other dies, however that happens.
                 server = subprocess.Popen(
                     self._command,
                     env=os.environ | self._variables,
-                    stdin=theirs.fileno(),
+                    stdin=child_end.fileno(),
                     stdout=subprocess.DEVNULL,
-                    pass_fds=[self._listening.fileno()],
+                    pass_fds=[self._socket.fileno()],
                     start_new_session=True,
                 )
-            is_wanted = self._wait_for(ours)
+            has_died = self._wait_for(own_end)
             server.terminate()
             with suppress(subprocess.TimeoutExpired):
-                server.wait(_LEAVING_SECONDS)
+                server.wait(_EXIT_SECONDS)
             server.kill()
             status = server.wait()
-        return f"exit status {status}" if is_wanted else None
+        return f"exit status {status}" if has_died else None

@@ -1,4 +1,4 @@
-"""uvicorn, on a socket that is already open."""
+"""Runs uvicorn on a socket that is already listening."""
 
 import asyncio
 import logging
@@ -20,11 +20,14 @@ log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 3
 _BACKLOG = 2048
 _QUIET_SECONDS = 600
+"""The least time between two warnings that connections cannot be accepted."""
 
 
 class Listener(uvicorn.Server):
+    """The uvicorn server of the HTTP process, set up with Remit's application and its limits on connections."""
+
     def __init__(self, service: Service, *, scheduling: bool = True) -> None:
-        """`scheduling`: its server is meant to have a scheduler."""
+        """`scheduling` says whether the parent process is meant to run a scheduler, which /healthz then checks."""
         options = uvicorn.Config(
             Application(service, scheduling=scheduling),
             http=Connection,
@@ -42,14 +45,14 @@ class Listener(uvicorn.Server):
         self._warned_at = -math.inf
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().set_exception_handler(self._report)
+        asyncio.get_running_loop().set_exception_handler(self._handle_loop_error)
         await super().startup(sockets)
         # asyncio has one number for how many it accepts at once and how many the kernel keeps waiting.
-        for each in sockets or ():
-            each.listen(_BACKLOG)
+        for listening in sockets or ():
+            listening.listen(_BACKLOG)
 
-    def _report(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        """asyncio tries a failed accept again by itself, and would log a traceback each time."""
+    def _handle_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """Log a failed accept briefly and seldom. asyncio retries it, and would log a traceback each time."""
         if "socket" not in context or not isinstance(error := context.get("exception"), OSError):
             loop.default_exception_handler(context)
         elif time.monotonic() - self._warned_at > _QUIET_SECONDS:
@@ -60,5 +63,5 @@ class Listener(uvicorn.Server):
         self.stop()
 
     def stop(self) -> None:
-        """From any thread."""
+        """Begin a graceful shutdown. This may be called from any thread."""
         self._service.is_closing = self.should_exit = True

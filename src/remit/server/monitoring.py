@@ -1,4 +1,4 @@
-"""/healthz and /metrics."""
+"""Serves /healthz and /metrics."""
 
 import asyncio
 import math
@@ -19,61 +19,71 @@ from remit.http.service import Service
 from remit.model.errors import RemitError
 
 FRESH_SECONDS = 1.0
+"""How long the result of a health check is reused."""
 PATIENCE_SECONDS = 3.0
+"""How long a health check may take before the store is reported as down."""
 
 
 class Monitoring:
+    """The ASGI application for /healthz, which is open to anyone, and /metrics, which needs a token."""
+
     def __init__(self, service: Service, *, scheduling: bool) -> None:
         self._service = service
         self._scheduling = scheduling
-        self._look: asyncio.Task[str | None] | None = None
-        self._looked_at = -math.inf
-        self._finishes = metrics.Finishes()
-        # Each has one thread of its own, so that neither waits behind other requests, nor holds them up.
-        self._looking, self._measuring = anyio.CapacityLimiter(1), anyio.CapacityLimiter(1)
+        self._check: asyncio.Task[str | None] | None = None
+        self._checked_at = -math.inf
+        self._finished_runs = metrics.Finishes()
+        # Each endpoint has one thread of its own, so that neither waits behind other requests, nor holds them up.
+        self._health_limiter, self._metrics_limiter = anyio.CapacityLimiter(1), anyio.CapacityLimiter(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in ("GET", "HEAD"):
             response = wrong_method_response(("GET", "HEAD"))
         else:
-            response = await (self._health() if scope["path"] == "/healthz" else self._metrics(Request(scope)))
+            response = await (
+                self._answer_health() if scope["path"] == "/healthz" else self._answer_metrics(Request(scope))
+            )
         await response(scope, receive, send)
 
-    async def _health(self) -> Response:
-        """Anyone may ask, so all who ask share one look a second."""
-        if self._look is None or (self._look.done() and time.monotonic() - self._looked_at >= FRESH_SECONDS):
-            self._look, self._looked_at = asyncio.create_task(self._look_at_scheduler()), time.monotonic()
-        if not self._look.done():
-            await asyncio.wait([self._look], timeout=max(0, self._looked_at + PATIENCE_SECONDS - time.monotonic()))
-        found = self._look.result() if self._look.done() else None
-        scheduler = found if self._scheduling or found in ("ok", "late", "disk-full") else "off"
-        body = {"store": "ok" if found else "down", "scheduler": scheduler or "unknown"}
+    async def _answer_health(self) -> Response:
+        """Answer /healthz. Since anyone may ask, all requests share one check a second."""
+        if self._check is None or (self._check.done() and time.monotonic() - self._checked_at >= FRESH_SECONDS):
+            self._check, self._checked_at = asyncio.create_task(self._check_scheduler()), time.monotonic()
+        if not self._check.done():
+            await asyncio.wait([self._check], timeout=max(0, self._checked_at + PATIENCE_SECONDS - time.monotonic()))
+        health = self._check.result() if self._check.done() else None
+        scheduler = health if self._scheduling or health in ("ok", "late", "disk-full") else "off"
+        body = {"store": "ok" if health else "down", "scheduler": scheduler or "unknown"}
         return JSONResponse(body, 503 if {"down", "draining", "disk-full"} & set(body.values()) else 200)
 
-    async def _look_at_scheduler(self) -> str | None:
+    async def _check_scheduler(self) -> str | None:
         store, home = self._service.store, self._service.home
-        return await anyio.to_thread.run_sync(metrics.scheduler_health, store, home, limiter=self._looking)
+        return await anyio.to_thread.run_sync(metrics.scheduler_health, store, home, limiter=self._health_limiter)
 
-    async def _metrics(self, request: Request) -> Response:
+    async def _answer_metrics(self, request: Request) -> Response:
         try:
             session = await anyio.to_thread.run_sync(self._service.bearer_session, request)
-            text = await anyio.to_thread.run_sync(self._exposition, session, limiter=self._measuring)
+            text = await anyio.to_thread.run_sync(self._render_metrics, session, limiter=self._metrics_limiter)
         except RemitError as error:
             return error_response(error)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    def _exposition(self, session: Session) -> bytes:
-        return generate_latest(_Collected(metrics.measure(session, self._finishes, self._service.config())))
+    def _render_metrics(self, session: Session) -> bytes:
+        return generate_latest(_Collector(metrics.measure(session, self._finished_runs, self._service.config())))
 
 
 @dataclass(frozen=True)
-class _Collected:
-    figures: list[metrics.Figure]
+class _Collector:
+    """Presents Remit's metrics as a collector, which is what prometheus_client formats."""
+
+    families: list[metrics.MetricFamily]
 
     def collect(self) -> Iterator[Metric]:
-        for figure in self.figures:
-            name = f"remit_{figure.name}"
-            family = Metric(name.removesuffix("_total"), figure.help, "counter" if name.endswith("_total") else "gauge")
-            for word, value in figure.values.items():
-                family.add_sample(name, {figure.label: str(word)} if figure.label else {}, value)
+        for measured in self.families:
+            name = f"remit_{measured.name}"
+            family = Metric(
+                name.removesuffix("_total"), measured.help, "counter" if name.endswith("_total") else "gauge"
+            )
+            for label_value, value in measured.values.items():
+                family.add_sample(name, {measured.label: str(label_value)} if measured.label else {}, value)
             yield family

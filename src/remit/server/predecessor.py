@@ -15,12 +15,18 @@ from typing import Any
 
 from remit.server import waiter
 
-VARIABLE = "REMIT_HANDOVER"
+HANDOVER_VARIABLE = "REMIT_HANDOVER"
+"""The environment variable in which a server gives its successor the arguments of `Predecessor`, as JSON."""
 
 
 class Predecessor:
+    """The server that started this one, as this one sees it: a socket for messages, and its listening socket.
+
+    Making one also starts a thread that ends this process if the first server's process dies.
+    """
+
     def __init__(self, link: int, lifeline: int, port: tuple[int, str, int | None] | None, **_: Any) -> None:
-        """`port` is the descriptor of its listening socket, with the host and port that it was asked to listen on."""
+        """`port` is the descriptor of the listening socket, with the host and port that were asked for."""
         for descriptor in (link, lifeline, *(port[:1] if port else ())):
             os.set_inheritable(descriptor, False)
         self._link = socket.socket(fileno=link)
@@ -28,33 +34,35 @@ class Predecessor:
         """A socket to the first server's process, by which each learns that the other has ended."""
         self.port = port
         self.was_hung_up = False
-        """A restart was asked for before this server was ready for one."""
+        """Whether a restart was asked for, by SIGHUP, before this server was ready for one."""
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "was_hung_up", True))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
-        threading.Thread(target=self._die_with_first, name="lifeline", daemon=True).start()
+        threading.Thread(target=self._exit_with_first_server, name="lifeline", daemon=True).start()
 
     def ask_for_store(self) -> None:
-        """Returns once it has closed the store, or has gone."""
-        self._say(word="leave-store")
+        """Ask the predecessor to close the store, and return once it has done so or has gone."""
+        self._send(word="leave-store")
         with suppress(OSError):
             self._link.recv(1)
 
-    def say_serving(self) -> None:
-        self._say(word="serving", waiter=[sys.executable, "-I", "-S", waiter.__file__])
+    def report_serving(self) -> None:
+        """Tell the predecessor that this server is ready, and which command runs this release's `waiter`."""
+        self._send(word="serving", waiter=[sys.executable, "-I", "-S", waiter.__file__])
 
     def say_failed(self, why: str) -> None:
-        self._say(word="failed", why=why)
+        self._send(word="failed", why=why)
 
-    def say_stopped(self) -> None:
+    def report_stopped(self) -> None:
+        """Tell the first server's process that this server has stopped cleanly."""
         with suppress(OSError):
             os.write(self.lifeline, waiter.STOPPED)
 
-    def _say(self, **message: object) -> None:
+    def _send(self, **message: object) -> None:
         with suppress(OSError):
             self._link.sendall(f"{json.dumps(message)}\n".encode())
 
-    def _die_with_first(self) -> None:
-        """Whoever kills that process means to kill the server, and may start another on its port."""
+    def _exit_with_first_server(self) -> None:
+        """Exit when the first server's process dies. Whoever killed it meant to kill the server, and to free its port."""
         with suppress(OSError):
             os.read(self.lifeline, 1)
         os._exit(1)
@@ -62,5 +70,5 @@ class Predecessor:
 
 @cache
 def predecessor() -> Predecessor | None:
-    """None for a server that a person or a service manager started."""
-    return Predecessor(**json.loads(given)) if (given := os.environ.pop(VARIABLE, None)) else None
+    """Return the server that started this one, or None if a person or a service manager did."""
+    return Predecessor(**json.loads(arguments)) if (arguments := os.environ.pop(HANDOVER_VARIABLE, None)) else None

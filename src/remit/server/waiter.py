@@ -21,42 +21,46 @@ def has_terminal() -> bool:
     return False
 
 
-def without_terminal() -> str:
-    """What a hang-up will mean once this process has no terminal: `stop`, `ignore` or `restart`."""
+def interpret_hangup_without_terminal() -> str:
+    """Return what SIGHUP will mean once this process has no terminal: `stop`, `ignore` or `restart`."""
     if not has_terminal():
         return "restart"
     return "ignore" if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else "stop"  # ignored under nohup
 
 
 def meaning_of(number: int, if_no_terminal: str) -> str:
-    """A hang-up that comes while the terminal is still there was sent by a person, who wants a restart."""
+    """Return what a signal asks for: `stop`, `restart` or `ignore`.
+
+    A SIGHUP that comes while the terminal is still there was sent by a person, who wants a restart.
+    """
     return "stop" if number != signal.SIGHUP else "restart" if has_terminal() else if_no_terminal
 
 
-def pass_on(group: int, meaning: str) -> None:
+def forward_signal(group: int, meaning: str) -> None:
+    """Send the signal for `stop` or `restart` to the process group of the later servers."""
     if meaning != "ignore":
         with suppress(ProcessLookupError):
             os.killpg(group, signal.SIGTERM if meaning == "stop" else signal.SIGHUP)
 
 
 def wait(lifeline: int, group: int, if_no_terminal: str) -> int:
-    """The exit status, once no server holds the other end of the lifeline."""
+    """Forward signals until no server holds the other end of the `lifeline` socket, and return the exit status."""
 
-    def hear(number: int, _: object) -> None:
+    def handle_signal(number: int, _: object) -> None:
         nonlocal if_no_terminal
-        pass_on(group, meaning := meaning_of(number, if_no_terminal))
+        forward_signal(group, meaning := meaning_of(number, if_no_terminal))
         if meaning == "stop":
             if_no_terminal = "ignore"
 
     for number in SIGNALS:
-        signal.signal(number, hear)
+        signal.signal(number, handle_signal)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # in a container, every orphan becomes this process's child
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
-    with open(lifeline, "rb") as said:
-        return 0 if STOPPED in said.read() else 1
+    with open(lifeline, "rb") as messages:
+        return 0 if STOPPED in messages.read() else 1
 
 
 if __name__ == "__main__":

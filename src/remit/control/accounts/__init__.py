@@ -1,1 +1,1 @@
-"""People, their tokens and their sign-ins."""
+"""Use cases for accounts: people, their API tokens, browser sign-ins, and idempotency keys."""

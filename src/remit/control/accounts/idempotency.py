@@ -10,14 +10,18 @@ KEPT_FOR = timedelta(hours=24)
 
 
 def reserve(session: Session, key: str, fingerprint: str) -> tuple[int, str] | None:
-    """The status and body that were answered before. Given None, carry the request out, then `complete` or `free`."""
+    """Reserve a key for a request, or return the HTTP status and body with which it was answered before.
+
+    If this returns None, the caller carries the request out and then calls `complete` or `release`. `fingerprint`
+    identifies the request, so that a key reused for another one is refused.
+    """
     if not 0 < len(key) <= KEY_CHARS or not key.isprintable():
         raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters.")
     with session.store.write() as tx:
-        earlier = tx.idempotency.find(_holder(session), key)
+        earlier = tx.idempotency.find(_token_id(session), key)
         if earlier is None or earlier.created_at <= tx.now - KEPT_FOR:
             tx.idempotency.purge(tx.now - KEPT_FOR)
-            tx.idempotency.reserve(_holder(session), key, fingerprint, tx.now)
+            tx.idempotency.reserve(_token_id(session), key, fingerprint, tx.now)
             return None
     if earlier.fingerprint != fingerprint:
         raise Refused("That key was used for another request. Give each request a key of its own.", code="key-reused")
@@ -35,16 +39,16 @@ def reserve(session: Session, key: str, fingerprint: str) -> tuple[int, str] | N
 
 
 def complete(session: Session, key: str, status: int, body: str | None) -> None:
-    """`body` is None for one that must not be kept."""
+    """Store the reply to a reserved key's request. `body` is None for a reply that must not be kept."""
     with session.store.write() as tx:
-        tx.idempotency.complete(_holder(session), key, status, body)
+        tx.idempotency.complete(_token_id(session), key, status, body)
 
 
 def free(session: Session, key: str) -> None:
-    """For a request that was refused, and so changed nothing."""
+    """Release the key of a request that was refused, and so changed nothing."""
     with session.store.write() as tx:
-        tx.idempotency.remove(_holder(session), key)
+        tx.idempotency.remove(_token_id(session), key)
 
 
-def _holder(session: Session) -> str:
+def _token_id(session: Session) -> str:
     return session.actor.token_id or ""

@@ -1,4 +1,7 @@
-"""Adding people, setting what each may grant, and disabling them."""
+"""Use cases for an admin to manage people: adding them, setting what each may grant, and disabling them.
+
+A person is an admin or a member. A member's *bounds* are the folders, hosts and other rights that they may grant.
+"""
 
 import os
 from dataclasses import replace
@@ -32,12 +35,13 @@ def listed(session: Session) -> list[Person]:
 
 @needs(Scope.ADMIN)
 def add(session: Session, name: str, *, admin: bool = False, allow: Rights = Rights()) -> Person:
-    person = _amended(session, Person(check_person_name(name), admin), allow, Rights())
+    """Add a person. `allow` gives a member's bounds."""
+    person = _amend_bounds(session, Person(check_person_name(name), admin), allow, Rights())
     with session.changing() as tx:
-        if any(each.name.lower() == person.name for each in tx.owners.list_all()):
+        if any(other.name.lower() == person.name for other in tx.owners.list_all()):
             raise Refused(f"There is already a person named {person.name}.", code="name-taken")
         tx.owners.add(person)
-        _record(session, tx, "person-added", person)
+        _audit_person_change(session, tx, "person-added", person)
     return person
 
 
@@ -45,20 +49,25 @@ def add(session: Session, name: str, *, admin: bool = False, allow: Rights = Rig
 def change(
     session: Session, name: str, *, admin: bool | None = None, allow: Rights = Rights(), deny: Rights = Rights()
 ) -> tuple[Person, int]:
-    """Gives the person, and how many of their grants were revoked for lying beyond the new bounds."""
+    """Change a person's role or bounds, and revoke each of their grants that lies beyond the new bounds.
+
+    Returns the person, and the number of tasks whose grants were revoked.
+    """
     with session.changing() as tx:
         before = find_person(tx, name)
         if before.is_first and admin is False:
             raise Refused(f"{before.name} is the first owner, and stays an admin.", code="first-owner")
-        person = _amended(session, replace(before, is_admin=before.is_admin if admin is None else admin), allow, deny)
+        person = _amend_bounds(
+            session, replace(before, is_admin=before.is_admin if admin is None else admin), allow, deny
+        )
         if person == before:
             return person, 0
         tx.owners.save(person)
-        _record(session, tx, "person-changed", person)
+        _audit_person_change(session, tx, "person-changed", person)
         if before.is_admin and not person.is_admin:
-            tx.tokens.revoke(_made_for_others(tx, person), tx.now)
+            tx.tokens.revoke(_list_tokens_made_for_others(tx, person), tx.now)
         tasks = tx.tasks.list_for_owner(person.name, with_deleted=True)
-        beyond = [task for task in tasks if _is_beyond(tx, task, person, was_admin=before.is_admin)]
+        beyond = [task for task in tasks if _exceeds_bounds(tx, task, person, was_admin=before.is_admin)]
         for task in beyond:
             revoke_grant(session, tx, task, why=f"{session.actor.name} has narrowed what you may grant.")
         return person, len(beyond)
@@ -66,20 +75,19 @@ def change(
 
 @needs(Scope.ADMIN)
 def disable(session: Session, name: str) -> Person:
-    """Their runs are ended, their tasks stop, and their tokens are revoked."""
+    """Disable a person: revoke their tokens, cancel their runs and stop their tasks."""
     with session.changing() as tx:
         if (person := find_person(tx, name)).is_first:
-            raise Refused(
-                (f"{person.name} is the first owner. " + next_step("To stop everything", Command("halt"))),
-                code="first-owner",
-            )
+            hint = next_step("To stop everything", Command("halt"))
+            raise Refused(f"{person.name} is the first owner. " + hint, code="first-owner")
         if person.disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=tx.now))
         tx.tokens.revoke(
-            [*(each.id for each in tx.tokens.list_for_owner(person.name)), *_made_for_others(tx, person)], tx.now
+            [*(token.id for token in tx.tokens.list_for_owner(person.name)), *_list_tokens_made_for_others(tx, person)],
+            tx.now,
         )
-        _record(session, tx, "person-disabled", person)
+        _audit_person_change(session, tx, "person-disabled", person)
         for task in tx.tasks.list_for_owner(person.name, with_deleted=True):
             for run in tx.runs.list_live_for_task(task.id):
                 cancel_run(tx, run, task, Reason.OWNER_DISABLED, session.actor.name)
@@ -91,31 +99,33 @@ def disable(session: Session, name: str) -> Person:
 
 @needs(Scope.ADMIN)
 def enable(session: Session, name: str) -> Person:
-    """They need new tokens, and their tasks stay stopped until they resume them."""
+    """Enable a disabled person again. They need new tokens, and their tasks stay stopped until they resume them."""
     with session.changing() as tx:
         if not (person := find_person(tx, name)).disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=None))
-        _record(session, tx, "person-enabled", person)
+        _audit_person_change(session, tx, "person-enabled", person)
         stopped = [task for task in tx.tasks.list_for_owner(person.name) if task.state_reason == Reason.OWNER_DISABLED]
         tx.tasks.save([task.needing_attention("owner-was-disabled") for task in stopped])
         return person
 
 
 def warnings_for(person: Person) -> SocketWarnings:
-    """For the admin who sets a member's bounds, about the sockets among them."""
+    """Return warnings about the sockets within a member's bounds, for the admin who sets them."""
     return socket_warnings(() if person.is_admin else person.bounds.sockets, os.path.realpath(Path.home()))
 
 
 def find_person(tx: Transaction, name: str) -> Person:
-    known = {each.name.lower(): each for each in tx.owners.list_all()}
+    """Find a person by name, in any case. Raises NotFound if there is none."""
+    known = {person.name.lower(): person for person in tx.owners.list_all()}
     if name.lower() not in known:
         hint = did_you_mean(name, known, linked_step("See them all", Command("user list")))
         raise NotFound(f"There is no person named {name[:80]!r}. " + hint)
     return known[name.lower()]
 
 
-def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:
+def _amend_bounds(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:
+    """Return the person with `allow` added to their bounds and `deny` taken away. Refuses bounds that are unsafe."""
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
     if person.is_admin and allow != Rights():
         raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
@@ -129,24 +139,27 @@ def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> P
     return replace(person, bounds=amend(person.bounds, allow, deny))
 
 
-def _made_for_others(tx: Transaction, maker: Person) -> list[str]:
-    """An admin has seen each of these, and could have kept it."""
-    others = (each for each in tx.tokens.list_for_owner(None) if each.owner != maker.name)
-    return [each.id for each in others if each.created_by.startswith(f"{maker.name} (")]
+def _list_tokens_made_for_others(tx: Transaction, maker: Person) -> list[str]:
+    """List the ids of the tokens that an admin made for other people. The admin saw each, and could have kept it.
+
+    A token's `created_by` is an actor's name, in the form that `actor_for_token` gives it.
+    """
+    others = (token for token in tx.tokens.list_for_owner(None) if token.owner != maker.name)
+    return [token.id for token in others if token.created_by.startswith(f"{maker.name} (")]
 
 
-def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) -> bool:
-    """By its own grant, or by an earlier one under which a run is still going."""
-    going = tx.grants.get_by_ids({run.grant_id for run in tx.runs.list_live_for_task(task.id) if run.grant_id})
-    held = [*going.values(), *([task.grant] if task.grant and task.state is not State.DELETED else [])]
+def _exceeds_bounds(tx: Transaction, task: Task, person: Person, *, was_admin: bool) -> bool:
+    """Whether a task's grant, or an earlier one under which a run is still live, exceeds the person's bounds."""
+    in_use = tx.grants.get_by_ids({run.grant_id for run in tx.runs.list_live_for_task(task.id) if run.grant_id})
+    grants = [*in_use.values(), *([task.grant] if task.grant and task.state is not State.DELETED else [])]
     if was_admin and not person.is_admin:
-        return bool(held)  # an admin's grant also reads the toolchains in the account's own folders
+        return bool(grants)  # an admin's grant also reads the toolchains in the account's own folders
     approved = (
-        (grant.authority.permissions, tx.tasks.get_revision(task.id, grant.revision).definition) for grant in held
+        (grant.authority.permissions, tx.tasks.get_revision(task.id, grant.revision).definition) for grant in grants
     )
-    return any(person.excess(granted, each.workspace, each.repository) for granted, each in approved)
+    return any(person.excess(granted, definition.workspace, definition.repository) for granted, definition in approved)
 
 
-def _record(session: Session, tx: Transaction, action: str, person: Person) -> None:
+def _audit_person_change(session: Session, tx: Transaction, action: str, person: Person) -> None:
     role = "admin" if person.is_admin else "member"
     session.note(tx, action, also_for=person.name, person=person.name, role=role, permissions=person.bounds.to_json())

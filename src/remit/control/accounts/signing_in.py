@@ -1,13 +1,13 @@
-"""Sign-in links, and the browsers that have used one."""
+"""Signing in to the pages: making a single-use link, exchanging it for a browser's credentials, and signing out."""
 
 import hmac
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from remit.control.accounts.people import find_person
-from remit.control.accounts.tokens import in_person, issue, record
-from remit.control.address import url_of
-from remit.control.authenticate import actor_of, find_token
+from remit.control.accounts.tokens import audit_token_change, issue, require_person_or_admin
+from remit.control.address import get_server_url
+from remit.control.authenticate import actor_for_token, find_token
 from remit.control.session import Session
 from remit.home import Home, line_made_once
 from remit.model.access.actor import Scope
@@ -21,52 +21,69 @@ _PAGE_KEY_SEED = "pages.key"
 
 
 @dataclass(frozen=True)
-class Browser:
-    """A sign-in has two halves, and the store has only a digest of both together."""
+class BrowserCredentials:
+    """The two halves of a browser's sign-in. The store has only a digest of both together."""
 
     cookie: str = field(repr=False)
-    """The browser also sends this to every other port of the host."""
+    """The half in a cookie. It is not enough alone, since a browser sends it to every port of the host."""
     key: str = field(repr=False)
-    """It is in the pages' addresses."""
+    """The half that is in the pages' URLs."""
     is_new: bool
+    """False if the browser was signed in already, and keeps its cookie."""
 
 
 def credential_of(cookie: str, key: str) -> str:
-    """No token's own text has a colon, so no cookie from before there were keys can be split to pass for both."""
+    """Join the two halves of a sign-in into the text of its token.
+
+    No token's own text has a colon, so a cookie that an older release issued with no key cannot be split to pass for
+    both.
+    """
     return f"{cookie}:{key}"
 
 
 def link(session: Session, owner: str | None = None, url: str | None = None) -> str:
-    """For the actor or, from an admin, for another person."""
+    """Make a single-use sign-in link for the actor or, if the actor is an admin, for `owner`."""
     if owner:
         session.require(Scope.ADMIN)
-    name = owner or in_person(session)
+    name = owner or require_person_or_admin(session)
     with session.changing() as tx:
         person = find_person(tx, name)
         tx.tokens.remove_expired_sign_ins(tx.now)
         issued = issue(tx, session.actor.name, person, "sign-in link", TokenKind.LINK, person.scopes, LINK_LIFE)
-    return f"{url or url_of(session)}/sign-in?link={issued.text}"
+    return f"{url or get_server_url(session)}/sign-in?link={issued.text}"
 
 
-def sign_in(store: Store, home: Home, text: str, held: str) -> Browser:
-    """Use up a link, for a sign-in. `held` is the cookie that the browser has, which stays if it is as good."""
+def sign_in(store: Store, home: Home, link_text: str, old_cookie: str) -> BrowserCredentials:
+    """Use up a sign-in link, whose token is `link_text`, and return the browser's credentials.
+
+    `old_cookie` is the cookie that the browser already has. It is kept if it is valid for the same person and scopes.
+    """
     with store.read() as tx:  # first, so that a stranger's guess never takes the lock
-        _live_link(tx, text)
-    seed, cookie = _page_key_seed(home), new_token_text()
-    held_key, key = (hmac.digest(seed, each.encode(errors="replace"), "sha256")[:16].hex() for each in (held, cookie))
+        _require_live_link(tx, link_text)
+    seed, cookie = _read_page_key_seed(home), new_token_text()
+    old_key, key = (
+        hmac.digest(seed, value.encode(errors="replace"), "sha256")[:16].hex() for value in (old_cookie, cookie)
+    )
     with store.write() as tx:
-        used = _live_link(tx, text)
-        session, person = Session(store, home, actor_of(tx, used)), tx.owners.get_by_name(used.owner)
-        tx.tokens.revoke([used.id], tx.now)
-        scopes, kept = session.actor.scopes, find_token(tx, credential_of(held, held_key), TokenKind.BROWSER)
-        if kept and (kept.owner, kept.scopes, kept.status(tx.now)) == (used.owner, scopes, "live"):
-            return Browser(held, held_key, is_new=False)  # a new one would spoil the forms that are open in other tabs
-        if keyless := find_token(tx, held, TokenKind.BROWSER):
+        link_token = _require_live_link(tx, link_text)
+        session, person = Session(store, home, actor_for_token(tx, link_token)), tx.owners.get_by_name(link_token.owner)
+        tx.tokens.revoke([link_token.id], tx.now)
+        scopes, existing = session.actor.scopes, find_token(tx, credential_of(old_cookie, old_key), TokenKind.BROWSER)
+        if existing and (existing.owner, existing.scopes, existing.status(tx.now)) == (
+            link_token.owner,
+            scopes,
+            "live",
+        ):
+            # A new cookie would spoil the forms that are open in other tabs.
+            return BrowserCredentials(old_cookie, old_key, is_new=False)
+        if keyless := find_token(tx, old_cookie, TokenKind.BROWSER):
             tx.tokens.revoke([keyless.id], tx.now)
         credential = credential_of(cookie, key)
-        issued = issue(tx, used.created_by, person, "browser", TokenKind.BROWSER, scopes, BROWSER_LIFE, credential)
-        record(session, tx, "signed-in", issued.token)
-        return Browser(cookie, key, is_new=True)
+        issued = issue(
+            tx, link_token.created_by, person, "browser", TokenKind.BROWSER, scopes, BROWSER_LIFE, credential
+        )
+        audit_token_change(session, tx, "signed-in", issued.token)
+        return BrowserCredentials(cookie, key, is_new=True)
 
 
 def sign_out(session: Session) -> None:
@@ -74,15 +91,18 @@ def sign_out(session: Session) -> None:
         tx.tokens.revoke([session.actor.token_id or ""], tx.now)
 
 
-def _page_key_seed(home: Home) -> bytes:
-    """With it a second link can give a browser the key that it has. It is in no backup, and checks no sign-in."""
+def _read_page_key_seed(home: Home) -> bytes:
+    """Return the secret from which a cookie's key is derived, so that a second link gives a browser the same key.
+
+    The seed is in no backup, and is never used to check a sign-in.
+    """
     try:
         return line_made_once(home.root / _PAGE_KEY_SEED, new_token_text).encode()
     except (OSError, ValueError) as error:
         raise Refused(f"{_PAGE_KEY_SEED} in Remit's home cannot be used: {error}.", code="store-unavailable") from error
 
 
-def _live_link(tx: Transaction, text: str) -> Token:
-    if not (found := find_token(tx, text, TokenKind.LINK)) or found.status(tx.now) != "live":
+def _require_live_link(tx: Transaction, text: str) -> Token:
+    if not (token := find_token(tx, text, TokenKind.LINK)) or token.status(tx.now) != "live":
         raise Unauthenticated("That link has been used, or has expired.")
-    return found
+    return token

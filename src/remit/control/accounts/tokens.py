@@ -1,4 +1,7 @@
-"""Making, listing and revoking tokens."""
+"""Use cases for API tokens: making, listing and revoking them.
+
+An admin manages everyone's. The functions that end in `_own` let a signed-in person manage their own.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -8,7 +11,7 @@ from typing import Literal
 from remit.control.accounts.people import find_person
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope, parse_scopes
-from remit.model.access.tokens import USUAL_LIFE, Token, TokenKind, digest_of, new_token_text
+from remit.model.access.tokens import USUAL_LIFE, Token, TokenKind, TokenStatus, digest_of, new_token_text
 from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.ids import new_id, short
@@ -19,6 +22,8 @@ from remit.store import Transaction
 
 @dataclass(frozen=True)
 class Issued:
+    """A token that has just been made, with its secret text."""
+
     token: Token
     text: str = field(repr=False)
     """Shown once, and never stored."""
@@ -26,8 +31,10 @@ class Issued:
 
 @dataclass(frozen=True)
 class Listed:
+    """A token, with its status when it was read."""
+
     token: Token
-    status: str
+    status: TokenStatus
 
 
 @needs(Scope.ADMIN)
@@ -38,59 +45,68 @@ def create(
     expires: timedelta | Literal["never"] | None = None,
     owner: str | None = None,
 ) -> Issued:
-    """For the actor, or for another person."""
-    return _create(session, name, parse_scopes(scopes), expires, owner or session.actor.owner)
+    """Make an API token for `owner`, or for the actor. With no `expires`, it gets the default lifetime."""
+    return _create_token(session, name, parse_scopes(scopes), expires, owner or session.actor.owner)
 
 
 @needs(Scope.ADMIN)
 def listed(session: Session, *, ended_too: bool = True) -> list[Listed]:
-    """Everyone's, newest first, with the browsers that are signed in."""
-    return [each for each in _listed(session, None) if ended_too or each.status == "live"]
+    """List everyone's tokens, newest first, including those of the browsers that are signed in."""
+    return [entry for entry in _list_with_status(session, None) if ended_too or entry.status == "live"]
 
 
 @needs(Scope.ADMIN)
 def revoke(session: Session, name_or_id: str) -> Listed:
-    return _revoke(session, name_or_id, None)
+    return _revoke_token(session, name_or_id, None)
 
 
 def create_own(
     session: Session, name: str, scopes: Iterable[str], expires: timedelta | Literal["never"] | None
 ) -> Issued:
-    return _create(session, name, parse_scopes(scopes), expires, in_person(session))
+    return _create_token(session, name, parse_scopes(scopes), expires, require_person_or_admin(session))
 
 
 def list_own(session: Session) -> list[Listed]:
-    """The live ones."""
-    return [each for each in _listed(session, in_person(session)) if each.status == "live"]
+    """List the actor's live tokens."""
+    return [entry for entry in _list_with_status(session, require_person_or_admin(session)) if entry.status == "live"]
 
 
 def revoke_own(session: Session, name_or_id: str) -> Listed:
-    return _revoke(session, name_or_id, in_person(session))
+    return _revoke_token(session, name_or_id, require_person_or_admin(session))
 
 
 def issue(
     tx: Transaction,
-    by: str,
+    created_by: str,
     person: Person,
     name: str,
     kind: TokenKind,
     scopes: frozenset[Scope],
-    life: timedelta | None,
+    lifetime: timedelta | None,
     text: str | None = None,
 ) -> Issued:
+    """Store a new token of any kind for a person, in the caller's transaction.
+
+    Refuses a disabled person, and a scope that the person does not hold. With no `lifetime`, the token never expires.
+    """
     if person.disabled_at:
         raise Refused(
             linked_step(f"{person.name} has been disabled", Command("user enable", person.name)), code="owner-disabled"
         )
     if beyond := sorted(scopes - person.scopes):
         raise Forbidden(f"Only an admin can hold the scope {beyond[0]}, and {person.name} is not one.")
-    text, expires_at = text or new_token_text(), tx.now + life if life else None
-    tx.tokens.add(token := Token(new_id(), person.name, name, kind, digest_of(text), scopes, by, tx.now, expires_at))
+    text, expires_at = text or new_token_text(), tx.now + lifetime if lifetime else None
+    tx.tokens.add(
+        token := Token(new_id(), person.name, name, kind, digest_of(text), scopes, created_by, tx.now, expires_at)
+    )
     return Issued(token, text)
 
 
-def in_person(session: Session) -> str:
-    """A token that could make others would outlive its own revocation, so this takes a person who has signed in."""
+def require_person_or_admin(session: Session) -> str:
+    """Return the actor's owner, and refuse unless the actor is a signed-in browser or has the scope `admin`.
+
+    An ordinary token that could make other tokens would outlive its own revocation.
+    """
     with session.store.read() as tx:
         token = tx.tokens.find_by_id(session.actor.token_id or "")
     if not (token and token.kind is TokenKind.BROWSER):
@@ -98,46 +114,56 @@ def in_person(session: Session) -> str:
     return session.actor.owner
 
 
-def _create(
+def _create_token(
     session: Session, name: str, scopes: frozenset[Scope], expires: timedelta | Literal["never"] | None, owner: str
 ) -> Issued:
     if not (0 < len(name := name.strip()) <= NAME_CHARS and name.isprintable()):
         raise BadInput(f"A token's name is 1 to {NAME_CHARS} printable characters.")
-    life = None if expires == "never" else expires or USUAL_LIFE
+    lifetime = None if expires == "never" else expires or USUAL_LIFE
     with session.changing() as tx:
         person = find_person(tx, owner)
-        if any(each.name == name and each.status(tx.now) == "live" for each in tx.tokens.list_for_owner(person.name)):
+        if any(
+            token.name == name and token.status(tx.now) == "live" for token in tx.tokens.list_for_owner(person.name)
+        ):
             raise Refused(f"{person.name} already has a token named {name}. Revoke it first.", code="name-taken")
-        issued = issue(tx, session.actor.name, person, name, TokenKind.BEARER, scopes, life)
-        record(session, tx, "token-created", issued.token)
+        issued = issue(tx, session.actor.name, person, name, TokenKind.BEARER, scopes, lifetime)
+        audit_token_change(session, tx, "token-created", issued.token)
         return issued
 
 
-def _listed(session: Session, owner: str | None) -> list[Listed]:
+def _list_with_status(session: Session, owner: str | None) -> list[Listed]:
     with session.store.read() as tx:
         return [
-            Listed(each, each.status(tx.now))
-            for each in tx.tokens.list_for_owner(owner)
-            if each.kind is not TokenKind.LINK
+            Listed(token, token.status(tx.now))
+            for token in tx.tokens.list_for_owner(owner)
+            if token.kind is not TokenKind.LINK
         ]
 
 
-def _revoke(session: Session, wanted: str, owner: str | None) -> Listed:
+def _revoke_token(session: Session, name_or_id: str, owner: str | None) -> Listed:
+    """Revoke a token by its name, or by at least four characters of its id. With no `owner`, it may be anyone's."""
     with session.changing() as tx:
         known = tx.tokens.list_for_owner(owner)
-        named = [each for each in known if each.name == wanted or (wanted[3:] and each.id.startswith(wanted.lower()))]
-        live = [each for each in named if each.status(tx.now) == "live"]
-        if not named:
-            raise NotFound(f"There is no token {wanted[:80]!r}. " + linked_step("See them all", Command("token list")))
+        matches = [
+            token
+            for token in known
+            if token.name == name_or_id or (name_or_id[3:] and token.id.startswith(name_or_id.lower()))
+        ]
+        live = [token for token in matches if token.status(tx.now) == "live"]
+        if not matches:
+            raise NotFound(
+                f"There is no token {name_or_id[:80]!r}. " + linked_step("See them all", Command("token list"))
+            )
         if live[1:]:
-            raise BadInput(f"More than one token is that. Give an id: {', '.join(short(each.id) for each in live)}")
+            raise BadInput(f"More than one token is that. Give an id: {', '.join(short(token.id) for token in live)}")
         if not live:
-            return Listed(named[0], named[0].status(tx.now))
+            return Listed(matches[0], matches[0].status(tx.now))
         tx.tokens.revoke([live[0].id], tx.now)
-        record(session, tx, "token-revoked", live[0])
+        audit_token_change(session, tx, "token-revoked", live[0])
         return Listed(replace(live[0], revoked_at=tx.now), "revoked")
 
 
-def record(session: Session, tx: Transaction, action: str, token: Token) -> None:
+def audit_token_change(session: Session, tx: Transaction, action: str, token: Token) -> None:
+    """Add a change to a token to the audit trails of the actor and of the token's owner."""
     scopes = " ".join(sorted(token.scopes))
     session.note(tx, action, also_for=token.owner, token=token.name, person=token.owner, scopes=scopes)

@@ -1,19 +1,17 @@
 """The JSON documents of people, their tokens and their secrets."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from remit.control.documents.common import instant
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import BOUNDED_KINDS
-from remit.model.access.tokens import Token, TokenKind
+from remit.model.access.tokens import Token, TokenKind, TokenStatus
 from remit.model.people import Person
 from remit.model.text.formats import Instant, rfc3339
 
 if TYPE_CHECKING:
     from remit.control.accounts.tokens import Issued
     from remit.control.secrets import Listed
-
-_TokenStatus = Literal["live", "expired", "revoked"]
 
 
 _make_typed_dict: Any = TypedDict  # mypy cannot follow keys that come from the table of permissions
@@ -42,20 +40,20 @@ class TokenDocument(TypedDict):
     owner: str
     kind: TokenKind
     scopes: list[Scope]
-    status: _TokenStatus
+    status: TokenStatus
     created_by: str
     created_at: Instant
     expires_at: Instant | None
 
 
-def token(token: Token, status: str) -> TokenDocument:
+def token(token: Token, status: TokenStatus) -> TokenDocument:
     return {
         "id": token.id,
         "name": token.name,
         "owner": token.owner,
         "kind": token.kind,
         "scopes": sorted(token.scopes),
-        "status": cast(_TokenStatus, status),
+        "status": status,
         "created_by": token.created_by,
         "created_at": rfc3339(token.created_at),
         "expires_at": instant(token.expires_at),

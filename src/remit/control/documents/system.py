@@ -1,16 +1,14 @@
 """The JSON documents of the inbox, the audit trail, the halt and the workers."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from remit.control.documents.common import instant
 from remit.model.notices import Change, Halt, Notice, NoticeKind
 from remit.model.text.formats import Instant, rfc3339
-from remit.model.worker import Role
+from remit.model.worker import Role, WorkerLiveness
 
 if TYPE_CHECKING:
     from remit.control.queries.workers import Seen, Unserved
-
-_WorkerState = Literal["live", "draining", "silent"]
 
 
 class NoticeDocument(TypedDict):
@@ -81,7 +79,7 @@ class WorkerDocument(TypedDict):
     id: str
     host: Annotated[str | None, "Only for admins."]
     role: Role
-    state: Annotated[_WorkerState, "`silent` once it has shown no sign of life for as long as its lease."]
+    state: Annotated[WorkerLiveness, "`silent` once it has shown no sign of life for as long as its lease."]
     labels: list[str]
     sandbox: Annotated[str | None, "Null if it has none, and for a `tick` or a `run`."]
     running: int
@@ -91,20 +89,20 @@ class WorkerDocument(TypedDict):
     last_seen: Instant | None
 
 
-def worker(seen: "Seen") -> WorkerDocument:
-    worker = seen.worker
+def worker(report: "Seen") -> WorkerDocument:
+    worker = report.worker
     return {
         "id": worker.id,
         "host": worker.host or None,
         "role": worker.role,
-        "state": cast(_WorkerState, seen.state),
+        "state": report.state,
         "labels": list(worker.labels),
         "sandbox": worker.sandbox,
-        "running": seen.running,
+        "running": report.running,
         "places": worker.places,
         "most_runs": worker.most_runs,
         "draining": worker.is_draining,
-        "last_seen": instant(seen.last_seen),
+        "last_seen": instant(report.last_seen),
     }
 
 

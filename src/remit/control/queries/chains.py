@@ -1,4 +1,4 @@
-"""Chains of tasks, and of their runs, as trees."""
+"""Reads chains as trees: the tasks that run after one another, and the runs that started one another."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,16 +16,19 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Branch(Generic[T]):
+    """A task or a run, with the trees of those that follow it in a chain."""
+
     node: T
     children: "list[Branch[T]]"
 
     def walk(self) -> list[T]:
+        """List this node and all of its descendants, each parent before its children."""
         return [self.node, *(node for child in self.children for node in child.walk())]
 
 
 @needs(Scope.READ)
 def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
-    """The whole chain that the task is in or, given None, every chain."""
+    """Return the tree of the whole chain that a task is in or, if `name` is None, a tree for every chain."""
     with session.store.read() as tx:
         parents = tx.tasks.get_parent_names(session.actor.owner)
         found = session.find(tx, name) if name else None
@@ -38,12 +41,12 @@ def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
         return [Branch(found.as_of(tx.now), [])]
     roots = [Links(parents, tasks).line_to(found.name)[-1]] if found else sorted(tasks.keys() - parents.keys())
     current = {name: task.as_of(tx.now) for name, task in tasks.items()}
-    return [_grown(root, current, children) for root in roots]
+    return [_build_tree(root, current, children) for root in roots]
 
 
 @needs(Scope.READ)
 def of_runs(session: Session, prefix: str) -> Branch[Run]:
-    """From the run that began its chain, or the earliest that retention has left."""
+    """Return the tree of runs that a run is in, from the run that began it or the earliest that is still stored."""
     with session.store.read() as tx:
         root = session.find_run(tx, prefix)
         while root.trigger is Trigger.CHAIN and root.parent and (parents := tx.runs.get_by_ids([root.parent])):
@@ -53,16 +56,16 @@ def of_runs(session: Session, prefix: str) -> Branch[Run]:
             for run in generation:
                 runs[run.id] = run
                 children[run.parent or ""].append(run.id)
-    return _grown(root.id, runs, children)
+    return _build_tree(root.id, runs, children)
 
 
 def not_enabled(session: Session, chain: Branch[Run]) -> list[Task]:
-    """The children of these runs' tasks that nothing would have fired."""
+    """List the tasks that would follow a finished run of the chain, but are drafts or have not been enabled."""
     with session.store.read() as tx:
         parents = tx.tasks.get_by_ids({run.task_id for run in chain.walk() if run.outcome}).values()
         children = [child for parent in parents if parent.has_children for child in tx.tasks.list_children(parent)]
     return [child for child in children if child.state in (State.DRAFT, State.READY)]
 
 
-def _grown(key: str, nodes: Mapping[str, T], children: Mapping[str, Sequence[str]]) -> Branch[T]:
-    return Branch(nodes[key], [_grown(child, nodes, children) for child in children.get(key, ())])
+def _build_tree(key: str, nodes: Mapping[str, T], children: Mapping[str, Sequence[str]]) -> Branch[T]:
+    return Branch(nodes[key], [_build_tree(child, nodes, children) for child in children.get(key, ())])

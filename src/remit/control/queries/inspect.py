@@ -1,11 +1,11 @@
-"""Looking at tasks, runs and history. None of this changes anything."""
+"""Read-only use cases for tasks, runs, transcripts, artifacts and the audit trail."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remit import worker_wakeup
-from remit.control.queries.workers import lack_of_scheduler, stranded
+from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step
@@ -25,24 +25,26 @@ from remit.store import Transaction
 
 @dataclass(frozen=True)
 class Receipt:
-    """A run with all that belongs to it. For a live run, the story so far."""
+    """A run with its grant, attempts and deliveries. For a live run, it holds what has happened so far."""
 
     run: Run
     grant: Grant | None
     attempts: list[Attempt]
     deliveries: list[Delivery]
     request: str | None
-    """What it is asking of a person, while it waits for one."""
+    """What the run is asking of a person, while it waits for approval or an answer."""
     stranded: str | None = None
-    """While it is queued and no worker would take it, why, and the fix."""
+    """Why the run cannot start, and the fix, while it is queued and no worker can take it."""
 
     @property
     def pull_request(self) -> Delivery | None:
-        return next((each for each in self.deliveries if each.is_pull_request), None)
+        return next((delivery for delivery in self.deliveries if delivery.is_pull_request), None)
 
 
 @dataclass(frozen=True)
 class Overview:
+    """A task with the receipt of its latest run."""
+
     task: Task
     last_run: Receipt | None
 
@@ -60,22 +62,22 @@ def task(session: Session, name: str) -> Overview:
 
 
 def task_to_change(session: Session, name: str, revision: int | None) -> Task:
-    """For a change that asks something first. It is then made to this id and revision."""
+    """Find a task that a person is about to confirm a change to. The change is then made to this id and revision."""
     with session.store.read() as tx:
         return session.find_to_change(tx, name, revision)
 
 
 def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
-    """For tasks that a use case has just given. What they printed is only for an actor who may read."""
+    """Add the latest run to each task that another use case has returned, but only if the actor may read."""
     with session.store.read() as tx:
         found = overviews_in(tx, known)
     return found if session.actor.holds(Scope.READ) else [Overview(each.task, None) for each in found]
 
 
 def receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
-    """For runs that a use case has just given. What they printed is only for an actor who may read."""
+    """Make receipts of runs that another use case has returned, without their output unless the actor may read."""
     with session.store.read() as tx:
-        return receipts_in(tx, known if session.actor.holds(Scope.READ) else list(map(_without_output, known)))
+        return load_receipts(tx, known if session.actor.holds(Scope.READ) else list(map(_without_output, known)))
 
 
 def _without_output(run: Run) -> Run:
@@ -92,16 +94,18 @@ def task_names(session: Session) -> list[str]:
 
 @needs(Scope.READ)
 def runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
+    """List the newest runs of the task with this name or, if `name` is None, of all the owner's tasks."""
     with session.store.read() as tx:
-        return receipts_in(
+        return load_receipts(
             tx, tx.runs.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
         )
 
 
 @needs(Scope.READ)
 def receipt(session: Session, prefix: str) -> Receipt:
+    """Return the receipt of a run, given the start of its id or its task's name."""
     with session.store.read() as tx:
-        return receipts_in(tx, [session.find_run(tx, prefix)])[0]
+        return load_receipts(tx, [session.find_run(tx, prefix)])[0]
 
 
 @needs(Scope.READ)
@@ -111,6 +115,7 @@ def transcript(session: Session, run: Run) -> TranscriptReader:
 
 @needs(Scope.READ)
 def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, ReadableFile]:
+    """Return the record and the content of a file that a run kept."""
     run = receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
     if name not in kept:
@@ -121,6 +126,7 @@ def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Readab
 
 @needs(Scope.READ)
 def audit(session: Session, name: str | None, limit: int) -> list[Change]:
+    """List the newest entries of the owner's audit trail, for one task or, if `name` is None, for everything."""
     with session.store.read() as tx:
         return tx.audit.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
 
@@ -131,33 +137,33 @@ def scheduler_is_alive(session: Session) -> bool:
 
 
 def why_nothing_starts(session: Session) -> str | None:
-    """With the fix. None if a scheduler is at work."""
+    """Say why no run starts by itself, and how to fix that. Returns None if a scheduler is running."""
     with session.store.read() as tx:
-        return lack_of_scheduler(tx)
+        return explain_lack_of_scheduler(tx)
 
 
 def is_abandoned(session: Session, run_id: str) -> bool:
     """Whether the run is live, and no worker is there to finish it."""
     with session.store.read() as tx:
-        gone = session.is_abandoned(tx, session.find_run(tx, run_id))
+        has_no_worker = session.is_abandoned(tx, session.find_run(tx, run_id))
     # Its status is read again last, since a worker settles its runs and then leaves.
-    return gone and receipt(session, run_id).run.status.is_live
+    return has_no_worker and receipt(session, run_id).run.status.is_live
 
 
 def is_over(session: Session, run_id: str) -> bool:
-    """Whether there is no use in waiting for the run any longer."""
+    """Whether there is no use in waiting for the run any longer, because it has finished or is abandoned."""
     return is_abandoned(session, run_id) or not receipt(session, run_id).run.status.is_live
 
 
 def overviews_in(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
-    last = {
-        each.run.task_id: each
-        for each in receipts_in(tx, list(tx.runs.get_latest_for_tasks([t.id for t in found]).values()))
-    }
-    return [Overview(each.as_of(tx.now), last.get(each.id)) for each in found]
+    """Load each task's latest receipt, in the caller's transaction."""
+    latest_runs = list(tx.runs.get_latest_for_tasks([each.id for each in found]).values())
+    last_receipts = {last.run.task_id: last for last in load_receipts(tx, latest_runs)}
+    return [Overview(each.as_of(tx.now), last_receipts.get(each.id)) for each in found]
 
 
-def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
+def load_receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
+    """Load each run's grant, attempts and deliveries, in the caller's transaction."""
     grants = tx.grants.get_by_ids({run.grant_id for run in found if run.grant_id})
     attempts = defaultdict(list)
     for attempt in tx.attempts.list_for_runs([run.id for run in found]):
@@ -166,7 +172,7 @@ def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
     for delivery in tx.outbox.list_for_runs([run.id for run in found]):
         deliveries[delivery.run_id].append(delivery)
     requests = {run.id: tx.inbox.get_request_message(run.id) for run in found if run.status is Status.WAITING}
-    lacks = stranded(tx, found)
+    reasons = explain_blocked_runs(tx, found)
     return [
         Receipt(
             run,
@@ -174,7 +180,7 @@ def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
             attempts[run.id],
             deliveries[run.id],
             requests.get(run.id),
-            lacks.get(run.id),
+            reasons.get(run.id),
         )
         for run in found
     ]

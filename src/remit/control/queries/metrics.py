@@ -1,4 +1,4 @@
-"""Figures for a monitor. They are read when asked for, and nothing is written for their sake."""
+"""Computes what /metrics and /healthz report. Each value is read on request, and nothing is stored for its sake."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,40 +22,45 @@ from remit.store.collections.metrics import RunCursor
 from remit.transitions.late_runs import late_runs
 
 LISTED_TASKS = 1_000
+"""The most tasks that get series of their own."""
 
 
-class Figure(NamedTuple):
+class MetricFamily(NamedTuple):
+    """One Prometheus metric, with a value for each value of its label. With no label, the only key is None."""
+
     name: str
-    """A counter's ends in `_total`."""
+    """The name without the `remit_` prefix. A counter's name ends in `_total`, and any other metric is a gauge."""
     help: str
     values: Mapping[Any, float]
     label: str | None = None
 
 
 class Finishes:
-    """Counts runs as they end, from its first look on. A count of the stored ones would fall as old ones are removed.
+    """Counts the runs that have finished since it was first read. It is not thread-safe.
 
-    For one thread at a time.
+    A count of the stored runs would not do for a counter, as it falls when retention removes old ones.
     """
 
     def __init__(self) -> None:
-        self._mark: RunCursor | None = None
+        self._cursor: RunCursor | None = None
         self._counts: Counter[tuple[str, Status]] = Counter()
 
-    def so_far(self, tx: Transaction, owner: str | None) -> Counter[Status]:
-        mark = tx.metrics.get_run_cursor()
-        self._counts += tx.metrics.count_finished_since(self._mark) if self._mark else Counter()
-        self._mark = mark
+    def read(self, tx: Transaction, owner: str | None) -> Counter[Status]:
+        """Bring the counts up to date, and return an owner's by status, or everyone's if `owner` is None."""
+        cursor = tx.metrics.get_run_cursor()
+        self._counts += tx.metrics.count_finished_since(self._cursor) if self._cursor else Counter()
+        self._cursor = cursor
         counts: Counter[Status] = Counter()
-        for (whose, status), count in self._counts.items():
-            counts[status] += count if owner in (None, whose) else 0
+        for (run_owner, status), count in self._counts.items():
+            counts[status] += count if owner in (None, run_owner) else 0
         return counts
 
 
 def scheduler_health(store: Store, home: Home) -> str | None:
-    """`ok`, `late`, `disk-full`, `draining` or `down`; None if the store does not answer. Anyone may ask.
+    """Return the state of this node's scheduler: `ok`, `late`, `disk-full`, `draining` or `down`.
 
-    Of this node's scheduler alone, so that its supervisor is not soothed by another's.
+    Returns None if the store does not answer. This needs no session. Other nodes are left out, so that their schedulers
+    do not hide the failure of this one from whatever supervises it.
     """
     with suppress(Exception), store.read() as tx:
         if worker_wakeup.has_server(home, workers := on_this_node(tx)):
@@ -65,84 +70,90 @@ def scheduler_health(store: Store, home: Home) -> str | None:
 
 
 @needs(Scope.READ)
-def measure(session: Session, finishes: Finishes, config: Config) -> list[Figure]:
-    """Totals are everyone's with the scope `admin`, and otherwise the actor's own. Only their own tasks are named."""
+def measure(session: Session, finished_runs: Finishes, config: Config) -> list[MetricFamily]:
+    """Return every metric. Totals cover everyone if the actor has the scope `admin`, and otherwise only the actor.
+
+    Only the actor's own tasks are ever named.
+    """
     owner = None if session.actor.holds(Scope.ADMIN) else session.actor.owner
     with session.store.read() as tx:
-        ended = _each((each for each in Status if not each.is_live), finishes.so_far(tx, owner))
+        ended = _with_zeros((status for status in Status if not status.is_live), finished_runs.read(tx, owner))
         is_draining = worker_wakeup.is_draining(tx.home, tx.workers.list_all())
         return [
-            _one(
+            _gauge(
                 "scheduler_alive",
                 "1 if a scheduler is at work.",
                 worker_wakeup.has_server(tx.home, tx.workers.list_all()),
             ),
-            _one("scheduler_draining", "1 if the only scheduler finishes its runs, and starts no more.", is_draining),
-            _one("halted", "1 while Remit is halted.", tx.halts.get_current() is not None),
-            Figure("runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"),
-            *_totals(tx, owner),
-            *_of_workers(fleet_in(tx, owner)),
-            *_by_task(tx, session.actor.owner),
-            *(_of_the_machine(tx.home, config) if tx.owners.get_by_name(session.actor.owner).is_admin else ()),
+            _gauge("scheduler_draining", "1 if the only scheduler finishes its runs, and starts no more.", is_draining),
+            _gauge("halted", "1 while Remit is halted.", tx.halts.get_current() is not None),
+            MetricFamily(
+                "runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"
+            ),
+            *_measure_totals(tx, owner),
+            *_measure_workers(fleet_in(tx, owner)),
+            *_measure_tasks(tx, session.actor.owner),
+            *(_measure_machine(tx.home, config) if tx.owners.get_by_name(session.actor.owner).is_admin else ()),
         ]
 
 
-def _totals(tx: Transaction, owner: str | None) -> Iterator[Figure]:
+def _measure_totals(tx: Transaction, owner: str | None) -> Iterator[MetricFamily]:
     queries = tx.metrics
-    states = _each((each for each in State if each is not State.DELETED), queries.count_tasks_by_state(owner))
-    yield Figure("tasks", "Tasks, by state.", states, "state")
-    yield _one("tasks_failing", "Enabled tasks that have an incident.", queries.count_failing_tasks(owner))
-    live = _each((each for each in Status if each.is_live), queries.count_live_runs(owner))
-    yield Figure("runs_live", "Live runs, by status.", live, "status")
-    overdue, waited = (
-        _since(each, tx.now) for each in (queries.get_earliest_slot(owner), queries.get_oldest_queued_time(owner))
-    )
-    yield _one("slot_overdue_seconds", "How long ago the oldest slot that has not been fired fell due.", overdue)
-    yield _one("queue_wait_seconds", "How long the oldest queued run has waited to start.", waited)
-    undelivered = _each((DeliveryStatus.PENDING, DeliveryStatus.DEAD), queries.count_undelivered(owner))
-    yield Figure("deliveries", "Messages that have not arrived, by status.", undelivered, "status")
+    states = _with_zeros((state for state in State if state is not State.DELETED), queries.count_tasks_by_state(owner))
+    yield MetricFamily("tasks", "Tasks, by state.", states, "state")
+    yield _gauge("tasks_failing", "Enabled tasks that have an incident.", queries.count_failing_tasks(owner))
+    live = _with_zeros((status for status in Status if status.is_live), queries.count_live_runs(owner))
+    yield MetricFamily("runs_live", "Live runs, by status.", live, "status")
+    overdue = _seconds_since(queries.get_earliest_slot(owner), tx.now)
+    waited = _seconds_since(queries.get_oldest_queued_time(owner), tx.now)
+    yield _gauge("slot_overdue_seconds", "How long ago the oldest slot that has not been fired fell due.", overdue)
+    yield _gauge("queue_wait_seconds", "How long the oldest queued run has waited to start.", waited)
+    undelivered = _with_zeros((DeliveryStatus.PENDING, DeliveryStatus.DEAD), queries.count_undelivered(owner))
+    yield MetricFamily("deliveries", "Messages that have not arrived, by status.", undelivered, "status")
     spent = queries.sum_day_cost(owner, tx.now) if owner else tx.starts.sum_day_cost(tx.now)
-    yield _one("day_spend_dollars", "The last 24 hours' cost, with the most that live attempts may spend.", spent)
+    yield _gauge("day_spend_dollars", "The last 24 hours' cost, with the most that live attempts may spend.", spent)
 
 
-def _by_task(tx: Transaction, owner: str) -> Iterator[Figure]:
+def _measure_tasks(tx: Transaction, owner: str) -> Iterator[MetricFamily]:
     listed = tx.metrics.list_task_health(owner, LISTED_TASKS)
-    failing = {each.task: each.is_failing for each in listed}
-    yield Figure("task_failing", "1 from an enabled task's first failure to its next success.", failing, "task")
-    times = {each.task: each.last_success.timestamp() for each in listed if each.last_success}
-    yield Figure("task_last_success_timestamp_seconds", "When an enabled task last succeeded.", times, "task")
+    failing = {health.task: health.is_failing for health in listed}
+    yield MetricFamily("task_failing", "1 from an enabled task's first failure to its next success.", failing, "task")
+    times = {health.task: health.last_success.timestamp() for health in listed if health.last_success}
+    yield MetricFamily("task_last_success_timestamp_seconds", "When an enabled task last succeeded.", times, "task")
     unlisted = tx.tasks.count_by_state(owner)[State.ENABLED] - len(listed)
-    yield _one("tasks_unlisted", f"Your enabled tasks past the first {LISTED_TASKS}, which have no series.", unlisted)
+    yield _gauge("tasks_unlisted", f"Your enabled tasks past the first {LISTED_TASKS}, which have no series.", unlisted)
 
 
-def _of_workers(fleet: Fleet) -> Iterator[Figure]:
-    states = _each(("live", "draining", "silent"), Counter(each.state for each in fleet.workers))
-    yield Figure("workers", "Workers, by state.", states, "state")
-    taking = [each for each in fleet.workers if each.state == "live" and each.worker.takes(None)]
-    yield _one(
-        "worker_places", "Runs that live workers can have at once.", sum(each.worker.most_runs for each in taking)
+def _measure_workers(fleet: Fleet) -> Iterator[MetricFamily]:
+    states = _with_zeros(("live", "draining", "silent"), Counter(report.state for report in fleet.workers))
+    yield MetricFamily("workers", "Workers, by state.", states, "state")
+    available = [report for report in fleet.workers if report.state == "live" and report.worker.takes(None)]
+    yield _gauge(
+        "worker_places",
+        "Runs that live workers can have at once.",
+        sum(report.worker.most_runs for report in available),
     )
-    yield _one("worker_places_used", "Runs that they have.", sum(each.running for each in taking))
-    labels = Counter(label for each in taking for label in each.worker.labels)
-    yield Figure("workers_labelled", "Live workers that have the label.", labels, "label")
-    yield _one(
-        "runs_unserved", "Queued runs that no live worker would take.", sum(each.runs for each in fleet.unserved)
+    yield _gauge("worker_places_used", "Runs that they have.", sum(report.running for report in available))
+    labels = Counter(label for report in available for label in report.worker.labels)
+    yield MetricFamily("workers_labelled", "Live workers that have the label.", labels, "label")
+    yield _gauge(
+        "runs_unserved", "Queued runs that no live worker would take.", sum(group.runs for group in fleet.unserved)
     )
 
 
-def _of_the_machine(home: Home, config: Config) -> Iterator[Figure]:
-    yield _one("day_budget_dollars", "The budget for all tasks.", config.budget.day)
-    yield _one("disk_free_bytes", "Free space on the disk of Remit's home.", disk_usage(home.root).free)
+def _measure_machine(home: Home, config: Config) -> Iterator[MetricFamily]:
+    yield _gauge("day_budget_dollars", "The budget for all tasks.", config.budget.day)
+    yield _gauge("disk_free_bytes", "Free space on the disk of Remit's home.", disk_usage(home.root).free)
 
 
-def _one(name: str, meaning: str, value: float) -> Figure:
-    return Figure(name, meaning, {None: value})
+def _gauge(name: str, help_text: str, value: float) -> MetricFamily:
+    return MetricFamily(name, help_text, {None: value})
 
 
-def _each(words: Iterable[Any], counts: Counter[Any]) -> dict[Any, float]:
-    """With its zeros, as a series that comes and goes defeats an alert."""
-    return {word: counts[word] for word in words}
+def _with_zeros(label_values: Iterable[Any], counts: Counter[Any]) -> dict[Any, float]:
+    """Return a count for every label value, zeros included, as a series that comes and goes defeats an alert."""
+    return {value: counts[value] for value in label_values}
 
 
-def _since(instant: datetime | None, now: datetime) -> float:
+def _seconds_since(instant: datetime | None, now: datetime) -> float:
     return max(0.0, (now - instant).total_seconds()) if instant else 0.0

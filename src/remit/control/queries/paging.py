@@ -1,11 +1,11 @@
-"""Long lists, a page at a time. A cursor stays good while things are added and changed."""
+"""Use cases that read long lists a page at a time. A cursor stays valid while items are added and changed."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from remit.control.queries.inspect import Overview, Receipt, overviews_in, receipts_in
+from remit.control.queries.inspect import Overview, Receipt, load_receipts, overviews_in
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.delivery import Delivery, DeliveryStatus
@@ -24,8 +24,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Window:
+    """Which page of a list is wanted: where it starts, and how many items it may have."""
+
     cursor: str | None = None
-    """As the page before gave it."""
+    """The cursor that came with the previous page, or None for the first page."""
     limit: int = 50
 
     def __post_init__(self) -> None:
@@ -34,6 +36,7 @@ class Window:
 
     @property
     def key(self) -> str | None:
+        """The sort key that the cursor encodes."""
         try:
             return storable(urlsafe_b64decode(self.cursor + "==").decode()) if self.cursor else None
         except ValueError:
@@ -41,64 +44,72 @@ class Window:
 
     @property
     def number(self) -> int | None:
+        """The cursor's key as a number, for a list that is sorted by one."""
         if (key := self.key) is not None and not (key.isascii() and key.isdigit() and len(key) < 19):
             raise _bad_cursor()
         return int(key) if key else None
 
 
 def cursor_at(key: str) -> str:
-    """What `Window.key` reads back."""
+    """Encode a sort key as the cursor that `PageWindow.key` decodes."""
     return urlsafe_b64encode(key.encode()).decode().rstrip("=")
 
 
 @dataclass(frozen=True)
 class Listing(Generic[T]):
+    """One page of a list."""
+
     items: Sequence[T]
     cursor: str | None
-    """For the next page. None on the last."""
+    """The cursor for the next page, or None on the last."""
 
 
 @needs(Scope.READ)
 def tasks(session: Session, window: Window, state: State | None = None, search: str | None = None) -> Listing[Overview]:
-    """By name. Deleted ones only if that state is asked for. `search` looks in the name, description and work."""
+    """List the owner's tasks by name. `search` looks in each task's name, description and work.
+
+    Deleted tasks are listed only if `state` asks for them.
+    """
     with session.store.read() as tx:
         page = tx.paging.list_tasks(
             session.actor.owner, state, search and storable(search[:200]), window.key, window.limit
         )
-        return Listing(overviews_in(tx, page.items), _cursor(page))
+        return Listing(overviews_in(tx, page.items), _next_cursor(page))
 
 
 @needs(Scope.READ)
 def runs(session: Session, window: Window, task: str | None = None, status: Status | None = None) -> Listing[Receipt]:
     with session.store.read() as tx:
-        page = tx.paging.list_runs(session.actor.owner, _id(session, tx, task), status, window.number, window.limit)
-        return Listing(receipts_in(tx, page.items), _cursor(page))
+        page = tx.paging.list_runs(
+            session.actor.owner, _find_task_id(session, tx, task), status, window.number, window.limit
+        )
+        return Listing(load_receipts(tx, page.items), _next_cursor(page))
 
 
 @needs(Scope.READ)
 def notices(session: Session, window: Window, *, dismissed_too: bool = False) -> Listing[Notice]:
     with session.store.read() as tx:
-        return _listing(tx.paging.list_notices(session.actor.owner, dismissed_too, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_notices(session.actor.owner, dismissed_too, window.number, window.limit))
 
 
 @needs(Scope.READ)
 def deliveries(session: Session, window: Window, status: DeliveryStatus | None = None) -> Listing[Delivery]:
     with session.store.read() as tx:
-        return _listing(tx.paging.list_deliveries(session.actor.owner, status, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_deliveries(session.actor.owner, status, window.number, window.limit))
 
 
 @needs(Scope.READ)
 def audit(session: Session, window: Window, task: str | None = None) -> Listing[Change]:
     with session.store.read() as tx:
-        return _listing(
-            tx.paging.list_changes(session.actor.owner, _id(session, tx, task), window.number, window.limit)
+        return _to_cursor_page(
+            tx.paging.list_changes(session.actor.owner, _find_task_id(session, tx, task), window.number, window.limit)
         )
 
 
 @needs(Scope.READ)
 def revisions(session: Session, window: Window, task: str) -> Listing[Revision]:
     with session.store.read() as tx:
-        return _listing(tx.paging.list_revisions(session.find(tx, task).id, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_revisions(session.find(tx, task).id, window.number, window.limit))
 
 
 @needs(Scope.READ)
@@ -113,18 +124,18 @@ def revision(session: Session, task: str, number: int) -> Revision:
 @needs(Scope.READ)
 def grants(session: Session, window: Window, task: str) -> Listing[Grant]:
     with session.store.read() as tx:
-        return _listing(tx.paging.list_grants(session.find(tx, task).id, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_grants(session.find(tx, task).id, window.number, window.limit))
 
 
-def _id(session: Session, tx: Transaction, task: str | None) -> str | None:
+def _find_task_id(session: Session, tx: Transaction, task: str | None) -> str | None:
     return session.find(tx, task).id if task else None
 
 
-def _listing(page: ResultPage[T]) -> Listing[T]:
-    return Listing(page.items, _cursor(page))
+def _to_cursor_page(page: ResultPage[T]) -> Listing[T]:
+    return Listing(page.items, _next_cursor(page))
 
 
-def _cursor(page: ResultPage[Any]) -> str | None:
+def _next_cursor(page: ResultPage[Any]) -> str | None:
     return page.next and cursor_at(page.next)
 
 

@@ -1,4 +1,4 @@
-"""In plain words: why a task last ran or did not, and what happens next."""
+"""The use case behind `remit why`: explains in plain words why a task last ran or did not, and what happens next."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cache
 
 from remit.control import halt
 from remit.control.address import is_served
-from remit.control.queries.workers import lack_of_scheduler, stranded
+from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
@@ -24,11 +24,14 @@ from remit.transitions.gate_load import load_for
 from remit.transitions.late_runs import lack_of_worker
 from remit.transitions.pattern_search import Searcher, TooSlow
 
-_LOOKED_THROUGH = 200
+_RECENT_RUNS = 200
+"""How many of a task's latest runs are searched."""
 
 
 @dataclass(frozen=True)
 class Why:
+    """Sentences about a task: its `last` finished run, the runs that are live `now`, and what comes `next`."""
+
     task: Task
     last: list[str]
     now: list[str]
@@ -39,43 +42,47 @@ class Why:
 def why(session: Session, name: str) -> Why:
     with session.store.read() as tx:
         task = session.find(tx, name).as_of(tx.now)
-        recent = tx.runs.list_newest(task.owner, _LOOKED_THROUGH, task.id)
+        recent = tx.runs.list_newest(task.owner, _RECENT_RUNS, task.id)
         after = task.definition.after
         parent = tx.tasks.get_by_names(task.owner, [after.task]).get(after.task) if after else None
         last = [
-            *_last([run for run in recent if run.outcome]),
-            *(_passed_over(tx, task, parent, recent) if parent else ()),
+            *_describe_last_runs([run for run in recent if run.outcome]),
+            *(_explain_not_fired(tx, task, parent, recent) if parent else ()),
         ]
-        now = [_live(session, tx, run) for run in tx.runs.list_live_for_task(task.id)]
-        coming = [each for each in _next(session, tx, task, parent) if not any(said.endswith(each) for said in now)]
+        live = tx.runs.list_live_for_task(task.id)
+        obstacles = explain_blocked_runs(tx, live)
+        now = [_describe_live_run(session, tx, run, obstacles.get(run.id)) for run in live]
+        # What holds up a queued run would hold up the next one too, and is said only once.
+        coming = [line for line in _describe_next(session, tx, task, parent) if line not in obstacles.values()]
         return Why(task, last, now, coming)
 
 
-def _last(finished: list[Run]) -> Iterator[str]:
+def _describe_last_runs(finished: list[Run]) -> Iterator[str]:
     if not finished:
         yield "It has no finished run."
         return
-    yield _account(latest := finished[0])
+    yield _describe_finished_run(latest := finished[0])
     if not latest.attempts and (ran := next((run for run in finished if run.attempts), None)):
-        yield ("The last that did start: " + _account(ran))
+        yield "The last that did start: " + _describe_finished_run(ran)
 
 
-def _account(run: Run) -> str:
+def _describe_finished_run(run: Run) -> str:
+    """Say what started a finished run, and how it ended."""
     causes = {
-        Trigger.SCHEDULE: f"was its slot at {_local(run.due_at)}",
-        Trigger.MANUAL: f"was asked for by {run.origin} at {_local(run.created_at)}",
-        Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local(run.due_at)}",
-        Trigger.CHAIN: f"followed run {short(run.parent or '')} of {run.origin} at {_local(run.created_at)}",
+        Trigger.SCHEDULE: f"was its slot at {_local_time(run.due_at)}",
+        Trigger.MANUAL: f"was asked for by {run.origin} at {_local_time(run.created_at)}",
+        Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local_time(run.due_at)}",
+        Trigger.CHAIN: f"followed run {short(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
     }
-    cause = causes.get(run.trigger) or f"was fired by {event_of(run)} at {_local(run.created_at)}"
+    cause = causes.get(run.trigger) or f"was fired by {event_of(run)} at {_local_time(run.created_at)}"
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
     return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
 
 
-def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
-    """Why its parent's last run did not fire it."""
+def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
+    """Say why the last run of a task's parent did not start the task. Yields nothing if it did."""
     last, after = next(iter(tx.runs.list_recent_worked(parent.id, 1)), None), task.definition.after
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
@@ -91,26 +98,27 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
     yield f"Run {short(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
 
 
-def _live(session: Session, tx: Transaction, run: Run) -> str:
+def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: str | None) -> str:
+    """Say what a live run is doing or waiting for. `obstacle` is why it cannot start, if no worker can take it."""
     name = f"Run {short(run.id)}"
     if run.awaits_approval:
-        return f"{name} waits for approval until {_local(run.start_by)}. " + next_step(
-            "To allow it", Command("allow", short(run.id))
-        )
+        allow = next_step("To allow it", Command("allow", short(run.id)))
+        return f"{name} waits for approval until {_local_time(run.start_by)}. " + allow
     if session.is_abandoned(tx, run) and run.is_executing:
         return f"{name} has lost its worker. " + linked_step("The next one will see to it", Command("tick"))
     if run.awaits_answer:
-        return f"{name} waits for an answer until {_local(run.start_by)}. " + linked_step(
-            "The question is in", Command("inbox"), on_page="The question is in the inbox"
-        )
-    if lack := stranded(tx, [run]).get(run.id):
-        return f"{name} is queued. " + lack
+        see_inbox = linked_step("The question is in", Command("inbox"), on_page="The question is in the inbox")
+        return f"{name} waits for an answer until {_local_time(run.start_by)}. " + see_inbox
+    if obstacle:
+        return f"{name} is queued. " + obstacle
     if run.so_far and not run.is_executing:
-        return f"{name} is tried again at {_local(run.start_at)}. Attempt {run.attempts}: " + happened(run.so_far)
+        return f"{name} is tried again at {_local_time(run.start_at)}. Attempt {run.attempts}: " + happened(run.so_far)
     if run.status is Status.QUEUED:
         is_delayed = run.start_at and run.start_at > tx.now
-        return f"{name} starts at {_local(run.start_at)}." if is_delayed else f"{name} is queued, and waits its turn."
-    return f"{name} has been running since {_local(run.started_at)}."
+        return (
+            f"{name} starts at {_local_time(run.start_at)}." if is_delayed else f"{name} is queued, and waits its turn."
+        )
+    return f"{name} has been running since {_local_time(run.started_at)}."
 
 
 def _explain_state(task: Task) -> str:
@@ -132,28 +140,27 @@ def _explain_state(task: Task) -> str:
     return "It has been deleted, and will not run again."
 
 
-def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
+def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
+    """Say when and how a task will next run, and what stands in its way."""
     definition = task.definition
     if halted := tx.halts.get_current():
         yield halt.in_words(halted)
-    if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
-        yield lack
+    if definition.runs_on and (obstacle := lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
+        yield obstacle
     if task.state is not State.ENABLED:
         yield _explain_state(task)
         return
     if task.next_run_at:
-        slot, is_overdue = _local(task.next_run_at), tx.now - task.next_run_at > UNATTENDED
+        slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED
         yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
         yield f"It runs after {after.task}, {after.condition}." + (f" But {after.task} {state}." if state else "")
     if events := definition.events_in_words:
-        secret = (
-            ""
-            if tx.webhook_secrets.get_for_task(task)
-            else (" " + linked_step("But it has no secret, so none is taken", Command("webhook", task.name)))
-        )
-        yield (f"It runs {events}." + secret)
+        line = f"It runs {events}."
+        if not tx.webhook_secrets.get_for_task(task):
+            line += " " + linked_step("But it has no secret, so none is taken", Command("webhook", task.name))
+        yield line
     if not definition.starts_by_itself:
         yield linked_step("It has no schedule, so it runs only by hand", Command("run", task.name))
     if definition.approval:
@@ -162,16 +169,16 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
         load = load_for(tx, task, None, session.config)
         if excess := over_allowance(definition, load, reservation(None, definition)):
             oldest = tx.starts.get_oldest_time(None if load.starts == 0 else task.id, tx.now)
-            ages = f" The oldest start stops counting at {_local(oldest + DAY)}." if oldest else ""
-            yield f"A run would be skipped now. {excess.detail}{ages}"
+            expiry = f" The oldest start stops counting at {_local_time(oldest + DAY)}." if oldest else ""
+            yield f"A run would be skipped now. {excess.detail}{expiry}"
     if task.check_at:
-        yield f"If it has no success by {_local(task.check_at)}, you will be told."
-    if definition.starts_by_itself and (lack := lack_of_scheduler(tx)):
-        yield lack
+        yield f"If it has no success by {_local_time(task.check_at)}, you will be told."
+    if definition.starts_by_itself and (obstacle := explain_lack_of_scheduler(tx)):
+        yield obstacle
     elif definition.takes_events and not is_served(session):
         yield "No server is listening, so no event can arrive. See [api] in config.toml."
 
 
-def _local(instant: datetime | None) -> str:
+def _local_time(instant: datetime | None) -> str:
     assert instant
     return f"{instant.astimezone():%Y-%m-%d %H:%M:%S %Z}"

@@ -1,4 +1,4 @@
-"""The workers, and the runs that none of them can take."""
+"""Reports on the workers, and on the queued runs that none of them can take."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 from remit import worker_wakeup
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.advice import Command, linked_step, next_step
+from remit.model.advice import Advice, Command, linked_step, next_step
 from remit.model.errors import Refused
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import counted
-from remit.model.worker import Worker
+from remit.model.worker import Worker, WorkerLiveness
 from remit.runfiles.disk_space import measure_disk
 from remit.store import Transaction
 from remit.transitions.late_runs import (
@@ -29,18 +29,20 @@ EVEN_WITHOUT_SANDBOX = "--even-without-sandbox"
 
 @dataclass(frozen=True)
 class Seen:
+    """A worker, with how many runs it has and when it last showed a sign of life."""
+
     worker: Worker
     running: int
     last_seen: datetime | None
 
     @property
-    def state(self) -> str:
+    def state(self) -> WorkerLiveness:
         return "silent" if self.worker.is_frozen else "draining" if self.worker.is_draining else "live"
 
 
 @dataclass(frozen=True)
 class Unserved:
-    """Queued runs that no live worker would take."""
+    """The number of queued runs with one `runs_on` label that no live worker would take, with why and the fix."""
 
     label: str | None
     runs: int
@@ -58,28 +60,36 @@ class Unserved:
 
 @dataclass(frozen=True)
 class Fleet:
+    """The workers that are not known to be dead, and the queued runs that none of them would take."""
+
     workers: list[Seen]
     unserved: list[Unserved]
 
 
 @needs(Scope.READ)
 def fleet(session: Session) -> Fleet:
-    """All share the workers, so all see them. Only admins see hosts, and only the scope `admin` counts others' runs."""
+    """Report on the workers, which everyone shares and so may see.
+
+    Only an admin sees their hosts, and only the scope `admin` counts other people's queued runs.
+    """
     with session.store.read() as tx:
         found = fleet_in(tx, None if session.actor.holds(Scope.ADMIN) else session.actor.owner)
         if tx.owners.get_by_name(session.actor.owner).is_admin:
             return found
-    return replace(found, workers=[replace(each, worker=replace(each.worker, host="")) for each in found.workers])
+    return replace(found, workers=[replace(report, worker=replace(report.worker, host="")) for report in found.workers])
 
 
 def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
-    workers = [each for each in tx.workers.list_all() if not worker_wakeup.is_dead(tx.home, each)]
+    """Report on the workers and on an owner's unserved runs, or on everyone's if `owner` is None."""
+    workers = [worker for worker in tx.workers.list_all() if not worker_wakeup.is_dead(tx.home, worker)]
     running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     queued = sorted(tx.metrics.count_queued_by_label(owner).items(), key=lambda pair: pair[0] or "")
     return Fleet(
         [
-            Seen(each, running[each.id], tx.now - timedelta(seconds=max(0, each.silence)) if each.beat else None)
-            for each in sorted(workers, key=lambda each: (each.host, each.role, each.id))
+            Seen(
+                worker, running[worker.id], tx.now - timedelta(seconds=max(0, worker.silence)) if worker.beat else None
+            )
+            for worker in sorted(workers, key=lambda worker: (worker.host, worker.role, worker.id))
         ],
         [
             Unserved(label, runs, *diagnosis)
@@ -90,7 +100,11 @@ def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
 
 
 def require_sandbox(session: Session, command: Command) -> None:
-    """Of a node that is to take a shared store's runs. With none it would fail them faster than others take them."""
+    """Refuse to let a node with no working sandbox take a shared store's runs.
+
+    Such a node would fail confined runs faster than the others could take them. `command` is what the person typed, for
+    the error to suggest again with an override.
+    """
     if not session.store.is_shared or not session.config.scheduler.workers:
         return
     from remit.sandbox.choose import choose_sandbox
@@ -98,50 +112,51 @@ def require_sandbox(session: Session, command: Command) -> None:
     try:
         choose_sandbox(session.config.sandbox.use)
     except Refused as error:
-        raise Refused(
-            "No sandbox works on this node, so it would take confined runs from the others and fail them. "
-            + error.message
-            + " "
-            + next_step(
-                "If no task is confined", replace(command, options=f"{command.options} {EVEN_WITHOUT_SANDBOX}".strip())
-            ),
-            code=error.code,
-        ) from error
+        problem = "No sandbox works on this node, so it would take confined runs from the others and fail them."
+        override = replace(command, options=f"{command.options} {EVEN_WITHOUT_SANDBOX}".strip())
+        message = Advice(" ").join([problem, error.message, next_step("If no task is confined", override)])
+        raise Refused(message, code=error.code) from error
 
 
 def on_this_node(tx: Transaction) -> list[Worker]:
     node = worker_wakeup.get_node_id(tx.home) if tx.is_shared else None
-    return [each for each in tx.workers.list_all() if each.node == node]
+    return [worker for worker in tx.workers.list_all() if worker.node == node]
 
 
-def lack_of_scheduler(tx: Transaction) -> str | None:
-    """Why nothing starts by itself, and the fix. None if a scheduler is at work."""
+def explain_lack_of_scheduler(tx: Transaction) -> str | None:
+    """Say why no run starts by itself, and how to fix that. Returns None if a scheduler is running."""
     if worker_wakeup.has_server(tx.home, workers := tx.workers.list_all()):
         return None
     if worker_wakeup.is_draining(tx.home, workers):
-        return " ".join(draining_in_words(workers))
+        return Advice(" ").join(draining_in_words(workers))
     return "No scheduler is running, so nothing starts by itself. " + linked_step("Start one", Command("serve"))
 
 
-def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
-    """By id, why each of the queued runs cannot start: no worker would take it, or none has a free place."""
+def explain_blocked_runs(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
+    """Say, by run id, why each queued run cannot start: no worker would take it, or the workers or the disk are full.
+
+    Runs that are not queued, or that only wait their turn, are left out.
+    """
     if not (queued := [run for run in runs if run.status is Status.QUEUED]):
         return {}
     workers, labels = tx.workers.list_all(), tx.tasks.get_labels({run.task_id for run in queued})
-    present = {each.id for each in workers if worker_wakeup.is_present(tx.home, each)}
-    lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
-    open_to_all = [run for run in queued if run.reserved_for not in present]
-    found = {run.id: why for run in open_to_all if (why := lacks[labels[run.task_id]])}
-    if not tx.is_shared and (room := measure_disk(tx.home.root)).is_full:
-        return dict.fromkeys((run.id for run in queued), room.message) | found
+    present = {worker.id for worker in workers if worker_wakeup.is_present(tx.home, worker)}
+    reason_by_label = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
+    unreserved = [run for run in queued if run.reserved_for not in present]
+    reasons = {run.id: why for run in unreserved if (why := reason_by_label[labels[run.task_id]])}
+    if not tx.is_shared and (disk := measure_disk(tx.home.root)).is_full:
+        return dict.fromkeys((run.id for run in queued), disk.message) | reasons
     running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     is_full = {
         label: all(
-            running[each.id] >= each.places for each in worker_wakeup.find_workers_for_label(tx.home, workers, label)
+            running[worker.id] >= worker.places
+            for worker in worker_wakeup.find_workers_for_label(tx.home, workers, label)
         )
-        for label in lacks
+        for label in reason_by_label
     }
-    crowded = tx.queue.get_queued(
-        [run.id for run in open_to_all if run.id not in found and is_full[labels[run.task_id]]]
+    waiting_for_place = tx.queue.get_queued(
+        [run.id for run in unreserved if run.id not in reasons and is_full[labels[run.task_id]]]
     )
-    return found | {run.id: NO_FREE_PLACE for run, task, _ in crowded.values() if lacks_only_a_place(tx, run, task)}
+    return reasons | {
+        run.id: NO_FREE_PLACE for run, task, _ in waiting_for_place.values() if lacks_only_a_place(tx, run, task)
+    }

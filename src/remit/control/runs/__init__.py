@@ -1,1 +1,1 @@
-"""Starting, cancelling, allowing and undoing runs."""
+"""Use cases that act on runs: starting, cancelling, allowing, answering and undoing them, and sweeping once."""

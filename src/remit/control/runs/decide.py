@@ -1,4 +1,4 @@
-"""Allowing, rejecting and answering a run that waits for a person."""
+"""Use cases for a run that waits for a person: allowing it, rejecting it, or answering its question."""
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
@@ -17,7 +17,10 @@ from remit.transitions.notices import stop_asking
 
 
 def names_a_proposal(session: Session, prefix: str) -> bool:
-    """For a surface where one id may be a run's or a proposal's. A task's name always stands for its run."""
+    """Whether the start of an id is a proposal's and not a run's, for a command that takes either.
+
+    A task's name always stands for its run. Raises BadInput if both a run and a proposal match.
+    """
     owner, start = session.actor.owner, prefix.lower()
     if not (start.isascii() and start.isalnum()):
         return False
@@ -31,60 +34,57 @@ def names_a_proposal(session: Session, prefix: str) -> bool:
 
 @needs(Scope.APPROVE)
 def allow(session: Session, prefix: str) -> Run:
+    """Let a run that waits for approval start."""
     with session.changing() as tx:
-        run, task = _awaiting_approval(session, tx, prefix)
+        run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
             run = run.allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
-            _record(session, tx, run, task, "allowed")
-    return _unless_too_late(session, run, None)
+            _save_decision(session, tx, run, task, "allowed")
+    return _refuse_if_too_late(session, run, None)
 
 
 @needs(Scope.APPROVE)
 def reject(session: Session, prefix: str) -> Run:
+    """End a run that waits for approval, without starting it."""
     with session.changing() as tx:
-        run, task = _awaiting_approval(session, tx, prefix)
+        run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
             rejected = Outcome(Reason.REJECTED, f"{session.actor.name} rejected it.")
             run = run.with_event("rejected", tx.now, session.actor.name).finished(rejected, tx.now)
-            _record(session, tx, run, task, "rejected")
-    return _unless_too_late(session, run, Reason.REJECTED)
+            _save_decision(session, tx, run, task, "rejected")
+    return _refuse_if_too_late(session, run, Reason.REJECTED)
 
 
 @needs(Scope.APPROVE)
 def answer(session: Session, prefix: str, text: str) -> Run:
+    """Give a running agent the answer to its question."""
     if not text.strip() or len(text) > QUESTION_CHARS:
         raise BadInput(f"An answer is 1 to {QUESTION_CHARS:,} characters.")
     with session.changing() as tx:
-        run = _find(session, tx, prefix, question=True)
+        run = _find_waiting_run(session, tx, prefix, question=True)
         if not run.awaits_answer or run.cancellation:
-            hint = (
-                (" " + linked_step("It waits for approval", Command("allow", short(run.id))))
-                if run.awaits_approval
-                else ""
-            )
-            raise Refused(
-                (f"Run {short(run.id)} is {run.status}, and has no open question." + hint), code="not-waiting"
-            )
+            message = f"Run {short(run.id)} is {run.status}, and has no open question."
+            if run.awaits_approval:
+                message += " " + linked_step("It waits for approval", Command("allow", short(run.id)))
+            raise Refused(message, code="not-waiting")
         if session.is_abandoned(tx, run) or (run.start_by and run.start_by <= tx.now):
             raise Refused(f"Run {short(run.id)} is no longer there to hear an answer.", code="not-waiting")
         run = run.answered(storable(text), session.actor.name, tx.now)
-        _record(session, tx, run, session.find(tx, run.task_id), "answered")
+        _save_decision(session, tx, run, session.find(tx, run.task_id), "answered")
         return run
 
 
-def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[Run, Task]:
-    """The run is finished if its time ran out while no scheduler was there to notice."""
-    run = _find(session, tx, prefix, question=False)
+def _find_awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[Run, Task]:
+    """Find a run that waits for approval, with its task.
+
+    If its time ran out while no scheduler was there to notice, it is finished here and returned with its outcome.
+    """
+    run = _find_waiting_run(session, tx, prefix, question=False)
     if not run.awaits_approval:
-        hint = (
-            (" " + linked_step("It has a question", Command("answer", short(run.id), options="'TEXT'")))
-            if run.awaits_answer
-            else ""
-        )
-        raise Refused(
-            ((f"Run {short(run.id)} is not waiting for approval: it is " + _stands(session, run)) + hint),
-            code="not-waiting",
-        )
+        message = f"Run {short(run.id)} is not waiting for approval: it is " + _describe_status(session, run)
+        if run.awaits_answer:
+            message += " " + linked_step("It has a question", Command("answer", short(run.id), options="'TEXT'"))
+        raise Refused(message, code="not-waiting")
     task = session.find(tx, run.task_id)
     if (run := while_waiting(run, task, tx.now)).outcome:
         tx.runs.save([run])
@@ -92,8 +92,8 @@ def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[
     return run, task
 
 
-def _find(session: Session, tx: Transaction, prefix: str, *, question: bool) -> Run:
-    """By its own id, its notice's, or its task's name if only one of its runs is waiting."""
+def _find_waiting_run(session: Session, tx: Transaction, prefix: str, *, question: bool) -> Run:
+    """Find a run by the start of its id or its notice's id, or by its task's name if only one run is waiting."""
     if task := tx.tasks.get_by_names(session.actor.owner, [storable(prefix)]).get(prefix):
         waiting = [
             run
@@ -108,23 +108,24 @@ def _find(session: Session, tx: Transaction, prefix: str, *, question: bool) -> 
     try:
         return session.find_run(tx, prefix)
     except NotFound:
-        found = tx.inbox.list_newest(session.actor.owner, 2, prefix=prefix.lower()) if prefix.isalnum() else []
-        if len(found) != 1 or not found[0].run_id:
+        notices = tx.inbox.list_newest(session.actor.owner, 2, prefix=prefix.lower()) if prefix.isalnum() else []
+        if len(notices) != 1 or not notices[0].run_id:
             raise
-        return session.find_run(tx, found[0].run_id)
+        return session.find_run(tx, notices[0].run_id)
 
 
-def _record(session: Session, tx: Transaction, run: Run, task: Task, action: str) -> None:
+def _save_decision(session: Session, tx: Transaction, run: Run, task: Task, action: str) -> None:
     tx.runs.save([run])
     stop_asking(tx, run, session.actor.name)
     session.record(tx, task, action, run=run.id)
 
 
-def _unless_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
+def _refuse_if_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
+    """Return the run, or refuse if it has ended for any reason but the one that was `wanted`."""
     if run.outcome and run.outcome.reason is not wanted:
-        raise Refused((f"It is too late: run {short(run.id)} is " + _stands(session, run)), code="not-waiting")
+        raise Refused(f"It is too late: run {short(run.id)} is " + _describe_status(session, run), code="not-waiting")
     return run
 
 
-def _stands(session: Session, run: Run) -> str:
+def _describe_status(session: Session, run: Run) -> str:
     return f"{run.status}. " + run.message if run.message and session.may_read else f"{run.status}."

@@ -1,4 +1,4 @@
-"""Firing and cancelling runs by hand."""
+"""Use cases for starting a run by hand, and for cancelling one."""
 
 from dataclasses import replace
 
@@ -19,15 +19,21 @@ from remit.transitions.create_runs import gated, record_fired, runs_due
 from remit.transitions.finish_runs import apply_consequences, cancel_run, record_by_scheduler
 from remit.transitions.pin_to_worker import for_run_by_hand
 
-RECOVERY_KEY = "missed:"
-_OWN_KEYS = (RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
+RECOVERY_KEY_PREFIX = "missed:"
+"""The prefix of the key of a run that makes up for a missed slot. The id of the miss's record follows it."""
+_RESERVED_KEY_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY, *EVENT_KEYS)
+"""The prefixes of the keys that Remit gives to runs, which a person may not use."""
 
 
 @needs(Scope.START)
 def fire(
     session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
 ) -> tuple[Run, bool]:
-    """The run, and whether it is new: a key that has been used up gives the run that holds it."""
+    """Make a run of a task now, and return it with whether it is new.
+
+    `key` is an idempotency key: if a run already holds it, that run is returned. With `missed`, the run makes up for
+    the task's latest missed slot. `reserved_for` is the id of the worker that should take the run.
+    """
     _check_key(key, missed)
     with session.changing() as tx:
         task = session.find_to_change(tx, name)
@@ -62,12 +68,14 @@ def _check_key(key: str | None, missed: bool) -> None:
         return
     if missed:
         raise BadInput("A missed slot runs only once, so it takes no key.")
-    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_OWN_KEYS):
-        raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_OWN_KEYS)}")
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_RESERVED_KEY_PREFIXES):
+        raise BadInput(
+            f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_RESERVED_KEY_PREFIXES)}"
+        )
 
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:
-    """No scheduler may have been there to record them. A slot still within its grace is left for one."""
+    """Record the slots that were missed while no scheduler was running. A slot still within its grace is left alone."""
     if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
         task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
         tx.runs.add(recorded := tx.runs.filter_unused_slots(misses))
@@ -78,11 +86,12 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
 
 
 def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
+    """Turn a manual run into the one that makes up for the task's latest missed slot."""
     _record_unseen_misses(tx, task)
     missed = tx.runs.find_last_missed(task.id)
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
-    key = RECOVERY_KEY + missed.id
+    key = RECOVERY_KEY_PREFIX + missed.id
     if earlier := tx.runs.find_key_holder(task.id, key):
         raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

@@ -1,4 +1,4 @@
-"""One sweep, for a host that an outside cron drives."""
+"""Runs one pass of the scheduler (`remit tick`) on request, for a host that an outside cron drives over HTTP."""
 
 import json
 import os
@@ -12,21 +12,21 @@ from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.errors import Refused, TooMany
 
-AT_ONCE = 8
-_places = threading.BoundedSemaphore(AT_ONCE)
+MAX_SWEEPS = 8
+_places = threading.BoundedSemaphore(MAX_SWEEPS)
 
 
 @needs(Scope.SWEEP)
 def sweep(session: Session) -> dict[str, int]:
-    """The counts of one `remit tick`. It waits for what that started, however long it takes."""
+    """Run `remit tick` and return its counts. This waits for the runs that it starts, however long they take."""
     if not _places.acquire(blocking=False):
-        raise TooMany(f"{AT_ONCE} sweeps are still waiting for their runs.", retry_after=5)
+        raise TooMany(f"{MAX_SWEEPS} sweeps are still waiting for their runs.", retry_after=5)
     try:
-        printed = _tick(session)
+        output = _run_tick(session)
     finally:
         _places.release()
     try:
-        counts = json.loads(printed)
+        counts = json.loads(output)
     except ValueError:
         raise Refused("The sweep was cut off. The next one settles what it left.", code="sweep-failed") from None
     if error := counts.get("error"):
@@ -34,10 +34,11 @@ def sweep(session: Session) -> dict[str, int]:
     return dict(counts)
 
 
-def _tick(session: Session) -> bytes:
-    """In a process and a session of its own, so that its runs outlive both the caller and the server."""
+def _run_tick(session: Session) -> bytes:
+    """Run `remit tick --json` in a process session of its own, so that its runs outlive the caller and the server."""
     variables = {name: value for name, value in os.environ.items() if name != "REMIT_TOKEN"}
-    command = [sys.executable, "-P", "-m", "remit", "tick", "--json", EVEN_WITHOUT_SANDBOX]  # `serve` has seen to that
+    # `remit serve` has already checked for a sandbox.
+    command = [sys.executable, "-P", "-m", "remit", "tick", "--json", EVEN_WITHOUT_SANDBOX]
     try:
         return subprocess.run(
             with_original_limit(command),

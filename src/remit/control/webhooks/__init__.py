@@ -1,1 +1,1 @@
-"""Events that start tasks: their secrets, their authentication and their receipt."""
+"""Incoming webhooks, the events that start tasks: each task's secret, checking a sender, and taking an event in."""

@@ -1,4 +1,8 @@
-"""Whether an event comes from someone who holds its task's secret. Nothing here writes."""
+"""Checks that an incoming event comes from someone who holds its task's secret. Nothing here writes to the store.
+
+The check has two steps, so that most strangers are refused before their body is read: `identify_sender` looks at the
+headers, and `EventSender.verify` at the body's signature.
+"""
 
 import hmac
 from collections.abc import Mapping
@@ -17,15 +21,16 @@ from remit.model.secrets.secret import Secret
 from remit.model.task import State, Task
 from remit.store import Store, Transaction
 
-_SIGNED_WITH = {
+_SIGNATURE_HEADERS = {
     Trigger.WEBHOOK: ("webhook-id", "webhook-timestamp", "webhook-signature"),
     Trigger.GITHUB: ("x-hub-signature-256", "x-github-delivery", "x-github-event"),
 }
+"""The headers that a signed event must have, for each kind of sender."""
 
 
 @dataclass(frozen=True)
 class Sender:
-    """One who may yet prove to hold the secret."""
+    """The sender of an event whose headers have passed, and whose signature may still have to be verified."""
 
     task_id: str
     trigger: Trigger
@@ -33,60 +38,65 @@ class Sender:
     stored: Secret
     secret: str = field(repr=False)
     is_proven: bool
-    """By its headers alone."""
+    """Whether the headers alone prove that the sender holds the secret, by giving it as a bearer token."""
 
-    def check(self, body: bytes) -> None:
+    def verify(self, body: bytes) -> None:
+        """Raise Unauthenticated unless the sender is already proven or the body's signature is right."""
         if self.is_proven:
             return
         if self.trigger is Trigger.GITHUB:
             expected = f"sha256={hmac.digest(self.secret.encode(), body, 'sha256').hex()}"
-            if not _same(self.headers["x-hub-signature-256"].lower(), expected):
-                raise _unknown()
+            if not _is_equal(self.headers["x-hub-signature-256"].lower(), expected):
+                raise _authentication_error()
             return
         try:
             Webhook(key_bytes(self.secret)).verify(body, dict(self.headers), json_parse=False)
         except WebhookVerificationError:
-            raise _unknown() from None
+            raise _authentication_error() from None
 
-    def task(self, tx: Transaction) -> Task:
-        """As it is now: it may have lost its trigger, or had its secret rotated, while the body was on its way."""
-        task, stored = _listening(tx, self.task_id, self.trigger)
+    def load_task(self, tx: Transaction) -> Task:
+        """Read the task afresh, and refuse if it lost its trigger or its secret changed while the body arrived."""
+        task, stored = _require_listening_task(tx, self.task_id, self.trigger)
         if stored != self.stored:
-            raise _unknown()
+            raise _authentication_error()
         return task
 
 
 def sender_to(
     store: Store, home: Home, task_id: str, trigger: Trigger, headers: Mapping[str, str], bearer: str | None
 ) -> Sender:
-    """Refuses all that can be refused with no body. The names of `headers` are in lower case."""
-    is_signed = all(headers.get(name) for name in _SIGNED_WITH[trigger])
+    """Check an event's headers, and refuse all that can be refused before its body is read.
+
+    The names in `headers` must be in lower case.
+    """
+    is_signed = all(headers.get(name) for name in _SIGNATURE_HEADERS[trigger])
     bearer = bearer if trigger is Trigger.WEBHOOK else None
     if not (is_id(task_id) and (is_signed or bearer)):
-        raise _unknown()
+        raise _authentication_error()
     with store.read() as tx:
-        _, stored = _listening(tx, task_id, trigger)
+        _, stored = _require_listening_task(tx, task_id, trigger)
     secret = opened(home, stored)
-    if not secret or not ((is_proven := _same(bearer or "", secret)) or is_signed):
-        raise _unknown()
+    if not secret or not ((is_proven := _is_equal(bearer or "", secret)) or is_signed):
+        raise _authentication_error()
     return Sender(task_id, trigger, headers, stored, secret, is_proven)
 
 
-def _listening(tx: Transaction, task_id: str, trigger: Trigger) -> tuple[Task, Secret]:
+def _require_listening_task(tx: Transaction, task_id: str, trigger: Trigger) -> tuple[Task, Secret]:
+    """Return the task and its sealed secret, if it takes this kind of event."""
     task = tx.tasks.get_by_ids([task_id]).get(task_id)
     if task is None or task.state is State.DELETED or not (stored := tx.webhook_secrets.get_for_task(task)):
-        raise _unknown()
+        raise _authentication_error()
     if not (task.definition.github if trigger is Trigger.GITHUB else task.definition.webhook):
-        raise _unknown()
+        raise _authentication_error()
     return task, stored
 
 
-def _same(given: str, expected: str) -> bool:
+def _is_equal(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
-def _unknown() -> Unauthenticated:
-    """The same whatever is wrong, so that a stranger learns nothing."""
+def _authentication_error() -> Unauthenticated:
+    """Make the one error that is given whatever is wrong, so that a stranger learns nothing."""
     return Unauthenticated(
         "The address, the secret or the signature is wrong. "
         + linked_step("Check them", Command("webhook", "NAME", needs_terminal=True))

@@ -1,4 +1,7 @@
-"""Takes an event through the gate. It is stored before its run is committed, and so before it is acknowledged."""
+"""Turns an incoming event into a run, after its signature, its task's filters and the limits have been checked.
+
+The event's body is stored before its run is committed, and so before the event is acknowledged.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,44 +31,57 @@ _RETRY_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Answer:
+class EventResult:
+    """What became of an event: it made a new run, repeated an earlier run's event, or was ignored and has no run."""
+
     run: Run | None
     is_new: bool = False
     why_ignored: str | None = None
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _PlannedRun:
+    """The run that an event would make, which has been through the gate but is not stored yet."""
+
     run: Run
     task: Task
     displaced: list[str]
-    """The finished runs whose bodies make room for this one's."""
+    """The ids of the finished runs whose events' bodies are removed to make room for this one."""
 
 
-def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]) -> Answer:
-    """`charge` is told of each event that is rightly signed, with the bytes that it is about to store."""
-    sender.check(body)
-    arrival, excerpt = _read(sender, body, address)
+def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]) -> EventResult:
+    """Verify an event that came from `address`, and make its run.
+
+    `charge` is called for each event that is rightly signed, with the number of bytes that are about to be stored. It
+    may raise, to enforce a rate limit.
+    """
+    sender.verify(body)
+    arrival, excerpt = _parse_event(sender, body, address)
     run_id = new_id()
-    # Looking first spares the disk and the write lock all that is repeated, filtered out or refused.
+    # A read comes first, so that a repeated, filtered or refused event never takes the write lock or the disk.
     with store.read() as tx:
-        plan = Answer(None, why_ignored=arrival) if isinstance(arrival, str) else _plan(tx, sender, arrival, run_id)
-    charge(0 if isinstance(plan, Answer) else len(body))
-    if isinstance(plan, Answer):
+        plan = (
+            EventResult(None, why_ignored=arrival)
+            if isinstance(arrival, str)
+            else _plan_run(tx, sender, arrival, run_id)
+        )
+    charge(0 if isinstance(plan, EventResult) else len(body))
+    if isinstance(plan, EventResult):
         return plan
     assert isinstance(arrival, Arrival)
     with store.run_files.stage_event(run_id, arrival.body) as keep, store.write() as tx:
-        if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
+        if isinstance(plan := _plan_run(tx, sender, arrival, run_id, plan.task), EventResult):
             return plan
-        _record(tx, plan, arrival, excerpt)
+        _record_run(tx, plan, arrival, excerpt)
         if plan.run.status.is_live:
             keep(tx)
     store.run_files.remove_events(plan.displaced)
-    return Answer(plan.run, is_new=True)
+    return EventResult(plan.run, is_new=True)
 
 
 @needs(Scope.READ)
 def body_of(session: Session, name: str, prefix: str) -> bytes:
+    """Return the stored body of the event that started a run of the task."""
     with session.store.read() as tx:
         task, run = session.find(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
@@ -78,8 +94,8 @@ def body_of(session: Session, name: str, prefix: str) -> bytes:
     return body
 
 
-def _read(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str]:
-    """The event, or why it is none; and what a person would be shown of it."""
+def _parse_event(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str]:
+    """Parse a body. Returns the event or the reason to ignore it, and an excerpt to show to a person."""
     headers = sender.headers
     if sender.trigger is Trigger.WEBHOOK:
         key = headers.get("webhook-id") or headers.get("idempotency-key")
@@ -91,20 +107,21 @@ def _read(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str
     return from_github(body, headers["x-github-delivery"], found), summarise_payload(payload)[: QUOTED_CHARS + 1]
 
 
-def _plan(
+def _plan_run(
     tx: Transaction, sender: Sender, arrival: Arrival, run_id: str, filtered_for: Task | None = None
-) -> _Plan | Answer:
-    task = sender.task(tx)
+) -> _PlannedRun | EventResult:
+    """Decide what an event leads to, without writing. `filtered_for` is a task whose filters it has already passed."""
+    task = sender.load_task(tx)
     # Filters can be slow, so they are tried again under the lock only if they have changed.
     github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
     if arrival.key and (existing := tx.runs.find_key_holder(task.id, arrival.key)):
-        return Answer(existing)
+        return EventResult(existing)
     if arrival.happening and github and (why := github.explain_mismatch(arrival.happening)):
-        return Answer(None, why_ignored=why)
+        return EventResult(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
-        mend = Command("enable", task.name) if task.grant else task.approve_command
+        fix = Command("enable", task.name) if task.grant else task.approve_command
         raise Refused(
-            f"{task.name} is not enabled. " + linked_step("Send the event again after", mend), code="not-enabled"
+            f"{task.name} is not enabled. " + linked_step("Send the event again after", fix), code="not-enabled"
         )
     count, first = tx.events.count_in_last_day(task.id, tx.now)
     if count >= EVENTS_A_DAY:
@@ -114,25 +131,26 @@ def _plan(
     run = Run.of(task, arrival.trigger, arrival.origin, tx.now, tx.now)
     run = fast_replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
     [run] = gated(tx, [run], {task.id: task})
-    # This soon passes, so the sender is told to try again.
+    # A full queue soon empties, so the sender is told to try again.
     if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.list_live_for_task(task.id)) >= LIVE_RUNS:
         raise TooMany(f"{LIVE_RUNS} runs of {task.name} are waiting. Send the event again later.", _RETRY_SECONDS)
-    return _Plan(run, task, _room_for(tx, task, len(arrival.body)) if run.status.is_live else [])
+    return _PlannedRun(run, task, _choose_displaced(tx, task, len(arrival.body)) if run.status.is_live else [])
 
 
-def _room_for(tx: Transaction, task: Task, size: int) -> list[str]:
-    (count, used), spare = tx.events.count_kept_bodies(task.id), tx.events.iter_removable_bodies(task.id)
+def _choose_displaced(tx: Transaction, task: Task, size: int) -> list[str]:
+    """Choose the oldest stored bodies to remove so that one of `size` bytes fits, and return their runs' ids."""
+    (count, used), removable = tx.events.count_kept_bodies(task.id), tx.events.iter_removable_bodies(task.id)
     displaced: list[str] = []
     while count - len(displaced) >= EVENTS_KEPT or used + size > EVENTS_KEPT_BYTES:
-        if (oldest := next(spare, None)) is None:
-            held = f"The events that wait for {task.name} fill its {EVENTS_KEPT_BYTES // MIB} MiB."
-            raise TooMany(f"{held} Send this one again later.", _RETRY_SECONDS)
+        if (oldest := next(removable, None)) is None:
+            problem = f"The events that wait for {task.name} fill its {EVENTS_KEPT_BYTES // MIB} MiB."
+            raise TooMany(f"{problem} Send this one again later.", _RETRY_SECONDS)
         displaced.append(oldest[0])
         used -= oldest[1]
     return displaced
 
 
-def _record(tx: Transaction, plan: _Plan, arrival: Arrival, excerpt: str) -> None:
+def _record_run(tx: Transaction, plan: _PlannedRun, arrival: Arrival, excerpt: str) -> None:
     run, tasks = plan.run, {plan.task.id: plan.task}
     if run.awaits_approval:
         run = fast_replace(run, story=fast_replace(run.story, excerpt=excerpt))
