@@ -1,4 +1,4 @@
-"""What the config and the manifest share for validation: a strict pydantic base class, and its errors in plain words."""
+"""Validation for the config and the manifest: a strict pydantic base class, and its errors in plain words."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

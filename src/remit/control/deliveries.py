@@ -21,15 +21,9 @@ def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Del
         return tx.outbox.list_newest(session.actor.owner, limit, DeliveryStatus.DEAD if dead_only else None)
 
 
-def reload_deliveries(session: Session, deliveries: Sequence[Delivery]) -> list[Delivery]:
-    """Read the given deliveries from the store again, for their current status."""
-    with session.store.read() as tx:
-        return [tx.outbox.get_by_id(earlier.id) for earlier in deliveries]
-
-
 @needs(Scope.WRITE)
 def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
-    """Queue dead letters again: those whose ids start with `prefixes`, or all of them if it is None. Each keeps its id."""
+    """Queue dead letters again, each under its old id: those whose ids start with `prefixes`, or all if it is None."""
     with session.changing() as tx:
         if prefixes is None:
             dead = tx.outbox.list_newest(session.actor.owner, None, DeliveryStatus.DEAD)[::-1]

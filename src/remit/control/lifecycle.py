@@ -75,7 +75,7 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
 
 @needs(Scope.APPROVE)
 def enable_ready(session: Session, ids: Sequence[str]) -> None:
-    """Enable each of these tasks that is approved and not yet enabled. One that is paused or needs attention stays so."""
+    """Enable each of these tasks that is approved and not yet enabled. A paused or stopped one stays so."""
     with session.changing() as tx:
         for task in (with_expiry_applied(tx, session.find(tx, task_id)) for task_id in ids):
             if task.state is State.READY:

@@ -91,7 +91,7 @@ def _require_stored(session: Session, name: str, stored: Collection[str]) -> Non
 
 
 def _find_secrets_used_by(session: Session, task: Task, stored: Collection[str]) -> set[str]:
-    """Return the names of the secrets that a task uses: its own, and those for GitHub, its model and its MCP servers."""
+    """Return the names of the secrets that a task uses: its own, and those for GitHub, its model and MCP servers."""
     permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
     names = set(permissions.secrets)
     try:

@@ -97,7 +97,7 @@ class Session:
 
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
-        """Open a write transaction for a change. It checks the actor's token again first, and wakes the workers after."""
+        """Open a write transaction for a change. This checks the actor's token first, and wakes the workers after."""
         with self.store.write() as tx:
             self._recheck_token(tx)
             yield tx
@@ -200,7 +200,7 @@ def needs(scope: Scope) -> Callable[[Callable[Concatenate[Session, P], T]], Call
 
 
 def scope_of(use_case: Callable[..., Any]) -> Scope:
-    """Return the scope that a use case needs, so that a surface can document it and refuse before it reads a request."""
+    """Return the scope that a use case needs, so that a surface can document it, and refuse a request unread."""
     return _SCOPES[use_case]
 
 

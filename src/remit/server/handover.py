@@ -238,7 +238,7 @@ class Handover:
         variables = {HANDOVER_VARIABLE: json.dumps({"link": link, "lifeline": lifeline, "port": port})}
         # A restart is for the config's sake, and fails on a typo. After an upgrade the schedule must go on.
         variables |= self._config_variables if self._code_watch.has_changed() or self.has_handed_over else {}
-        # The successor inherits this thread's signal mask, and so is not killed by a hang-up that comes before it is ready.
+        # The successor inherits this signal mask, and so is not killed by a SIGHUP that comes before it is ready.
         old_mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
         try:
             self._successor = subprocess.Popen(
@@ -246,7 +246,7 @@ class Handover:
                 env=os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[link, lifeline, *(port[:1] if port else ())],
-                start_new_session=not self._predecessor,  # all later servers share a group, for signals to be passed to
+                start_new_session=not self._predecessor,  # later servers share a group, to forward signals to
             )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, old_mask)

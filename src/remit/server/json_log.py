@@ -18,7 +18,7 @@ _TOPICS = {
 
 
 def event(name: str, **fields: Any) -> dict[str, Any]:
-    """Make the `extra` of a log call, which gives the JSON line its event's name and fields. The text log ignores it."""
+    """Make the `extra` of a log call, which gives the JSON line its event name and fields. The text log ignores it."""
     return {"event": name, "fields": fields}
 
 

@@ -62,7 +62,7 @@ class Predecessor:
             self._link.sendall(f"{json.dumps(message)}\n".encode())
 
     def _exit_with_first_server(self) -> None:
-        """Exit when the first server's process dies. Whoever killed it meant to kill the server, and to free its port."""
+        """Exit when the first server's process dies. Whoever killed it meant to kill the server and free its port."""
         with suppress(OSError):
             os.read(self.lifeline, 1)
         os._exit(1)

@@ -33,14 +33,14 @@ class News:
 
 @dataclass
 class Feed:
-    """One client's place in an owner's feed. Each `last_` field is the sequence number of the last row that was read."""
+    """One client's place in an owner's feed. Each `last_` field is the sequence number of the last row read."""
 
     session: Session
     last_run: int
     last_notice: int
     last_change: int
     live: dict[int, Status | None]
-    """The runs whose end has not been reported, oldest first by sequence number, each with its last reported status."""
+    """The last reported status of each run whose end has not been reported, by sequence number, oldest first."""
 
     @property
     def position(self) -> str:

@@ -21,7 +21,7 @@ from remit.transitions.pin_to_worker import for_run_by_hand
 
 RECOVERY_KEY_PREFIX = "missed:"
 """The prefix of the key of a run that makes up for a missed slot. The id of the miss's record follows it."""
-_RESERVED_KEY_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY, *EVENT_KEYS)
+_RESERVED_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY, *EVENT_KEYS)
 """The prefixes of the keys that Remit gives to runs, which a person may not use."""
 
 
@@ -68,14 +68,14 @@ def _check_key(key: str | None, missed: bool) -> None:
         return
     if missed:
         raise BadInput("A missed slot runs only once, so it takes no key.")
-    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_RESERVED_KEY_PREFIXES):
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_RESERVED_PREFIXES):
         raise BadInput(
-            f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_RESERVED_KEY_PREFIXES)}"
+            f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_RESERVED_PREFIXES)}"
         )
 
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:
-    """Record the slots that were missed while no scheduler was running. A slot still within its grace is left alone."""
+    """Record the slots that were missed while no scheduler ran. A slot still within its grace is left alone."""
     if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
         task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
         tx.runs.add(recorded := tx.runs.filter_unused_slots(misses))
@@ -86,7 +86,7 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
 
 
 def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
-    """Turn a manual run into the one that makes up for the task's latest missed slot."""
+    """Turn a manual run into one that makes up for the task's latest missed slot."""
     _record_unseen_misses(tx, task)
     missed = tx.runs.find_last_missed(task.id)
     if missed is None:
