@@ -6,7 +6,9 @@ from playwright.sync_api import expect
 
 from remit.control import lifecycle
 from remit.control.accounts import signing_in
+from remit.model.ids import short
 from tests.support.model_server import call, finish, reply
+from tests.support.receivers import Hook
 from tests.support.web import Website
 from tests.web.scene import furnish
 
@@ -142,3 +144,19 @@ def test_the_keyboard_alone_approves_a_task_and_enter_in_a_field_does_not(world,
     page.keyboard.press("Enter")
     expect(page.locator("#state")).to_have_text("ready")
     assert world.task()["grant"]["permissions"]["network"] == ["example.com"]
+
+
+def test_a_link_in_a_channels_message_opens_its_page_in_a_new_tab(world, page, http):
+    with Hook() as hook:
+        world.configure(f'[api]\nurl = "{http.url}"\n[channels.ops]\nwebhook = "{hook.url}"')
+        world.enabled(shell="exit 3", notify="ops")
+        with world.serving():
+            run = world.fire()
+            [sent] = hook.wait_for()
+    link = re.search(r"See the run: (http://[\w.:/]+)", sent.body.decode())[1]
+    sign_in(page, http)
+    tab = page.context.new_page()
+    tab.set_content(f'<a href="{link}">See the run</a>')
+    tab.click("a")
+    expect(tab.locator("h1")).to_have_text(f"Run {short(run.id)}")
+    expect(tab).to_have_url(link)

@@ -1,1 +1,1 @@
-"""Coding agents as data: the presets, and those of the config."""
+"""The coding agents that a task may name, as data: the built-in presets, and those that `config.toml` defines."""

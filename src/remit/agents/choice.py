@@ -1,4 +1,4 @@
-"""Which agent a task names, and whether it can work with the task's model and tools."""
+"""Looks up the agent that a task names, and checks that it can work with the task's model and tools."""
 
 import tomllib
 from collections.abc import Mapping
@@ -13,28 +13,29 @@ from remit.model.errors import BadInput
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
 
-_ITS_OWN = tuple(tool for tool in AGENT_TOOLS if tool != "ask")
+_IRREMOVABLE_TOOLS = tuple(tool for tool in AGENT_TOOLS if tool != "ask")
 
 
 @cache
 def presets() -> dict[str, AgentSettings]:
+    """Load the settings of the coding agents that Remit knows without any config, by name."""
     tables = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))["agents"]
     return {name: AgentSettings.model_validate(table) for name, table in tables.items()}
 
 
-def agent_named(written: str, configured: Mapping[str, AgentSettings]) -> str:
+def resolve_agent_name(written: str, configured: Mapping[str, AgentSettings]) -> str:
     """Return the agent's name as it is stored. Raises BadInput if no engine, preset or config entry has it."""
     name = written.strip().lower()
     return name if name in NAMED_ENGINES else program_named(written, configured).name
 
 
 def program_named(written: str, configured: Mapping[str, AgentSettings]) -> AgentProgram:
-    """One in the config takes the place of a preset of its name."""
+    """Return how to run the coding agent of this name, or raise BadInput. The config overrides a preset."""
     known = presets() | {name.lower(): settings for name, settings in configured.items()}
     if (name := written.strip().lower()) not in known:
         names = list(dict.fromkeys([BUILTIN, *known, *NAMED_ENGINES]))
-        otherwise = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
-        raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, otherwise)}")
+        fallback_hint = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
+        raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, fallback_hint)}")
     return known[name].program(name)
 
 
@@ -42,18 +43,21 @@ def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: E
     """Raise BadInput if a coding agent cannot work with the model."""
     if find_engine(agent) is not CODING_AGENT:
         return
-    if why := program_named(agent, configured).misfit(endpoint.api, endpoint.model):
-        raise BadInput(f"{why} Choose another model, or another agent.")
+    if problem := program_named(agent, configured).misfit(endpoint.api, endpoint.model):
+        raise BadInput(f"{problem} Choose another model, or another agent.")
 
 
 def check_tools(agent: str, configured: Mapping[str, AgentSettings], tools: tuple[str, ...]) -> None:
-    """A coding agent has tools of its own, and does not always ask before it uses one."""
+    """Raise BadInput if a coding agent cannot be held to exactly these tools.
+
+    Such an agent has tools of its own, and does not always ask before it uses one.
+    """
     if find_engine(agent) is not CODING_AGENT:
         return
-    if of_a_server := next((tool for tool in tools if "." in tool), None):
-        raise BadInput(f"only the built-in agent can be given {of_a_server}, or any other tool of an MCP server.")
-    if left_out := [tool for tool in _ITS_OWN if tool not in tools]:
+    if server_tool := next((tool for tool in tools if "." in tool), None):
+        raise BadInput(f"only the built-in agent can be given {server_tool}, or any other tool of an MCP server.")
+    if omitted := [tool for tool in _IRREMOVABLE_TOOLS if tool not in tools]:
         raise BadInput(
             f"{agent} has tools of its own, which cannot be taken away: only `ask` can be left out, not "
-            f"{', '.join(left_out)}. Narrow its paths and hosts instead, or use the built-in agent."
+            f"{', '.join(omitted)}. Narrow its paths and hosts instead, or use the built-in agent."
         )

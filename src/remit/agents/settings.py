@@ -1,4 +1,4 @@
-"""An agent under [agents.NAME] in the config. The presets have the same form."""
+"""The `[agents.NAME]` section of `config.toml`, which says how to start a coding agent. Presets have this form."""
 
 import json
 from pathlib import PurePosixPath
@@ -15,6 +15,8 @@ ModelApi = Annotated[Literal["anthropic", "openai-responses", "openai-chat", "go
 
 
 class AgentSettings(Section):
+    """One coding agent's settings as they are written, from which `program` makes an `AgentProgram`."""
+
     command: list[str]
     apis: list[ModelApi]
     install: str | None = None
@@ -29,7 +31,7 @@ class AgentSettings(Section):
         return AgentProgram.from_json(self.model_dump() | {"name": name, "session": json.dumps(self.session)})
 
     @model_validator(mode="after")
-    def _can_be_started(self) -> Self:
+    def _check_startable(self) -> Self:
         check_program(self.command, self.env)
         if not self.apis:
             raise ValueError("`apis` must name at least one API that it speaks.")

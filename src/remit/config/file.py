@@ -1,4 +1,4 @@
-"""From the file, and the variables that override it, to checked sections."""
+"""Reads `config.toml`, applies the environment variables that override it, and validates the result."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from remit.validation import Location, Section, dotted, first_fault
 S = TypeVar("S", bound=Section)
 
 _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "model")}
+"""The section and key that each environment variable overrides."""
 
 
 class BadOverride(BadInput):
@@ -22,29 +23,30 @@ class BadOverride(BadInput):
     code = "bad-config"
 
 
-def read(path: Path, shape: type[S]) -> S:
-    """A file that is not there is an empty one."""
-    return checked(_tables_in(path), path, shape)
+def read_config_file(path: Path, section_type: type[S]) -> S:
+    """Read and validate the config file, or raise BadInput. A missing file counts as an empty one."""
+    return validate_config(_parse_toml(path), path, section_type)
 
 
-def checked(data: dict[str, Any], path: Path, shape: type[S]) -> S:
+def validate_config(data: dict[str, Any], path: Path, section_type: type[S]) -> S:
+    """Apply the environment's overrides to parsed TOML, and validate it. `path` is only for messages."""
     overridden: dict[Location, str] = {
-        place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)
+        location: variable for variable, location in _OVERRIDES.items() if os.environ.get(variable)
     }
     for variable in overridden.values():
         section, key = _OVERRIDES[variable]
         if isinstance(data.setdefault(section, {}), dict):
             data[section][key] = os.environ[variable]
     try:
-        return shape.model_validate(data)
+        return section_type.model_validate(data)
     except ValidationError as error:
-        location, fault = first_fault(error, shape)
+        location, fault = first_fault(error, section_type)
         if location in overridden:
             raise BadOverride(f"{overridden[location]}: {fault}") from error
         raise BadInput(f"{path}: {dotted(location)}: {fault}", code="bad-config") from error
 
 
-def _tables_in(path: Path) -> dict[str, Any]:
+def _parse_toml(path: Path) -> dict[str, Any]:
     text = ""
     try:
         return tomllib.loads(text := path.read_text("utf-8-sig") if os.path.lexists(path) else "")
@@ -52,11 +54,11 @@ def _tables_in(path: Path) -> dict[str, Any]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not UTF-8. Save it as UTF-8.", code="bad-config") from error
     except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"{path}: {error}{_pasted(text)}", code="bad-config") from error
+        raise BadInput(f"{path}: {error}{_hint_for_pasted_text(text)}", code="bad-config") from error
 
 
-def _pasted(text: str) -> str:
-    """What comes along when a file is copied from a page."""
+def _hint_for_pasted_text(text: str) -> str:
+    """Return a hint to append to a syntax error, if the text looks as if it was copied from a web page."""
     if re.search(r"(?m)^```", text):
         return ". Remove the ``` lines, which are Markdown."
     if re.search("=\\s*[\u201c\u2018]", text):

@@ -1,4 +1,12 @@
-"""The config for a process that outlasts edits to it."""
+"""Keeps a usable config in a long-running process while someone edits `config.toml`.
+
+`LiveConfig` is for background work, which must never stop for a bad edit. It caches the config, waits out a save that
+seems half done, and never raises.
+
+`FallbackConfig` is for a person's request, which must see an edit at once. It reads the file on each call, and uses its
+fallback only while the file is invalid. A server gives that fallback to the processes that it starts through
+`export_fallback_config`, since the file may be invalid already when they start.
+"""
 
 import logging
 import os
@@ -9,22 +17,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from remit.config.file import checked
-from remit.config.whole import Config
+from remit.config.file import validate_config
+from remit.config.root import Config
 from remit.home import Home
 from remit.model.errors import BadInput
 
 log = logging.getLogger(__name__)
 
 SETTLE_SECONDS = 2.0
-"""How long a file that has lost settings must stay as it is to be taken as whole."""
-_HANDED_DOWN = "REMIT_SERVER_CONFIG"
-_VARIABLE_BYTES = 120_000
-_SOUND_TEXTS: dict[Home, str] = {}
-"""The last that this process has seen."""
+"""How long a file that has lost settings must stay unchanged before it counts as completely saved."""
+_FALLBACK_VARIABLE = "REMIT_SERVER_CONFIG"
+_MAX_VARIABLE_BYTES = 120_000
+_LAST_VALID_TEXT: dict[Home, str] = {}
+"""The text of the last valid config file that this process has seen, for each home."""
 
 
-class _Stamp(NamedTuple):
+class _FileVersion(NamedTuple):
+    """The parts of a file's status that change when it is edited. All are 0 for a missing file."""
+
     inode: int = 0
     size: int = 0
     modified_ns: int = 0
@@ -32,67 +42,77 @@ class _Stamp(NamedTuple):
 
 
 class LiveConfig:
-    """The config as it is now, for a worker. While the file is at fault, empty or half saved, the last one holds."""
+    """Gives the current config when it is called, and reloads it if the file has changed.
 
-    def __init__(self, home: Home, first: Config) -> None:
+    While the file is invalid, empty or half saved, the previous config holds.
+    """
+
+    def __init__(self, home: Home, initial: Config) -> None:
         self._home = home
-        self._config = first
+        self._config = initial
         self._lock = threading.Lock()
-        self._judged: _Stamp | None = None
-        self._seen: tuple[_Stamp | None, float] = None, 0.0
-        self._fault: str | None = None
-        self._settings: set[tuple[str, ...]] = set()
-        """Those that the file had. `first` may have more, from the command line."""
+        self._handled_version: _FileVersion | None = None
+        self._first_seen: tuple[_FileVersion | None, float] = None, 0.0
+        """The file's latest version, and the monotonic time at which it was first noticed."""
+        self._last_warning: str | None = None
+        self._setting_paths: set[tuple[str, ...]] = set()
+        """The settings that the file had. `initial` may have more, from the command line."""
         self()
 
     def __call__(self) -> Config:
         with self._lock:
-            if (stamp := _stamp_of(self._home)) != self._judged:
-                self._judged = stamp if self._judge(stamp) else None
+            if (version := _read_file_version(self._home)) != self._handled_version:
+                self._handled_version = version if self._reload(version) else None
             return self._config
 
-    def _judge(self, stamp: _Stamp) -> bool:
-        """Take the file's config if it is sound and whole. False if it must be looked at again."""
-        if stamp != self._seen[0]:
-            self._seen = stamp, time.monotonic()
+    def _reload(self, version: _FileVersion) -> bool:
+        """Adopt the file's config if it is valid and completely saved. Return False if it must be read again."""
+        if version != self._first_seen[0]:
+            self._first_seen = version, time.monotonic()
         try:
             config = Config.load(self._home)
         except BadInput as error:
             self._warn(error.message)
-            return not isinstance(error.__cause__, OSError)  # as for want of descriptors, which passes by itself
-        if _stamp_of(self._home) != stamp:
+            return not isinstance(error.__cause__, OSError)  # an OSError may pass, like a lack of descriptors
+        if _read_file_version(self._home) != version:
             return False
-        settings = set(_keys(config.model_dump(exclude_unset=True, warnings=False)))
-        # Retention cannot be undone, and a number that is cut short is still a number.
-        if not self._settings <= settings or (self._settings and config.retention != self._config.retention):
+        setting_paths = set(_list_setting_paths(config.model_dump(exclude_unset=True, warnings=False)))
+        # Lost settings suggest a partial save. A change of retention waits too: a truncated number is still valid,
+        # and what it would delete cannot be brought back.
+        if not self._setting_paths <= setting_paths or (
+            self._setting_paths and config.retention != self._config.retention
+        ):
             unchanged_for = max(
-                time.monotonic() - self._seen[1], time.time() - stamp.changed_ns / 1e9 if stamp.size else 0
+                time.monotonic() - self._first_seen[1], time.time() - version.changed_ns / 1e9 if version.size else 0
             )
             if unchanged_for < SETTLE_SECONDS:
                 return False
-            if not stamp.size:  # which is what a save leaves on a full disk
+            if not version.size:  # a save on a full disk leaves an empty file
                 self._warn(f"{self._home.config} is empty or gone. To have the defaults, leave a comment in it.")
                 return True
-        self._config, self._settings, self._fault = config, settings, None
+        self._config, self._setting_paths, self._last_warning = config, setting_paths, None
         return True
 
-    def _warn(self, fault: str) -> None:
-        if fault != self._fault:
-            log.warning("%s The config from before still holds.", fault)
-        self._fault = fault
+    def _warn(self, message: str) -> None:
+        if message != self._last_warning:
+            log.warning("%s The config from before still holds.", message)
+        self._last_warning = message
 
 
 class LastSoundConfig:
-    """The config for a server's requests: the file's or, while that is at fault, the last that was sound."""
+    """Gives the file's config when it is called, or the last valid one while the file is invalid.
+
+    There is a fallback only if the server that started this process passed one on.
+    """
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._config: Config | None = None
-        if (text := os.environ.pop(_HANDED_DOWN, None)) is not None and (config := _parsed(text, home)):
-            self._config, _SOUND_TEXTS[home] = config, text
+        if (text := os.environ.pop(_FALLBACK_VARIABLE, None)) is not None and (config := _parse_if_valid(text, home)):
+            self._config, _LAST_VALID_TEXT[home] = config, text
 
     def __call__(self) -> Config:
-        """If the server has handed down none, a fault raises BadInput: the defaults are not what anybody chose."""
+        """Load the config. With no fallback an invalid file raises BadInput, since nobody chose the defaults."""
         if self._config is None:
             return Config.load(self._home)
         with suppress(BadInput):
@@ -101,30 +121,35 @@ class LastSoundConfig:
 
 
 def handed_down(home: Home) -> dict[str, str]:
-    """The variables that give a server's last sound config to a process that it starts, perhaps after a bad edit."""
+    """Return the environment variables that pass the last valid config to a child process's `FallbackConfig`.
+
+    The result is empty if this process has seen no valid config, or if its text cannot fit in a variable.
+    """
     with suppress(OSError, ValueError):
         text = home.config.read_text("utf-8-sig") if os.path.lexists(home.config) else ""
-        if home not in _SOUND_TEXTS or (text and text != _SOUND_TEXTS[home]):
-            _SOUND_TEXTS.update({home: text} if _parsed(text, home) else {})
-    sound = _SOUND_TEXTS.get(home)
-    return {} if sound is None or len(sound.encode()) > _VARIABLE_BYTES or "\0" in sound else {_HANDED_DOWN: sound}
+        if home not in _LAST_VALID_TEXT or (text and text != _LAST_VALID_TEXT[home]):
+            _LAST_VALID_TEXT.update({home: text} if _parse_if_valid(text, home) else {})
+    fallback = _LAST_VALID_TEXT.get(home)
+    if fallback is None or len(fallback.encode()) > _MAX_VARIABLE_BYTES or "\0" in fallback:
+        return {}
+    return {_FALLBACK_VARIABLE: fallback}
 
 
-def _parsed(text: str, home: Home) -> Config | None:
+def _parse_if_valid(text: str, home: Home) -> Config | None:
     with suppress(BadInput, tomllib.TOMLDecodeError):
-        return checked(tomllib.loads(text), home.config, Config)
+        return validate_config(tomllib.loads(text), home.config, Config)
     return None
 
 
-def _stamp_of(home: Home) -> _Stamp:
+def _read_file_version(home: Home) -> _FileVersion:
     try:
         status = os.stat(home.config)
     except OSError:
-        return _Stamp()
-    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return _FileVersion()
+    return _FileVersion(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _keys(table: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+def _list_setting_paths(table: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     for key, value in table.items():
         yield (key,)
-        yield from ((key, *inner) for inner in (_keys(value) if isinstance(value, dict) else ()))
+        yield from ((key, *inner) for inner in (_list_setting_paths(value) if isinstance(value, dict) else ()))

@@ -1,4 +1,4 @@
-"""`[servers.NAME]`: the MCP servers whose tools a task may name."""
+"""The `[servers.NAME]` sections of `config.toml`: the MCP servers whose tools a task may name."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,9 @@ from remit.model.text.spelling import did_you_mean
 from remit.validation import SecretName, Section, check_program
 
 
-class Server(Section):
+class ServerSection(Section):
+    """One MCP server, which is either a `command` to start or a `url` to call."""
+
     command: list[str] = Field(default_factory=list)
     env: dict[str, str] = Field(default_factory=dict)
     secrets: list[SecretName] = Field(default_factory=list)
@@ -21,7 +23,7 @@ class Server(Section):
     bearer_secret: SecretName | None = None
 
     @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
+    def _check_command_or_url(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("needs either a `command` or a `url`.")
         if self.url and (self.env or self.secrets):
@@ -35,20 +37,20 @@ class Server(Section):
         return self
 
 
-def _with_plain_names(servers: dict[str, Server]) -> dict[str, Server]:
+def _check_server_names(servers: dict[str, ServerSection]) -> dict[str, ServerSection]:
     for name in servers:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             raise ValueError(f"a server's name is up to 64 letters, digits, `-` and `_`, and {name[:80]!r} is not.")
     return servers
 
 
-Servers = Annotated[dict[str, Server], AfterValidator(_with_plain_names)]
+Servers = Annotated[dict[str, ServerSection], AfterValidator(_check_server_names)]
 
 
-def server_named(name: str, configured: Mapping[str, Server]) -> McpServer:
-    """Without the values of its secrets."""
-    if not (given := configured.get(name)):
+def find_server(name: str, configured: Mapping[str, ServerSection]) -> McpServer:
+    """Return the MCP server of this name, without the values of its secrets, or raise BadInput."""
+    if not (section := configured.get(name)):
         hint = did_you_mean(name, configured, f"Add it as [servers.{name}].")
         raise BadInput(f"there is no MCP server {name!r} in config.toml. {hint}")
-    secret_names = (given.bearer_secret,) if given.bearer_secret else tuple(sorted(set(given.secrets)))
-    return McpServer(name, tuple(given.command), given.env, given.url, secret_names)
+    secret_names = (section.bearer_secret,) if section.bearer_secret else tuple(sorted(set(section.secrets)))
+    return McpServer(name, tuple(section.command), section.env, section.url, secret_names)

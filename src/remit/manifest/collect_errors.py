@@ -1,4 +1,7 @@
-"""Every fault of one task. The builder stops at the first, so the key at fault is set aside and it is asked again."""
+"""Collects every fault of one task, so that its author can mend them all at once.
+
+The builder stops at its first fault, so the key at fault is removed and the builder is called again.
+"""
 
 from itertools import islice
 from typing import Any
@@ -6,15 +9,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from remit.manifest.builder import Builder
-from remit.manifest.errors import Fault
+from remit.manifest.errors import KeyFault
 from remit.manifest.keys import TaskKeys
 from remit.model.definition import Definition
 from remit.model.text.spelling import nearest
 from remit.validation import Location, Section, all_faults
 
-_MOST = 100
-"""Faults of one task, of each of the two kinds."""
-_RESTS_ON = {
+_MAX_TASK_FAULTS = 100
+"""The most faults that are collected for one task from validating its keys, and again from building it."""
+_DEPENDS_ON = {
     "grace": {"schedule", "after", "webhook", "github", "retries", "approval"},
     "approval_timeout": {"approval", "prompt"},
     "concurrency": {"overlap"},
@@ -27,86 +30,99 @@ _RESTS_ON = {
     "after": {"after"},
     "github": {"github"},
 }
-"""With any of those keys set aside, a fault at this one may be no fault at all."""
+"""The keys that each key's check depends on. Once one has been dropped, a fault at that key may be spurious."""
 
 
-class Inspection:
-    def __init__(self, written: Any, doubted: frozenset[str] = frozenset()) -> None:
-        """`doubted` are the keys that had to be left out of the defaults."""
-        self.faults: list[Fault] = []
-        self.doubted = set(doubted)
-        self.keys = self._sound_part({} if written is None else written)
+class FaultCollector:
+    """Validates and builds one task, or validates the defaults, and gathers the `faults`."""
+
+    def __init__(self, written: Any, unreliable_keys: frozenset[str] = frozenset()) -> None:
+        """Validate the keys as they were `written`. `unreliable_keys` were dropped from the defaults as faulty."""
+        self.faults: list[KeyFault] = []
+        self.unreliable_keys = set(unreliable_keys)
+        self.keys = self._validate({} if written is None else written)
 
     def build(self, builder: Builder, defaults: TaskKeys, earlier: Definition | None) -> Definition | None:
-        """If there are faults, the definition is only what is left without them."""
-        met: set[Location] = set()
-        passed: dict[Location, int] = {}
-        for _ in range(_MOST):
+        """Build the definition, dropping each key that is at fault.
+
+        If there are faults, the result is only what is left of the task, or None if nothing could be built.
+        """
+        reported: set[Location] = set()
+        items_dropped: dict[Location, int] = {}
+        for _ in range(_MAX_TASK_FAULTS):
             try:
                 return builder.build(self.keys, defaults, earlier)
-            except Fault as fault:
+            except KeyFault as fault:
                 location, message, missing_key = fault.location, fault.message, fault.missing_key
             if location and isinstance(location[-1], int):
                 # The list has lost its earlier items, which the file still has.
-                written_at: Location = (*location[:-1], passed.get(location[:-1], 0) + location[-1])
-                passed[location[:-1]] = int(written_at[-1]) + 1
+                written_at: Location = (*location[:-1], items_dropped.get(location[:-1], 0) + location[-1])
+                items_dropped[location[:-1]] = int(written_at[-1]) + 1
             else:
                 written_at = location
-            if written_at in met:
+            if written_at in reported:
                 return None
-            met.add(written_at)
-            if self.doubted.isdisjoint(_RESTS_ON.get(str(location[0]), ()) if location else ("shell", "prompt")):
-                self.faults.append(Fault(written_at, message, missing_key))
-            self._set_aside(location, defaults)
+            reported.add(written_at)
+            if self.unreliable_keys.isdisjoint(
+                _DEPENDS_ON.get(str(location[0]), ()) if location else ("shell", "prompt")
+            ):
+                self.faults.append(KeyFault(written_at, message, missing_key))
+            self._drop_key(location, defaults)
         return None
 
-    def _sound_part(self, written: Any) -> TaskKeys:
+    def _validate(self, written: Any) -> TaskKeys:
+        """Record each invalid or unknown key as a fault, and return the other keys."""
         try:
             return TaskKeys.model_validate(written)
         except ValidationError as error:
             self.faults += (
-                Fault(location, message) for location, message in islice(all_faults(error, TaskKeys), _MOST)
+                KeyFault(location, message)
+                for location, message in islice(all_faults(error, TaskKeys), _MAX_TASK_FAULTS)
             )
-        if not isinstance(written, dict) or len(self.faults) == _MOST:
-            self.doubted.update(TaskKeys.model_fields)
+        if not isinstance(written, dict) or len(self.faults) == _MAX_TASK_FAULTS:
+            self.unreliable_keys.update(TaskKeys.model_fields)
             return TaskKeys()
-        left = {key: dict(value) if isinstance(value, dict) else value for key, value in written.items()}
+        remaining = {key: dict(value) if isinstance(value, dict) else value for key, value in written.items()}
         for key, *inner in (fault.location for fault in self.faults):
-            self.doubted.add(nearest(str(key), TaskKeys.model_fields) or "")
-            if inner and isinstance(left.get(key), dict):
-                left[key].pop(inner[0], None)
+            self.unreliable_keys.add(nearest(str(key), TaskKeys.model_fields) or "")
+            if inner and isinstance(remaining.get(key), dict):
+                remaining[key].pop(inner[0], None)
             else:
-                left.pop(key, None)
+                remaining.pop(key, None)
         try:
-            return TaskKeys.model_validate(left)
-        except ValidationError:  # a check of a whole map, which a fault within it had put off
+            return TaskKeys.model_validate(remaining)
+        except ValidationError:  # a check of a whole map runs only once the faults within it are gone
             faulty = {fault.location[0] for fault in self.faults}
-            return TaskKeys.model_validate({key: value for key, value in left.items() if key not in faulty})
+            return TaskKeys.model_validate({key: value for key, value in remaining.items() if key not in faulty})
 
-    def _set_aside(self, location: Location, defaults: TaskKeys) -> None:
+    def _drop_key(self, location: Location, defaults: TaskKeys) -> None:
+        """Drop the key at fault. A faulty or missing `shell` or `prompt` gets a stand-in, so the rest can be built."""
         own = self.keys
         if not location:
-            self.doubted.add("prompt")
+            self.unreliable_keys.add("prompt")
             self.keys = own.model_copy(update={"shell": "true"})
         elif location[0] in ("shell", "prompt"):
-            self.doubted.update(("shell", "prompt"))
+            self.unreliable_keys.update(("shell", "prompt"))
             self.keys = own.model_copy(update={"shell": "true", "prompt": None})
         else:
-            self.doubted.add(str(location[0]))
-            self.keys = _without(own, defaults, location)
+            self.unreliable_keys.add(str(location[0]))
+            self.keys = _copy_without(own, defaults, location)
 
 
-def _without(own: Any, default: Any, location: Location) -> Any:
-    """A key that is None sets its default aside too. Of a list, what follows the item is kept."""
+def _copy_without(own: Any, default: Any, location: Location) -> Any:
+    """Return a copy of `own` without the value at `location`.
+
+    The key is set to None, which overrides its default too. A list keeps only the items after the one at fault.
+    """
     if not location:
         return None
-    key, given = location[0], default if own is None else own
-    if isinstance(given, Section):
-        own = type(given)() if own is None else own
-        inner = _without(getattr(own, str(key)), getattr(default, str(key), None), location[1:])
+    key, effective = location[0], default if own is None else own
+    if isinstance(effective, Section):
+        own = type(effective)() if own is None else own
+        inner = _copy_without(getattr(own, str(key)), getattr(default, str(key), None), location[1:])
         return own.model_copy(update={key: inner})
-    if isinstance(given, list) and isinstance(key, int):
-        return given[key + 1 :] or None
+    if isinstance(effective, list) and isinstance(key, int):
+        return effective[key + 1 :] or None
     if isinstance(own, dict) and key in own:
         return {name: value for name, value in own.items() if name != key}
     return None

@@ -1,4 +1,4 @@
-"""Which files some paths stand for, and what is in them."""
+"""Finds the manifest files under the paths that a person gives, and reads their bytes."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,23 +13,26 @@ _MOST_FILES = 20_000
 
 
 @dataclass
-class Listing:
+class FileListing:
+    """The files that some paths stand for."""
+
     files: list[Path] = field(default_factory=list)
     named: set[Path] = field(default_factory=set)
-    """The files that were not just found in a folder."""
+    """The files that were given by name, and not only found in a folder."""
     folders: dict[Path, list[Path]] = field(default_factory=dict)
+    """The files that were found under each folder that was given."""
     faults: list[FileFault] = field(default_factory=list)
 
 
-def list_files(paths: Sequence[Path]) -> Listing:
-    """In the order given and, within a folder, by name. A file that is reached twice counts once."""
-    listing, seen = Listing(), dict[str, Path]()
+def list_files(paths: Sequence[Path]) -> FileListing:
+    """List the files in the order given and, within a folder, by name. A file that is reached twice counts once."""
+    listing, seen = FileListing(), dict[str, Path]()
     for path in paths:
         if not os.path.isdir(path):
             listing.named.add(seen.setdefault(os.path.realpath(path), path))
             continue
         try:
-            found = list(_under(path))
+            found = list(_walk_folder(path))
         except FileFault as fault:
             listing.faults.append(fault)
         else:
@@ -38,12 +41,12 @@ def list_files(paths: Sequence[Path]) -> Listing:
     return listing
 
 
-def _under(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
+def _walk_folder(folder: Path) -> Iterator[Path]:
+    def raise_fault(error: OSError) -> None:
         raise FileFault(error.filename, None, f"{error.strerror}.")
 
     count = 0
-    for parent, folders, names in os.walk(folder, onerror=refuse):
+    for parent, folders, names in os.walk(folder, onerror=raise_fault):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for file in (Path(parent, name) for name in sorted(names) if is_sought(Path(name))):
             if (count := count + 1) > _MOST_FILES:
@@ -60,19 +63,20 @@ def is_sought(relative: Path) -> bool:
     return relative.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in relative.parts)
 
 
-def source_of(path: Path) -> Path | None:
-    """Where the manifest can be read again. Standard input cannot be, even if it is a file."""
+def find_source_path(path: Path) -> Path | None:
+    """Return the absolute path at which a manifest can be read again, or None for a stream such as standard input."""
     source = located(path) if ".." in path.parts else path.absolute()
     is_stream = str(source).startswith(("/dev/stdin", "/dev/fd/", "/proc/"))
     return source if os.path.isfile(path) and not is_stream else None
 
 
 def located(path: Path | str) -> Path:
-    """One spelling for a file, whichever way its folder was reached, and whether or not it is still there."""
+    """Return one spelling of a file's path, however its folder was reached, and whether or not the file exists."""
     return Path(os.path.realpath(Path(path).parent), Path(path).name)
 
 
-def content_of(path: Path) -> bytes:
+def read_manifest_bytes(path: Path) -> bytes:
+    """Read a manifest's bytes. Raises FileFault if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             content = file.read(MANIFEST_BYTES + 1)

@@ -55,7 +55,7 @@ class AfterKeys(Section):
     on: values.Choice[Literal["success", "failure", "complete"]] | None = key(
         "How the parent's run must end. By default, success."
     )
-    contains: values.Sought | None = key("Text that the parent's output must contain.")
+    contains: values.SearchText | None = key("Text that the parent's output must contain.")
     matches: values.Pattern | None = key("An RE2 pattern that the parent's output must match.")
     delay: values.Duration | None = key("How long to wait after the parent, such as 5m.")
     each: bool | None = key("Run for every failure, and not once an incident.")

@@ -1,4 +1,4 @@
-"""Reads one manifest, or one task's keys."""
+"""Reads the tasks of one manifest file, or one task from keys that come from a form, a command or the API."""
 
 import hashlib
 import json
@@ -9,12 +9,12 @@ from typing import Any
 
 from remit.config import Config
 from remit.manifest.builder import Builder
-from remit.manifest.collect_errors import Inspection
-from remit.manifest.errors import Fault, FileFault, InFile, Place, fault_at
-from remit.manifest.files import content_of, source_of
+from remit.manifest.collect_errors import FaultCollector
+from remit.manifest.errors import FileFault, KeyFault, Place, PlaceInFile, fault_at
+from remit.manifest.files import find_source_path, read_manifest_bytes
 from remit.manifest.keys import TaskKeys
 from remit.manifest.paths import Paths
-from remit.manifest.yaml_parser import LinedMap, hard_space_in, parse_document
+from remit.manifest.yaml_parser import LinedMap, find_no_break_space, parse_document
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.limits import DEFINITION_BYTES, MANIFEST_DEPTH, MIB
@@ -23,105 +23,122 @@ from remit.model.text.spelling import did_you_mean, nearest
 from remit.validation import Location, dotted
 
 _TOP_KEYS = ("tasks", "defaults", "$schema")
-_SHAPE = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
+_SHAPE_HINT = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """A task's name and definition as they were read, which have yet to be stored."""
+
     name: str
     text: str
     """The definition, as it would be stored."""
     place: Place
     source: str | None = None
+    """The path of its manifest, if that can be read again."""
 
 
 class Manifest:
-    """A file, parsed. Raises FileFault if it is not YAML or JSON."""
+    """One parsed manifest file. Making one raises FileFault if the file is not YAML or JSON."""
 
-    def __init__(self, path: Path, advance: Callable[[int, int], None] | None = None) -> None:
-        content = content_of(path)
-        self.path, self.source, self.digest = path, source_of(path), hashlib.sha256(content).hexdigest()
+    def __init__(self, path: Path, progress: Callable[[int, int], None] | None = None) -> None:
+        content = read_manifest_bytes(path)
+        self.path, self.source, self.digest = path, find_source_path(path), hashlib.sha256(content).hexdigest()
         self.size = len(content)
-        self._document = parse_document(content, str(path), advance)
-        self.likely_cause = hard_space_in(content, str(path))
-        """Of its faults, if it has any."""
-        self._top = self._document if isinstance(self._document, LinedMap) else LinedMap()
-        tasks = self._top.get("tasks")
+        self._document = parse_document(content, str(path), progress)
+        self.likely_cause = find_no_break_space(content, str(path))
+        """A no-break space in the file, which is reported only if the file has other faults."""
+        self._top_level = self._document if isinstance(self._document, LinedMap) else LinedMap()
+        tasks = self._top_level.get("tasks")
         self.has_tasks = isinstance(tasks, LinedMap)
         self.tasks: LinedMap = tasks if isinstance(tasks, LinedMap) else LinedMap()
-        self._defaults = Inspection(self._top.get("defaults"))
-        has_lost_defaults = "defaults" not in self._top and nearest("defaults", self._top)
-        self._doubted = frozenset(TaskKeys.model_fields if has_lost_defaults else self._defaults.doubted)
-        self._blamed_on_defaults: set[tuple[Location, str]] = set()
+        self._defaults = FaultCollector(self._top_level.get("defaults"))
+        has_misspelt_defaults = "defaults" not in self._top_level and nearest("defaults", self._top_level)
+        self._unreliable_keys = frozenset(
+            TaskKeys.model_fields if has_misspelt_defaults else self._defaults.unreliable_keys
+        )
+        self._reported_default_faults: set[tuple[Location, str]] = set()
 
     @property
-    def is_meant_as_one(self) -> bool:
-        """As against a package.json. A manifest with `tasks` misspelt or left out is still meant as one."""
-        inner = [value for value in self._top.values() if isinstance(value, dict)]
-        maps = [self._top, *inner, *(each for value in inner for each in value.values() if isinstance(each, dict))]
-        has_work = any(isinstance(each.get("shell") or each.get("prompt"), str | list) for each in maps)
-        return has_work or any(key.lower() in ("tasks", "task", "defaults") for key in self._top)
+    def looks_like_manifest(self) -> bool:
+        """Whether the file is meant as a manifest, unlike a package.json, even if `tasks` is misspelt or missing."""
+        inner = [value for value in self._top_level.values() if isinstance(value, dict)]
+        maps = [
+            self._top_level,
+            *inner,
+            *(item for value in inner for item in value.values() if isinstance(item, dict)),
+        ]
+        has_work = any(isinstance(item.get("shell") or item.get("prompt"), str | list) for item in maps)
+        return has_work or any(key.lower() in ("tasks", "task", "defaults") for key in self._top_level)
 
     def faults(self) -> Iterator[FileFault]:
-        """Those that lie outside its tasks."""
-        unknown = [key for key in self._top if key not in _TOP_KEYS]
+        """Yield the faults that lie outside the tasks: in the top-level keys, and in the defaults."""
+        unknown = [key for key in self._top_level if key not in _TOP_KEYS]
         for key in unknown:
-            hint = did_you_mean(key, _TOP_KEYS[:2], _SHAPE)
-            yield FileFault(self.path, self._top.lines[key], f"unknown key. {hint}", None, (key,))
-        if not self._top:
-            yield FileFault(self.path, 1, f"there are no tasks here. {_SHAPE}")
-        elif not self.has_tasks and ("tasks" in self._top or not unknown):
-            yield FileFault(self.path, self._top.lines.get("tasks", 1), f"there are no named tasks here. {_SHAPE}")
+            hint = did_you_mean(key, _TOP_KEYS[:2], _SHAPE_HINT)
+            yield FileFault(self.path, self._top_level.lines[key], f"unknown key. {hint}", None, (key,))
+        if not self._top_level:
+            yield FileFault(self.path, 1, f"there are no tasks here. {_SHAPE_HINT}")
+        elif not self.has_tasks and ("tasks" in self._top_level or not unknown):
+            yield FileFault(
+                self.path, self._top_level.lines.get("tasks", 1), f"there are no named tasks here. {_SHAPE_HINT}"
+            )
         for fault in self._defaults.faults:
-            yield InFile(self.path, self._document).fault(fault.location, fault.message)
+            yield PlaceInFile(self.path, self._document).fault(fault.location, fault.message)
 
-    def place(self, name: str) -> InFile:
-        return InFile(self.path, self._document, name)
+    def place(self, name: str) -> PlaceInFile:
+        return PlaceInFile(self.path, self._document, name)
 
     def read(self, name: str, builder: Builder, earlier: Definition | None) -> tuple[Proposal | None, list[FileFault]]:
-        """With faults, the proposal is only what is left of the task. A fault of a default is given once."""
+        """Build one of the file's tasks, and return it with its faults.
+
+        If there are faults, the task is only what is left without the keys at fault. A fault in a default is reported
+        for the first task that inherits it, and no other.
+        """
         place, source = self.place(name), str(self.source) if self.source else None
-        text, found = _built(Inspection(self.tasks[name], self._doubted), self._defaults.keys, builder, earlier, source)
-        faults = [place.fault((), problem) for problem in _name_faults(name)]
-        for fault in found:
+        text, key_faults = _build_text(
+            FaultCollector(self.tasks[name], self._unreliable_keys), self._defaults.keys, builder, earlier, source
+        )
+        faults = [place.fault((), problem) for problem in _find_name_faults(name)]
+        for fault in key_faults:
             is_inherited, identity = place.inherits(fault.location), (fault.location, fault.message)
-            if not (is_inherited and identity in self._blamed_on_defaults):
+            if not (is_inherited and identity in self._reported_default_faults):
                 faults.append(place.fault(fault.location, fault.message))
             if is_inherited:
-                self._blamed_on_defaults.add(identity)
-        is_silently_faulty = found and not faults
-        return Proposal(name, text, place, source) if text and not is_silently_faulty else None, faults
+                self._reported_default_faults.add(identity)
+        has_only_reported_faults = key_faults and not faults
+        return Proposal(name, text, place, source) if text and not has_only_reported_faults else None, faults
 
 
 def read_keys(
     name: str, keys: Mapping[str, Any], folder: Path, paths: Paths, config: Config, earlier: Definition | None = None
 ) -> Proposal:
-    """One task, from keys that were given some other way than in a file. Raises the first fault."""
+    """Build one task from keys that were not in a file. Raises BadInput for the first fault."""
 
     def place(location: Location) -> str:
         return dotted(location) or name[:80]
 
-    written = _as_text(keys, 1)
-    for problem in _name_faults(name):
+    written = _scalars_to_text(keys, 1)
+    for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
-    text, faults = _built(Inspection(written), TaskKeys(), Builder(folder, paths, config), earlier, None)
+    text, faults = _build_text(FaultCollector(written), TaskKeys(), Builder(folder, paths, config), earlier, None)
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)
     return Proposal(name, text, place)
 
 
-def _as_text(value: Any, depth: int) -> Any:
-    """As a file's values are read: each key knows what to make of its text."""
+def _scalars_to_text(value: Any, depth: int) -> Any:
+    """Turn numbers and booleans into text, as the YAML parser gives them, since each key parses its own text."""
     if depth > MANIFEST_DEPTH:
         raise BadInput(f"The definition is nested more than {MANIFEST_DEPTH} deep.")
     if isinstance(value, Mapping):
-        return {key: _as_text(each, depth + 1) for key, each in value.items()}
+        return {key: _scalars_to_text(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_text(each, depth + 1) for each in value]
+        return [_scalars_to_text(item, depth + 1) for item in value]
     return json.dumps(value) if isinstance(value, int | float) else value
 
 
-def _name_faults(name: str) -> list[str]:
+def _find_name_faults(name: str) -> list[str]:
     try:
         check_name(name)
     except BadInput as error:
@@ -129,16 +146,20 @@ def _name_faults(name: str) -> list[str]:
     return []
 
 
-def _built(
-    task: Inspection, defaults: TaskKeys, builder: Builder, earlier: Definition | None, source: str | None
-) -> tuple[str | None, list[Fault]]:
+def _build_text(
+    collector: FaultCollector, defaults: TaskKeys, builder: Builder, earlier: Definition | None, source: str | None
+) -> tuple[str | None, list[KeyFault]]:
+    """Return a task's definition in its stored form, if it can be built, and its faults."""
     try:
-        if (definition := task.build(builder, defaults, earlier)) is None:
-            return None, task.faults
+        if (definition := collector.build(builder, defaults, earlier)) is None:
+            return None, collector.faults
         text = definition.to_text()
         size = len(text.encode()) + len(str(source).encode())
     except UnicodeError:
-        return None, [*task.faults, Fault((), "a path or value here is not valid UTF-8.")]
+        return None, [*collector.faults, KeyFault((), "a path or value here is not valid UTF-8.")]
     if size > DEFINITION_BYTES:
-        return None, [*task.faults, Fault((), f"the definition is over the limit of {DEFINITION_BYTES // MIB} MiB.")]
-    return text, task.faults
+        return None, [
+            *collector.faults,
+            KeyFault((), f"the definition is over the limit of {DEFINITION_BYTES // MIB} MiB."),
+        ]
+    return text, collector.faults

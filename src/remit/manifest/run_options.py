@@ -1,10 +1,10 @@
-"""The keys that say when a run starts, how often, and who hears of it."""
+"""Builds the parts of a definition that say when a run starts, how many go at once, and who is notified."""
 
 from typing import Any
 
 from remit.config import Config
-from remit.manifest.errors import Fault, at
-from remit.manifest.github import github_of
+from remit.manifest.errors import KeyFault, at_key
+from remit.manifest.github import build_github_trigger
 from remit.manifest.keys import BudgetKeys, TaskKeys
 from remit.model.access.sockets import ABSTRACT
 from remit.model.definition import Budget, Definition, ShellWork
@@ -12,82 +12,89 @@ from remit.model.limits import IGNORED_TARGET_CHARS, IGNORED_TARGETS
 from remit.model.task_options import After, Notify
 
 _AGENT_DAILY_CAP = 100
-_ALLOWED_AT_ONCE = 4
+_DEFAULT_ALLOW_CONCURRENCY = 4
 
 
-class Flow:
+class RunOptionsBuilder:
+    """Builds a definition's run options. It checks each channel once, however many tasks name it."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._checked_channels: set[str] = set()
 
-    def fields(self, own: TaskKeys, keys: TaskKeys, *, is_agent: bool) -> dict[str, Any]:
+    def build_fields(self, own: TaskKeys, keys: TaskKeys, *, is_agent: bool) -> dict[str, Any]:
         """Return the fields of the definition that follow from these keys. `own` has none of the defaults."""
         if own.approval_timeout and keys.approval != "required" and not is_agent:
-            raise Fault(("approval_timeout",), "applies only to a task with `approval: required`, or to an agent.")
+            raise KeyFault(("approval_timeout",), "applies only to a task with `approval: required`, or to an agent.")
         daily_cap = keys.daily_cap or (_AGENT_DAILY_CAP if is_agent else "none")
-        github = github_of(own.github, keys.github)
+        github = build_github_trigger(own.github, keys.github)
         return {
-            **_overlap(own, keys, takes_events=bool(keys.webhook or github)),
+            **_build_overlap(own, keys, takes_events=bool(keys.webhook or github)),
             "github": github,
-            "after": _after(keys),
+            "after": _build_after(keys),
             "precheck": ShellWork(keys.precheck) if keys.precheck else None,
             "verify": ShellWork(keys.verify) if keys.verify else None,
             "daily_cap": None if daily_cap == "none" else daily_cap,
             "approval": keys.approval == "required",
             "approval_timeout": ((keys.approval == "required" or is_agent) and keys.approval_timeout)
             or Definition.approval_timeout,
-            "notify": self._notify(keys, is_agent),
-            "ignore": _ignore(keys.ignore or []),
+            "notify": self._build_notify(keys, is_agent),
+            "ignore": _check_ignored_targets(keys.ignore or []),
         }
 
-    def _notify(self, keys: TaskKeys, is_agent: bool) -> Notify | None:
-        if not (given := keys.notify):
+    def _build_notify(self, keys: TaskKeys, is_agent: bool) -> Notify | None:
+        if not (notify := keys.notify):
             return None
         names = []
-        for index, written in enumerate(given.to or ()):
-            with at("notify", "to", index):
+        for index, written in enumerate(notify.to or ()):
+            with at_key("notify", "to", index):
                 names.append(name := self._config.channel_name(written))
                 if name not in self._checked_channels:
                     self._config.check_channel(name)
                     self._checked_channels.add(name)
-        return Notify(tuple(sorted(set(names))), given.when or ("report" if is_agent else "failure"), given.after or 1)
+        return Notify(
+            tuple(sorted(set(names))), notify.when or ("report" if is_agent else "failure"), notify.after or 1
+        )
 
 
-def budget_of(given: BudgetKeys) -> Budget:
-    """A run must fit in a day, so a default gives way to the one that is named."""
-    if given.run and given.day and given.run > given.day:
-        raise Fault(("budget", "day"), "is less than `run`, so no run could ever start.")
-    run = given.run or min(Budget.run, given.day or Budget.run)
-    return Budget(run, given.tokens or Budget.tokens, given.day or max(Budget.day, run))
+def build_budget(keys: BudgetKeys) -> Budget:
+    """Build an agent's budget. A run must fit in a day, so the default for either adjusts to the one that is given."""
+    if keys.run and keys.day and keys.run > keys.day:
+        raise KeyFault(("budget", "day"), "is less than `run`, so no run could ever start.")
+    run = keys.run or min(Budget.run, keys.day or Budget.run)
+    return Budget(run, keys.tokens or Budget.tokens, keys.day or max(Budget.day, run))
 
 
-def _overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, Any]:
+def _build_overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, Any]:
     # A slot that is skipped comes round again. An event does not.
-    usual = "queue" if takes_events else "allow" if (keys.concurrency or 1) > 1 else Definition.overlap
-    overlap = keys.overlap or usual
+    default = "queue" if takes_events else "allow" if (keys.concurrency or 1) > 1 else Definition.overlap
+    overlap = keys.overlap or default
     if overlap != "skip":
-        return {"overlap": overlap, "concurrency": keys.concurrency or (_ALLOWED_AT_ONCE if overlap == "allow" else 1)}
+        return {
+            "overlap": overlap,
+            "concurrency": keys.concurrency or (_DEFAULT_ALLOW_CONCURRENCY if overlap == "allow" else 1),
+        }
     if (own.concurrency or 1) > 1:
-        raise Fault(("concurrency",), "needs `overlap: allow` or `overlap: queue`.")
+        raise KeyFault(("concurrency",), "needs `overlap: allow` or `overlap: queue`.")
     return {"overlap": overlap, "concurrency": 1}  # whatever the defaults say
 
 
-def _ignore(targets: list[str]) -> tuple[str, ...]:
+def _check_ignored_targets(targets: list[str]) -> tuple[str, ...]:
     if len(set(targets)) > IGNORED_TARGETS:
-        raise Fault(("ignore",), f"may have at most {IGNORED_TARGETS} targets. Name a folder in place of its files.")
+        raise KeyFault(("ignore",), f"may have at most {IGNORED_TARGETS} targets. Name a folder in place of its files.")
     for index, target in enumerate(targets):
         if len(target) > IGNORED_TARGET_CHARS:
-            raise Fault(("ignore", index), f"may be at most {IGNORED_TARGET_CHARS:,} characters long.")
+            raise KeyFault(("ignore", index), f"may be at most {IGNORED_TARGET_CHARS:,} characters long.")
         if target.startswith("~") or ("/" in target and not target.startswith(("/", ABSTRACT))):
-            raise Fault(("ignore", index), "give a path in full, as the run's receipt does.")
+            raise KeyFault(("ignore", index), "give a path in full, as the run's receipt does.")
     return tuple(sorted(set(targets)))
 
 
-def _after(keys: TaskKeys) -> After | None:
-    if not (given := keys.after):
+def _build_after(keys: TaskKeys) -> After | None:
+    if not (after := keys.after):
         return None
-    if not given.task:
-        raise Fault(("after",), "needs `task`, the one to follow.")
-    if given.each and given.on != "failure":
-        raise Fault(("after", "each"), "applies only with `on: failure`.")
-    return After(given.task, given.on or After.on, given.contains, given.matches, given.delay, bool(given.each))
+    if not after.task:
+        raise KeyFault(("after",), "needs `task`, the one to follow.")
+    if after.each and after.on != "failure":
+        raise KeyFault(("after", "each"), "applies only with `on: failure`.")
+    return After(after.task, after.on or After.on, after.contains, after.matches, after.delay, bool(after.each))

@@ -1,4 +1,4 @@
-"""A JSON Schema for editors, made from the manifest's keys. It knows their shapes; `remit check` judges the values."""
+"""Generates a JSON Schema of manifests for editors. It describes shapes only; `remit check` checks the values."""
 
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -12,9 +12,9 @@ from remit.validation import Section
 Schema = dict[str, Any]
 
 # Every value is read as text, so what an editor takes for a number may be text, and a number may be in quotes.
-_TEXT = ["string", "number", "boolean"]
-_TRUTHS = ("true", "false", "yes", "no", "on", "off")
-_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum"}
+_TEXT_TYPES = ["string", "number", "boolean"]
+_BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off")
+_BOUND_KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum"}
 
 
 def manifest_schema() -> Schema:
@@ -55,9 +55,9 @@ def _section_schema(section: type[Section]) -> Schema:
 def _value_schema(annotation: Any) -> Schema:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated and get_origin(arguments[0]) is Literal:
-        return _one_of(get_args(arguments[0]))
+        return _choice_schema(get_args(arguments[0]))
     if origin is Annotated:
-        return _value_schema(arguments[0]) | _bounds(arguments[1:])
+        return _value_schema(arguments[0]) | _bounds_schema(arguments[1:])
     if origin in (Union, UnionType):
         shapes = [_value_schema(member) for member in arguments if member is not NoneType]
         types = list(dict.fromkeys(kind for shape in shapes for kind in shape["type"]))
@@ -66,21 +66,21 @@ def _value_schema(annotation: Any) -> Schema:
     if origin in (list, tuple):
         if _is_section(arguments[0]):
             return {"type": ["array"], "items": _section_schema(arguments[0]), "maxItems": LIST_ITEMS}
-        return {"type": ["array", *_TEXT], "items": {"type": _TEXT}, "maxItems": LIST_ITEMS}
+        return {"type": ["array", *_TEXT_TYPES], "items": {"type": _TEXT_TYPES}, "maxItems": LIST_ITEMS}
     if origin is dict:
-        return {"type": ["object"], "additionalProperties": {"type": _TEXT}, "maxProperties": LIST_ITEMS}
+        return {"type": ["object"], "additionalProperties": {"type": _TEXT_TYPES}, "maxProperties": LIST_ITEMS}
     if _is_section(annotation):
         return _section_schema(annotation)
     if annotation is bool:
-        return {"type": ["boolean", "string"], "pattern": _in_any_case(_TRUTHS)}
+        return {"type": ["boolean", "string"], "pattern": _any_case_pattern(_BOOLEAN_WORDS)}
     if annotation in (int, float):
         return {"type": ["integer" if annotation is int else "number", "string"], "pattern": r"^\$?[0-9][0-9,.]*$"}
-    return {"type": _TEXT}
+    return {"type": _TEXT_TYPES}
 
 
-def _bounds(metadata: tuple[Any, ...]) -> Schema:
-    rules = [rule for each in metadata for rule in getattr(each, "metadata", ())]
-    return {word: getattr(rule, key) for rule in rules for key, word in _BOUNDS.items() if hasattr(rule, key)}
+def _bounds_schema(metadata: tuple[Any, ...]) -> Schema:
+    rules = [rule for item in metadata for rule in getattr(item, "metadata", ())]
+    return {word: getattr(rule, key) for rule in rules for key, word in _BOUND_KEYWORDS.items() if hasattr(rule, key)}
 
 
 def _is_section(annotation: Any) -> bool:
@@ -102,10 +102,10 @@ def _is_accepted(section: type[Section], key: str, value: Any) -> bool:
     return True
 
 
-def _one_of(words: tuple[str, ...]) -> Schema:
-    """The list is for an editor to offer."""
-    return {"type": ["string"], "anyOf": [{"enum": list(words)}, {"pattern": _in_any_case(words)}]}
+def _choice_schema(words: tuple[str, ...]) -> Schema:
+    """Return the schema of one of some words in any letter case. The `enum` is there for an editor to suggest."""
+    return {"type": ["string"], "anyOf": [{"enum": list(words)}, {"pattern": _any_case_pattern(words)}]}
 
 
-def _in_any_case(words: tuple[str, ...]) -> str:
+def _any_case_pattern(words: tuple[str, ...]) -> str:
     return "^(" + "|".join("".join(f"[{letter}{letter.upper()}]" for letter in word) for word in words) + ")$"

@@ -1,4 +1,8 @@
-"""Building tasks on a machine that they will not run on. What only that machine knows is taken on trust, and noted."""
+"""Builds tasks for `remit check --standalone`, on a machine that they will not run on.
+
+Whatever only the real machine knows, such as its paths and its config, is assumed to be there. The names that are
+assumed of the config are recorded, so that the check can list them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,10 +12,10 @@ from pathlib import Path
 
 from pydantic import PrivateAttr
 
-from remit.agents.choice import agent_named, presets
+from remit.agents.choice import presets, resolve_agent_name
 from remit.config import Config
-from remit.config.providers import Provider, endpoint_of
-from remit.config.sections import Agent
+from remit.config.providers import ProviderSection, resolve_endpoint
+from remit.config.sections import AgentSection
 from remit.home import Home
 from remit.manifest.builder import Builder
 from remit.manifest.keys import TaskKeys
@@ -28,46 +32,49 @@ from remit.sandbox.policy.paths import is_within_any
 _DEFAULT_MODEL = "default:model"
 
 
-class _AnyPaths(Paths):
-    def workspace(self, written: str, base: Path) -> str:
-        return self._grantable(real_path(written, base), write=False)
+class _PermissivePathResolver(Paths):
+    """Resolves paths without requiring them to exist."""
 
-    def repository(self, written: str, base: Path) -> str:
-        return self.workspace(written, base)
+    def resolve_workspace(self, written: str, base: Path) -> str:
+        return self._check_grantable(real_path(written, base), write=False)
 
-    def granted(self, written: str, base: Path, *, write: bool) -> str:
+    def resolve_repository(self, written: str, base: Path) -> str:
+        return self.resolve_workspace(written, base)
+
+    def resolve_file(self, written: str, base: Path, *, write: bool) -> str:
         path = real_path(written, base)
         # Where Remit's code lies here says nothing of the other machine.
-        return self._grantable(path, write=write and not is_within_any(path, code_paths()))
+        return self._check_grantable(path, write=write and not is_within_any(path, code_paths()))
 
-    def socket(self, written: str, base: Path) -> str:
-        return self._grantable_socket(real_socket(written, base))
+    def resolve_socket(self, written: str, base: Path) -> str:
+        return self._check_grantable_socket(real_socket(written, base))
 
 
 class AnyConfig(Config):
-    """Has whatever it is asked for."""
+    """A config that pretends to have every channel, MCP server and provider that it is asked for."""
 
-    agent: Agent = Agent(model=_DEFAULT_MODEL)
-    _trusted: dict[str, set[str]] = PrivateAttr(default_factory=lambda: defaultdict[str, set[str]](set))
+    agent: AgentSection = AgentSection(model=_DEFAULT_MODEL)
+    _assumed_names: dict[str, set[str]] = PrivateAttr(default_factory=lambda: defaultdict[str, set[str]](set))
 
     @property
     def trusted(self) -> dict[str, set[str]]:
         """The names that the real config must have, by their kind."""
-        return self._trusted
+        return self._assumed_names
 
     def channel_name(self, written: str) -> str:
         self.trusted["channels"].add(written)
         return written
 
     def check_channel(self, name: str) -> None:
-        """Its address is in the real config."""
+        """Check nothing, since the channel's address is in the real config."""
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         for server in (server_of(tool) for tool in tools if "." in tool):
             self.trusted["MCP servers"].add(server)
         return ()
 
-    def knows(self, model: str) -> bool:
+    def knows_model(self, model: str) -> bool:
+        """Whether the model's provider is a well-known one, which needs no config."""
         try:
             super().endpoint(model)
         except BadInput:
@@ -75,10 +82,10 @@ class AnyConfig(Config):
         return True
 
     def endpoint(self, model: str) -> Endpoint:
-        if self.knows(model):
+        if self.knows_model(model):
             return super().endpoint(model)
         name = model.partition(":")[0]
-        endpoint = endpoint_of(model, {name: Provider.model_construct(url="unknown")})
+        endpoint = resolve_endpoint(model, {name: ProviderSection.model_construct(url="unknown")})
         if model == _DEFAULT_MODEL:
             self.trusted["setting"].add("agent.model")
         else:
@@ -88,28 +95,37 @@ class AnyConfig(Config):
 
 @dataclass
 class StandaloneBuilder(Builder):
+    """A builder that needs neither a Remit home nor the real config."""
+
     config: AnyConfig
 
     @classmethod
     def in_folder(cls, folder: Path, config: AnyConfig) -> "StandaloneBuilder":
         # No path lies under a device, so none is taken for a part of Remit's home.
-        return cls(folder, _AnyPaths(Home(Path("/dev/null/remit")), Person("anyone", is_admin=True)), config)
+        return cls(
+            folder, _PermissivePathResolver(Home(Path("/dev/null/remit")), Person("anyone", is_admin=True)), config
+        )
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         model = own.model if "model" in own.model_fields_set else defaults.model
-        knows_model = bool(model and self.config.knows(model))
-        return super().build(self._judgeable(own, knows_model), self._judgeable(defaults, knows_model), earlier)
+        knows_model = bool(model and self.config.knows_model(model))
+        return super().build(
+            self._substitute_agent(own, knows_model), self._substitute_agent(defaults, knows_model), earlier
+        )
 
     @cached_property
     def _local_timezone(self) -> str:
         return "UTC"
 
-    def _judgeable(self, keys: TaskKeys, knows_model: bool) -> TaskKeys:
-        """The built-in agent stands in for one that the config may define, or whose fit with its model is unknown."""
+    def _substitute_agent(self, keys: TaskKeys, knows_model: bool) -> TaskKeys:
+        """Put the built-in agent in place of one that cannot be checked here.
+
+        That is an agent which only the real config may define, or a preset whose fit with its model is unknown.
+        """
         if not keys.agent:
             return keys
         try:
-            if agent_named(keys.agent, {}) not in presets() or knows_model:
+            if resolve_agent_name(keys.agent, {}) not in presets() or knows_model:
                 return keys
         except BadInput:
             self.config.trusted["agents"].add(keys.agent)

@@ -36,32 +36,34 @@ class JsonType:
     annotation: Any
 
 
-def _text(value: Any, most: int = ARGUMENT_BYTES) -> str:
+def _check_text(value: Any, max_chars: int = ARGUMENT_BYTES) -> str:
     if not isinstance(value, str):
         raise ValueError("needs a value." if value is None else "must be text. If it starts with [ or {, quote it.")
     if "\0" in value:
         raise ValueError("holds a NUL character.")
-    if len(value) > most:
-        raise ValueError(f"is {len(value):,} characters long; the limit is {most:,}.")
+    if len(value) > max_chars:
+        raise ValueError(f"is {len(value):,} characters long; the limit is {max_chars:,}.")
     return value
 
 
-def _filled(value: Any, most: int = ARGUMENT_BYTES) -> str:
-    if not _text(value, most).strip():
+def _check_nonblank(value: Any, max_chars: int = ARGUMENT_BYTES) -> str:
+    if not _check_text(value, max_chars).strip():
         raise ValueError("is empty.")
     return str(value)
 
 
-def _argument(value: Any) -> str:
-    if len(_text(value).encode()) > ARGUMENT_BYTES:
+def _check_argument(value: Any) -> str:
+    if len(_check_text(value).encode()) > ARGUMENT_BYTES:
         raise ValueError(f"is over the limit of {ARGUMENT_BYTES:,} bytes.")
     return str(value)
 
 
-def _parsed(parse: Callable[[str], object]) -> PlainValidator:
+def _parsed_with(parse: Callable[[str], object]) -> PlainValidator:
+    """Make a validator that gives one stripped line of text to `parse`."""
+
     def validate(value: Any) -> object:
         with as_value_error():
-            return parse(_filled(value, _LINE_CHARS).strip())
+            return parse(_check_nonblank(value, _LINE_CHARS).strip())
 
     return PlainValidator(validate)
 
@@ -75,28 +77,28 @@ def _choice_schema(literal: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
             raise BadInput(f"{text[:80]!r} is not known. {did_you_mean(text, words, choices)}")
         return text.lower()
 
-    return handler.generate_schema(Annotated[str, _parsed(choose)])
+    return handler.generate_schema(Annotated[str, _parsed_with(choose)])
 
 
-def _listed(value: Any) -> Any:
-    """One item may be written without brackets."""
+def _as_list(value: Any) -> Any:
+    """Wrap an item that was written without brackets in a list, and refuse a list or map that is too long."""
     items = [value] if isinstance(value, str) else value
     if isinstance(items, list | dict) and len(items) > LIST_ITEMS:
         raise ValueError(f"has {len(items):,} entries; the limit is {LIST_ITEMS}.")
     return items
 
 
-def _command(value: Any) -> str | tuple[str, ...]:
+def _parse_command(value: Any) -> str | tuple[str, ...]:
     if not isinstance(value, list):
-        if re.match(r"#!(?!/bin/sh\s*\n)", _filled(value)):
+        if re.match(r"#!(?!/bin/sh\s*\n)", _check_nonblank(value)):
             raise ValueError("a script is run by /bin/sh, whatever its #! line. Use a list: [bash, -ec, SCRIPT].")
-        return _argument(value)
-    if not value or _filled(value[0]).startswith("-"):
+        return _check_argument(value)
+    if not value or _check_nonblank(value[0]).startswith("-"):
         raise ValueError("a list must start with a program. If this is a shell test in brackets, quote it.")
-    return tuple(map(_argument, _listed(value)))
+    return tuple(map(_check_argument, _as_list(value)))
 
 
-def _variable_name(name: str) -> str:
+def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,255}", name):
         raise ValueError("a variable's name is letters, digits and _, and does not start with a digit.")
     if name.startswith("REMIT_") and name != "REMIT_HOME":
@@ -104,34 +106,34 @@ def _variable_name(name: str) -> str:
     return name
 
 
-def _variables(variables: dict[str, str]) -> dict[str, str]:
+def _check_variables(variables: dict[str, str]) -> dict[str, str]:
     if re.search(r"\$\{?PATH\b", variables.get("PATH", "")):
         raise ValueError("$PATH is not expanded here. Extend it in the script: PATH=bin:$PATH")
     return variables
 
 
-def _network(value: Any) -> tuple[str, ...]:
-    entries = [_text(each).strip() for each in _listed(value if isinstance(value, list) else [value])]
+def _parse_hosts(value: Any) -> tuple[str, ...]:
+    entries = [_check_text(entry).strip() for entry in _as_list(value if isinstance(value, list) else [value])]
     with as_value_error():
-        return () if [each.lower() for each in entries] == ["none"] else parse_network(entries)
+        return () if [entry.lower() for entry in entries] == ["none"] else parse_network(entries)
 
 
-def _ports(value: Any) -> tuple[str, ...]:
+def _parse_ports(value: Any) -> tuple[str, ...]:
     with as_value_error():
-        return parse_ports([_text(each) for each in _listed(value if isinstance(value, list) else [value])])
+        return parse_ports([_check_text(entry) for entry in _as_list(value if isinstance(value, list) else [value])])
 
 
-def _or_none(parse: Callable[[str], object]) -> PlainValidator:
-    return _parsed(lambda text: "none" if text.lower() == "none" else parse(text))
+def _parsed_or_none(parse: Callable[[str], object]) -> PlainValidator:
+    return _parsed_with(lambda text: "none" if text.lower() == "none" else parse(text))
 
 
-def _count(text: str) -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", digits := _ungrouped(text)):
+def _parse_count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", digits := _strip_thousands_commas(text)):
         raise BadInput("must be a whole number from 1, or `none`.")
     return int(digits)
 
 
-def _glob(pattern: str) -> str:
+def _check_glob(pattern: str) -> str:
     path = PurePosixPath(pattern)
     if path.is_absolute() or ".." in path.parts or pattern.startswith("~"):
         raise BadInput(f"{pattern[:80]!r} leads out of the workspace. Have the task copy it to $REMIT_ARTIFACTS.")
@@ -140,67 +142,67 @@ def _glob(pattern: str) -> str:
     return pattern
 
 
-def _pattern(value: Any) -> str:
+def _check_pattern(value: Any) -> str:
     with as_value_error():
-        pattern(_filled(value, _LINE_CHARS))
+        pattern(_check_nonblank(value, _LINE_CHARS))
     return str(value)
 
 
-def _pool(name: str) -> str:
+def _parse_pool(name: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise BadInput("a pool's name is up to 64 letters, digits, - _ and .")
     return name.lower()
 
 
 def short_for(key: str) -> BeforeValidator:
-    """A map of which only this key matters may be written as that key's value."""
+    """Make a validator that accepts a map's short form: `after: backup` for `after: {task: backup}`."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str | list) else value)
 
 
-def _ungrouped(value: Any) -> Any:
-    grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
-    return value.replace(",", "") if grouped else value
+def _strip_thousands_commas(value: Any) -> Any:
+    is_grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
+    return value.replace(",", "") if is_grouped else value
 
 
-def _dollars(value: Any) -> Any:
+def _strip_dollar_sign(value: Any) -> Any:
     return value.removeprefix("$") if isinstance(value, str) else value
 
 
-Line = Annotated[str, _parsed(str)]
-ListOf = Annotated[list[T], BeforeValidator(_listed)]
+Line = Annotated[str, _parsed_with(str)]
+ListOf = Annotated[list[T], BeforeValidator(_as_list)]
 Lines = ListOf[Line]
 Choice = Annotated[T, GetPydanticSchema(_choice_schema)]
 """One of the words of a `Literal`, in any letter case."""
-Description = Annotated[str, PlainValidator(lambda value: _text(value, DESCRIPTION_CHARS))]
-Prompt = Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))]
-Sought = Annotated[str, PlainValidator(lambda value: _filled(value, _LINE_CHARS))]
-"""Text to look for, whose blanks count."""
-Pattern = Annotated[str, PlainValidator(_pattern)]
-Command = Annotated[str | tuple[str, ...], PlainValidator(_command)]
+Description = Annotated[str, PlainValidator(lambda value: _check_text(value, DESCRIPTION_CHARS))]
+Prompt = Annotated[str, PlainValidator(lambda value: _check_nonblank(value, PROMPT_CHARS))]
+SearchText = Annotated[str, PlainValidator(lambda value: _check_nonblank(value, _LINE_CHARS))]
+"""Text to look for, whose leading and trailing blanks are kept."""
+Pattern = Annotated[str, PlainValidator(_check_pattern)]
+Command = Annotated[str | tuple[str, ...], PlainValidator(_parse_command)]
 
-Duration = Annotated[timedelta, _parsed(parse_duration)]
-DurationOrNone = Annotated[timedelta | Literal["none"], _or_none(parse_duration), JsonType(str)]
-SizeOrNone = Annotated[int | Literal["none"], _or_none(parse_size), JsonType(str)]
-CountOrNone = Annotated[int | Literal["none"], _or_none(_count)]
-Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)]
-Tokens = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_ungrouped)]
+Duration = Annotated[timedelta, _parsed_with(parse_duration)]
+DurationOrNone = Annotated[timedelta | Literal["none"], _parsed_or_none(parse_duration), JsonType(str)]
+SizeOrNone = Annotated[int | Literal["none"], _parsed_or_none(parse_size), JsonType(str)]
+CountOrNone = Annotated[int | Literal["none"], _parsed_or_none(_parse_count)]
+Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_strip_dollar_sign)]
+Tokens = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_strip_thousands_commas)]
 
-Zone = Annotated[str, _parsed(resolve_timezone)]
-Branch = Annotated[str, _parsed(parse_branch)]
-Pool = Annotated[str, _parsed(_pool)]
-Label = Annotated[str, _parsed(parse_label)]
+Zone = Annotated[str, _parsed_with(resolve_timezone)]
+Branch = Annotated[str, _parsed_with(parse_branch)]
+Pool = Annotated[str, _parsed_with(_parse_pool)]
+Label = Annotated[str, _parsed_with(parse_label)]
 
-Hosts = Annotated[tuple[str, ...], PlainValidator(_network), JsonType(list[str] | Literal["any"])]
-Ports = Annotated[tuple[str, ...], PlainValidator(_ports), JsonType(list[str | int])]
-Globs = ListOf[Annotated[str, _parsed(_glob)]]
+Hosts = Annotated[tuple[str, ...], PlainValidator(_parse_hosts), JsonType(list[str] | Literal["any"])]
+Ports = Annotated[tuple[str, ...], PlainValidator(_parse_ports), JsonType(list[str | int])]
+Globs = ListOf[Annotated[str, _parsed_with(_check_glob)]]
 Variables = Annotated[
-    dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]],
-    BeforeValidator(_listed),
-    AfterValidator(_variables),
+    dict[Annotated[str, AfterValidator(_check_variable_name)], Annotated[str, PlainValidator(_check_argument)]],
+    BeforeValidator(_as_list),
+    AfterValidator(_check_variables),
 ]
 
 
 def choose_permission_type(kind: PermissionKind) -> Any:
     """Return the type of value that a kind of permission has in a manifest. Its paths are resolved later."""
     special_types: dict[Holds, Any] = {Holds.SWITCH: bool, Holds.HOSTS: Hosts, Holds.PORTS: Ports}
-    return special_types.get(kind.holds) or ListOf[Annotated[str, _parsed(kind.parse_entry)]]
+    return special_types.get(kind.holds) or ListOf[Annotated[str, _parsed_with(kind.parse_entry)]]

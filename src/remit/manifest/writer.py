@@ -1,4 +1,4 @@
-"""Definitions as YAML that applies back without a change."""
+"""Writes definitions as a YAML manifest, which changes nothing when it is applied again."""
 
 from collections.abc import Mapping
 from io import StringIO
@@ -18,15 +18,16 @@ def to_yaml(data: Mapping[str, Any]) -> str:
     yaml, text = YAML(pure=True), StringIO()
     yaml.width = 1_000_000
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(_styled(data), text)
+    yaml.dump(_choose_string_styles(data), text)
     return text.getvalue()
 
 
-def _styled(value: Any) -> Any:
+def _choose_string_styles(value: Any) -> Any:
+    """Mark text of several lines as a literal block, and other text that needs escapes as double-quoted."""
     if isinstance(value, Mapping):
-        return {key: _styled(each) for key, each in value.items()}
+        return {key: _choose_string_styles(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_styled(each) for each in value]
+        return [_choose_string_styles(item) for item in value]
     if not isinstance(value, str) or value.isprintable():
         return value
     is_block = value.replace("\n", "").replace("\t", "").isprintable() and "\n" in value and not value[0].isspace()

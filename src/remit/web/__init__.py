@@ -1,1 +1,1 @@
-"""The pages: they parse a form, call a use case, and render."""
+"""The web pages, rendered on the server. Each handler parses a form, calls a use case in `control`, and renders."""

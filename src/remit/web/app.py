@@ -1,4 +1,4 @@
-"""All the pages, and their files."""
+"""Assembles the pages' routes and static files into one ASGI application."""
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -9,27 +9,27 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from remit.web.assets import serve_asset
-from remit.web.page_key import PageKeyMiddleware, key_of, with_key
+from remit.web.page_key import PageKeyMiddleware, add_page_key, get_page_key
 from remit.web.pages import drafts, edit, history, inbox, overview, review, run, settings, sign_in, task
-from remit.web.rendering import html
+from remit.web.rendering import render_html
 
-SITES = [each.site for each in (overview, edit, review, drafts, task, run, inbox, history, settings, sign_in)]
+SITES = [module.router for module in (overview, edit, review, drafts, task, run, inbox, history, settings, sign_in)]
 
 
 def build() -> ASGIApp:
-    open_to_all = [Route("/static/{name}", serve_asset), Route("/sign-in", sign_in.sign_in)]
-    routes = [*open_to_all, *(route for site in SITES for route in site.routes)]
+    public_routes = [Route("/static/{name}", serve_asset), Route("/sign-in", sign_in.sign_in)]
+    routes = [*public_routes, *(route for router in SITES for route in router.routes)]
     return Starlette(
         routes=routes,
         middleware=[Middleware(PageKeyMiddleware)],
-        exception_handlers={HTTPException: _no_such_page, Exception: _own_fault},
+        exception_handlers={HTTPException: _render_not_found, Exception: _render_server_error},
     )
 
 
-def _no_such_page(request: Request, error: Exception) -> Response:
+def _render_not_found(request: Request, error: Exception) -> Response:
     status = error.status_code if isinstance(error, HTTPException) else 404
-    return with_key(html("trouble.html", status, message="There is no such page."), key_of(request))
+    return add_page_key(render_html("bare_error.html", status, message="There is no such page."), get_page_key(request))
 
 
-def _own_fault(_: Request, __: Exception) -> Response:
-    return html("trouble.html", 500, message="Remit met an error of its own. The server's log has it.")
+def _render_server_error(_: Request, __: Exception) -> Response:
+    return render_html("bare_error.html", 500, message="Remit met an error of its own. The server's log has it.")

@@ -1,4 +1,4 @@
-"""The shapes of bar charts and of a chain's graph. Templates draw them as SVG."""
+"""Lays out bar charts and the graph of a chain of tasks. Templates draw them as SVG."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from itertools import count
 from remit.control.queries.chains import Branch
 from remit.model.task import Task
 
-_FEWEST_BARS = 30
-"""With fewer, each keeps its width and the rest is left empty."""
+_MIN_COLUMNS = 30
+"""A chart with fewer bars than this leaves the other columns empty, so that its bars are no wider."""
 NODE_WIDTH, NODE_HEIGHT = 176, 52
-_ACROSS, _DOWN = NODE_WIDTH + 96, NODE_HEIGHT + 16
+_COLUMN_STEP, _ROW_STEP = NODE_WIDTH + 96, NODE_HEIGHT + 16
 
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of a chart. `tone` is the CSS class that colours it."""
+
     value: float
     label: str
     tone: str = "accent"
@@ -22,26 +24,30 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
+    """A bar chart, with a label for each end of its horizontal axis."""
+
     bars: Sequence[Bar]
-    spell: Callable[[float], str]
-    first: str
-    last: str
+    format_value: Callable[[float], str]
+    first_label: str
+    last_label: str
 
     @property
     def highest(self) -> float:
         return max(bar.value for bar in self.bars)
 
     @property
-    def places(self) -> int:
-        return max(_FEWEST_BARS, len(self.bars))
+    def columns(self) -> int:
+        return max(_MIN_COLUMNS, len(self.bars))
 
     def height(self, bar: Bar) -> float:
-        """Out of 100. Nothing but zero is too small to see."""
+        """Return a bar's height out of 100. Any value but zero is high enough to see."""
         return max(2, round(100 * bar.value / self.highest, 1)) if bar.value else 0
 
 
 @dataclass(frozen=True)
 class Node:
+    """A task's box in the graph of a chain, with its top left corner in pixels."""
+
     task: Task
     x: int
     y: int
@@ -57,13 +63,13 @@ class Graph:
     node_height: int = NODE_HEIGHT
 
 
-def graph_of(root: Branch[Task]) -> Graph:
-    """Parents on the left, each level with its first child."""
-    nodes = list(_placed(root, None, 0, count(1)))
-    return Graph(nodes, max(each.x for each in nodes) + NODE_WIDTH, max(each.y for each in nodes) + NODE_HEIGHT)
+def lay_out_chain(root: Branch[Task]) -> Graph:
+    """Lay out a chain as a tree from left to right, with each parent in the same row as its first child."""
+    nodes = list(_place_nodes(root, None, 0, count(1)))
+    return Graph(nodes, max(node.x for node in nodes) + NODE_WIDTH, max(node.y for node in nodes) + NODE_HEIGHT)
 
 
-def _placed(branch: Branch[Task], parent: Node | None, row: int, free_rows: Iterator[int]) -> Iterator[Node]:
-    yield (node := Node(branch.node, parent.x + _ACROSS if parent else 0, row * _DOWN, parent))
-    for place, child in enumerate(branch.children):
-        yield from _placed(child, node, next(free_rows) if place else row, free_rows)
+def _place_nodes(branch: Branch[Task], parent: Node | None, row: int, free_rows: Iterator[int]) -> Iterator[Node]:
+    yield (node := Node(branch.node, parent.x + _COLUMN_STEP if parent else 0, row * _ROW_STEP, parent))
+    for index, child in enumerate(branch.children):
+        yield from _place_nodes(child, node, next(free_rows) if index else row, free_rows)

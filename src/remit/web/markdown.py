@@ -1,4 +1,4 @@
-"""A model's Markdown, as HTML that runs nothing, loads nothing, and is not much longer than its source."""
+"""Renders a model's Markdown as HTML that runs nothing, loads nothing, and is not much longer than its source."""
 
 from functools import lru_cache
 
@@ -7,21 +7,21 @@ from markupsafe import Markup
 
 from remit.model.text.safe_text import printable
 
-_CELLS = 2_000
+_TABLE_CELLS_ALLOWED = 2_000
 
 
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """Others stay text."""
+        """Allow only web and mail links. Any other stays plain text."""
         return url.lower().startswith(("https://", "http://", "mailto:"))
 
 
-def _parser(*left_out: str) -> MarkdownIt:
-    # One long address could be referred to thousands of times.
-    return _Markdown("js-default", {"breaks": True, "maxNesting": 12}).disable(["image", "reference", *left_out])
+def _make_parser(*disabled_rules: str) -> MarkdownIt:
+    # References are off, since they could repeat one long address thousands of times.
+    return _Markdown("js-default", {"breaks": True, "maxNesting": 12}).disable(["image", "reference", *disabled_rules])
 
 
-_WITH_TABLES, _WITHOUT_TABLES = _parser(), _parser("table")
+_WITH_TABLES, _WITHOUT_TABLES = _make_parser(), _make_parser("table")
 
 
 @lru_cache(maxsize=64)
@@ -29,9 +29,9 @@ def markdown(text: str) -> Markup:
     # A table's short rows are filled with empty cells, so a few lines can make millions.
     lines = printable(text).split("\n")
     cells = len(lines) * max(line.count("|") for line in lines)
-    parser = _WITH_TABLES if cells <= max(_CELLS, len(text) // 4) else _WITHOUT_TABLES
+    parser = _WITH_TABLES if cells <= max(_TABLE_CELLS_ALLOWED, len(text) // 4) else _WITHOUT_TABLES
     tokens = parser.parse("\n".join(lines))
-    for token in (each for block in tokens for each in (block, *(block.children or ()))):
+    for token in (item for block in tokens for item in (block, *(block.children or ()))):
         if token.type == "link_open":
             token.attrs.update(rel="noopener noreferrer nofollow", title=token.attrs["href"])
         elif token.type.startswith("heading_"):

@@ -1,4 +1,4 @@
-"""One signed-in request for a page, and the ways to answer it."""
+"""The request that a page's handler receives, and helpers for reading it and for responding."""
 
 import hashlib
 import hmac
@@ -14,63 +14,68 @@ from remit.control import dashboard
 from remit.control.queries.paging import Window
 from remit.control.session import Session
 from remit.model.errors import BadInput
-from remit.web.rendering import html
+from remit.web.rendering import render_html
 
 Form = ImmutableMultiDict[str, str]
 
 
 @dataclass
 class PageRequest:
-    request: Request
+    """A signed-in person's request for a page, with their session and any form that they sent."""
+
+    http: Request
     session: Session
     credential: str = field(repr=False)
-    """Its cookie and its page key together."""
+    """The browser's cookie and page key together."""
     form: Form = field(default_factory=Form)
 
     @property
     def csrf(self) -> str:
-        """Only a page that this browser was sent can know it."""
+        """The token against forged forms, which only a page that was sent to this browser can know."""
         return hmac.new(self.credential.encode(), b"form", hashlib.sha256).hexdigest()
 
     @property
     def target(self) -> str:
         """The task, run or other thing that the path names."""
-        return str(self.request.path_params["target"])
+        return str(self.http.path_params["target"])
 
     @property
     def revision(self) -> int:
-        """The one that the person was looking at."""
-        return whole_number(self.field("revision"))
+        """The number of the revision that the person was looking at when they sent the form."""
+        return parse_whole_number(self.field("revision"))
 
     def field(self, name: str) -> str:
         return self.form.get(name) or ""
 
     def query(self, name: str) -> str:
-        return self.request.query_params.get(name, "").strip()
+        return self.http.query_params.get(name, "").strip()
 
     def window(self, limit: int, name: str = "cursor") -> Window:
+        """Return the page of a listing that the query parameter `name` asks for."""
         return Window(self.query(name) or None, limit)
 
     def link(self, /, **changes: object) -> str:
-        """This page's address, with other parameters."""
-        return address(self.request.url.path, **{**self.request.query_params, "done": None, **changes})
+        """Return this page's address with some query parameters changed. None removes one."""
+        return build_url(self.http.url.path, **{**self.http.query_params, "done": None, **changes})
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
+        """Render a template that extends base.html, which also needs the request and the scheduler's status."""
         pulse = dashboard.pulse(self.session)
-        return html(template, status, visit=self, pulse=pulse, now=pulse.now, **values)
+        return render_html(template, status, request=self, pulse=pulse, now=pulse.now, **values)
 
 
-def whole_number(text: str) -> int:
+def parse_whole_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 18):
         raise BadInput("A number in that request is missing or wrong. Go back, and load the page again.")
     return int(text)
 
 
-def address(path: str, /, **parameters: object) -> str:
-    given = {name: value for name, value in parameters.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+def build_url(path: str, /, **parameters: object) -> str:
+    """Build an address from a path and query parameters, leaving out the empty ones."""
+    present = {name: value for name, value in parameters.items() if value not in (None, "")}
+    return f"{path}?{urlencode(present, doseq=True)}" if present else path
 
 
-def go_to(path: str, done: str | None = None) -> Response:
-    """`done` names one of the messages in the base template."""
-    return RedirectResponse(address(path, done=done), 303)
+def redirect(path: str, done: str | None = None) -> Response:
+    """Redirect after a form. `done` names one of the confirmations in base.html, for the next page to show."""
+    return RedirectResponse(build_url(path, done=done), 303)

@@ -1,4 +1,4 @@
-"""Templates to responses."""
+"""Sets up Jinja, and renders a template as an HTML response with a strict content security policy."""
 
 from typing import Any
 
@@ -10,19 +10,19 @@ from remit.model import wording
 from remit.model.ids import short
 from remit.model.text.safe_text import printable, visible
 from remit.model.wording import steps_of
-from remit.web import texts, times
+from remit.web import filters
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown
 from remit.web.messages import render_message
 
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 
-def _shown(value: Any) -> Any:
-    """Whatever a template prints has its hidden characters spelt out, and is then escaped."""
+def _reveal_hidden_characters(value: Any) -> Any:
+    """Spell out the hidden characters in whatever a template prints, before Jinja escapes it. None prints nothing."""
     return (
         "" if value is None else visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
     )
@@ -32,16 +32,16 @@ _templates = Environment(
     loader=PackageLoader("remit.web"),
     autoescape=True,
     undefined=StrictUndefined,
-    finalize=_shown,
+    finalize=_reveal_hidden_characters,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
 _templates.globals.update(asset=asset_url)
 _templates.filters.update(
-    ago=times.ago,
-    moment=times.moment,
-    in_zone=times.in_zone,
+    ago=filters.ago,
+    moment=filters.moment,
+    in_zone=filters.in_zone,
     counted=wording.counted,
     detail=wording.detail_of,
     took=wording.took,
@@ -51,15 +51,15 @@ _templates.filters.update(
     printable=printable,
     markdown=markdown,
     message=render_message,
-    output=texts.output,
-    typed=texts.typed,
+    output=filters.output,
+    verbatim=filters.verbatim,
     steps=steps_of,
-    allows=texts.allows,
-    triggers=texts.triggers,
-    cents=texts.cents,
+    allows=filters.allows,
+    triggers=filters.triggers,
+    cents=filters.dollars_and_cents,
 )
 
 
-def html(template: str, status: int = 200, **values: Any) -> Response:
+def render_html(template: str, status: int = 200, **values: Any) -> Response:
     page = _templates.get_template(template).render(values).encode(errors="replace")
-    return Response(page, status, {"Content-Security-Policy": _POLICY}, "text/html")
+    return Response(page, status, {"Content-Security-Policy": _CONTENT_SECURITY_POLICY}, "text/html")

@@ -1,4 +1,4 @@
-"""What every page does before its handler: who is this, and did they really send that form?"""
+"""Routes requests to the pages' handlers, after checking the sign-in and each form's CSRF token."""
 
 import hashlib
 import hmac
@@ -16,29 +16,32 @@ from remit.http.errors import to_http_status
 from remit.http.service import Service, get_service
 from remit.model.access.tokens import TokenKind
 from remit.model.errors import BadInput, Forbidden, RemitError, Unauthenticated
-from remit.web.page_key import key_of, with_key
+from remit.web.page_key import add_page_key, get_page_key
 from remit.web.page_request import Form, PageRequest
-from remit.web.rendering import html
+from remit.web.rendering import render_html
 
 Handler = Callable[[PageRequest], Response]
 
-_FORM_FIELDS = 2_000
+_MAX_FORM_FIELDS = 2_000
 
 
 class PageRouter:
+    """Collects the routes of pages that need a sign-in, through the decorators `get` and `post`."""
+
     def __init__(self) -> None:
         self.routes: list[Route] = []
 
     def get(self, path: str) -> Callable[[Handler], Handler]:
-        return self._route(path, "GET", changes=False)
+        return self._route(path, "GET", is_change=False)
 
-    def post(self, path: str, *, changes: bool = True) -> Callable[[Handler], Handler]:
-        return self._route(path, "POST", changes=changes)
+    def post(self, path: str, *, is_change: bool = True) -> Callable[[Handler], Handler]:
+        """Register a form's handler. Unless `is_change` is false, each request counts against the limit on changes."""
+        return self._route(path, "POST", is_change=is_change)
 
-    def _route(self, path: str, method: str, *, changes: bool) -> Callable[[Handler], Handler]:
+    def _route(self, path: str, method: str, *, is_change: bool) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             async def endpoint(request: Request) -> Response:
-                return await answer(request, handler, changes=changes)
+                return await _handle(request, handler, is_change=is_change)
 
             self.routes.append(Route(path, endpoint, methods=[method]))
             return handler
@@ -47,36 +50,39 @@ class PageRouter:
 
 
 def cookie_name(service: Service) -> str:
-    """Browsers keep no cookies apart by port, and two homes may be served from one machine."""
+    """Return the name of this home's cookie. Cookies are shared between ports, and a machine may serve two homes."""
     return f"remit-{hashlib.sha256(bytes(service.home.root)).hexdigest()[:8]}"
 
 
-async def answer(request: Request, handler: Handler, *, changes: bool) -> Response:
-    service, visit = get_service(request), None
-    key = key_of(request)
+async def _handle(request: Request, handler: Handler, *, is_change: bool) -> Response:
+    """Authenticate a request, check its form, and call the handler on a thread. A RemitError becomes a page."""
+    service, page_request = get_service(request), None
+    key = get_page_key(request)
     credential = credential_of(request.cookies.get(cookie_name(service), ""), key)
     try:
-        visit = PageRequest(
+        page_request = PageRequest(
             request, await run_in_threadpool(service.session, credential, TokenKind.BROWSER), credential
         )
         if request.method == "POST":
-            visit.form = _form(body := await read_body(request))
-            if not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
+            page_request.form = _parse_form(body := await read_body(request))
+            if not hmac.compare_digest(page_request.field("csrf").encode(), page_request.csrf.encode()):
                 raise Forbidden("That form did not come from this sign-in. Load the page again.", code="forgery")
-            if changes:
-                service.charge(visit.session.actor.owner, len(body))
-        return with_key(await run_in_threadpool(handler, visit), key)
+            if is_change:
+                service.charge(page_request.session.actor.owner, len(body))
+        return add_page_key(await run_in_threadpool(handler, page_request), key)
     except Unauthenticated:
-        return html("sign_in.html", 401, may_resume=request.method == "GET")
+        return render_html("sign_in.html", 401, may_retry_with_key=request.method == "GET")
     except RemitError as error:
-        if visit is None or to_http_status(error) >= 500:
-            return with_key(html("trouble.html", to_http_status(error), message=error.message), key)
-        return with_key(await run_in_threadpool(visit.render, "error.html", to_http_status(error), error=error), key)
+        if page_request is None or to_http_status(error) >= 500:
+            return add_page_key(render_html("bare_error.html", to_http_status(error), message=error.message), key)
+        return add_page_key(
+            await run_in_threadpool(page_request.render, "error.html", to_http_status(error), error=error), key
+        )
 
 
-def _form(body: bytes) -> Form:
+def _parse_form(body: bytes) -> Form:
     try:
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_FORM_FIELDS)
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FORM_FIELDS)
     except ValueError as error:
         raise BadInput("That form could not be read.") from error
     # A browser sends every line end as CRLF, whatever was in the box.

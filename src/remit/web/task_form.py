@@ -1,4 +1,7 @@
-"""A task's keys as the fields of a form, and back. What has no field of its own goes through `more`, as YAML."""
+"""Converts between a task's manifest keys and the fields of the editor's form.
+
+A field is named for its key, in dotted form. Keys with no field of their own go in the field `more`, as YAML.
+"""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -7,75 +10,92 @@ from typing import Any
 from remit.manifest.errors import FileFault
 from remit.manifest.writer import to_yaml
 from remit.manifest.yaml_parser import parse_document
+from remit.model.advice import Advice, parts_of
 from remit.model.errors import BadInput
 
-_LINES = (
+_LINE_FIELDS = (
     *("description", "model", "schedule", "timezone", "workspace", "timeout", "overlap", "grace", "retries"),
     *("retry_delay", "budget.run"),
 )
-_TEXTS = ("shell", "prompt")
-_PATHS = ("permissions.read", "permissions.write", "permissions.sockets")
-_LISTS = (*_PATHS, "permissions.network", "permissions.listen", "permissions.secrets", "notify.to")
-_SWITCHES = {"permissions.processes": True, "permissions.unconfined": True, "idempotent": True, "approval": "required"}
-_FOR_AGENTS = ("prompt", "model", "budget.run")
+_TEXT_FIELDS = ("shell", "prompt")
+_PATH_FIELDS = ("permissions.read", "permissions.write", "permissions.sockets")
+_LIST_FIELDS = (*_PATH_FIELDS, "permissions.network", "permissions.listen", "permissions.secrets", "notify.to")
+_CHECKBOXES = {
+    "permissions.processes": True,
+    "permissions.unconfined": True,
+    "idempotent": True,
+    "approval": "required",
+}
+"""Each checkbox, and the value that its key has when it is ticked."""
+_AGENT_FIELDS = ("prompt", "model", "budget.run")
 
-FIELDS = ("name", "kind", *_LINES, *_TEXTS, *_LISTS, *_SWITCHES, "more")
+FIELDS = ("name", "kind", *_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES, "more")
 
 
-def fields_of(keys: Mapping[str, Any]) -> dict[str, str]:
+def keys_to_fields(keys: Mapping[str, Any]) -> dict[str, str]:
+    """Fill in the form's fields from a task's keys."""
     rest, fields = deepcopy(dict(keys)), dict.fromkeys(FIELDS, "")
     fields["kind"] = "prompt" if "prompt" in keys else "shell"
-    for name in (*_LINES, *_TEXTS, *_LISTS, *_SWITCHES):
+    for name in (*_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES):
         outer, _, inner = name.rpartition(".")
-        holder = rest.get(outer, {}) if outer else rest
-        if inner in holder and (text := _as_field(name, holder[inner])) is not None:
+        parent = rest.get(outer, {}) if outer else rest
+        if inner in parent and (text := _format_field(name, parent[inner])) is not None:
             fields[name] = text
-            del holder[inner]
-    left = {key: value for key, value in rest.items() if value != {}}
-    return fields | {"more": to_yaml(left) if left else ""}
+            del parent[inner]
+    remaining = {key: value for key, value in rest.items() if value != {}}
+    return fields | {"more": to_yaml(remaining) if remaining else ""}
 
 
-def keys_of(fields: Mapping[str, str]) -> dict[str, Any]:
+def fields_to_keys(fields: Mapping[str, str]) -> dict[str, Any]:
+    """Read a task's keys from the form's fields. The fields of the other `kind` of task are ignored."""
     keys = _parse_more_field(fields["more"])
-    unused = ("shell",) if fields["kind"] == "prompt" else _FOR_AGENTS
-    for name in (*_LINES, *_TEXTS, *_LISTS, *_SWITCHES):
+    unused = ("shell",) if fields["kind"] == "prompt" else _AGENT_FIELDS
+    for name in (*_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES):
         if name in unused or not fields[name].strip():
             continue
         outer, _, inner = name.rpartition(".")
-        holder = keys.setdefault(outer, {}) if outer else keys
-        if not isinstance(holder, dict) or inner in holder:
+        parent = keys.setdefault(outer, {}) if outer else keys
+        if not isinstance(parent, dict) or inner in parent:
             raise BadInput(f"`{name}` is given here and in its own field. Keep one.", key="more")
-        holder[inner] = _from_field(name, fields[name])
+        parent[inner] = _parse_field(name, fields[name])
     return keys
 
 
-def field_at_fault(error: BadInput, fields: Mapping[str, str]) -> tuple[str, str]:
+def locate_error(error: BadInput, fields: Mapping[str, str]) -> tuple[str, str]:
     """Return the field to show an error beside, and the text to show. The field is "" for the form as a whole."""
     if error.key == "name":
         return "name", error.problem
     if error.missing_key == "shell":
         return fields["kind"] or "shell", "Say what it is to do."
     if error.key in FIELDS and (fields[error.key] or not fields["more"] or error.key == "more"):
-        return error.missing_key or error.key, error.problem[:1].upper() + error.problem[1:]
+        return error.missing_key or error.key, _capitalize(error.problem)
     return "more" if error.key else "", error.message
 
 
-def _as_field(name: str, value: Any) -> str | None:
-    """None if the field would not give it back as it is."""
-    if name in _SWITCHES:
-        return "on" if value == _SWITCHES[name] else ""
-    text = "\n".join(value) if name in _LISTS and isinstance(value, list) else str(value)
-    expected = ([value] if isinstance(value, str) else value) if name in _LISTS else value
-    is_plain = "\r" not in text and (name not in _LINES or "\n" not in text)
-    return text if is_plain and (isinstance(value, int | float) or _from_field(name, text) == expected) else None
+def _capitalize(message: str) -> str:
+    """Start a message with a capital letter, and keep its steps, which slicing it would lose."""
+    parts = list(parts_of(message))
+    if parts and isinstance(parts[0], str):
+        parts[0] = parts[0][:1].upper() + parts[0][1:]
+    return Advice(*parts)
 
 
-def _from_field(name: str, text: str) -> Any:
-    if name in _LISTS:
+def _format_field(name: str, value: Any) -> str | None:
+    """Return a value as its field's text, or None if the field could not give it back unchanged."""
+    if name in _CHECKBOXES:
+        return "on" if value == _CHECKBOXES[name] else ""
+    text = "\n".join(value) if name in _LIST_FIELDS and isinstance(value, list) else str(value)
+    expected = ([value] if isinstance(value, str) else value) if name in _LIST_FIELDS else value
+    is_plain = "\r" not in text and (name not in _LINE_FIELDS or "\n" not in text)
+    return text if is_plain and (isinstance(value, int | float) or _parse_field(name, text) == expected) else None
+
+
+def _parse_field(name: str, text: str) -> Any:
+    if name in _LIST_FIELDS:
         # A path may hold a comma or a blank.
-        items = text.split("\n") if name in _PATHS else text.replace(",", " ").split()
-        return [each.strip() for each in items if each.strip()]
-    return _SWITCHES[name] if name in _SWITCHES else text if name in _TEXTS else text.strip()
+        items = text.split("\n") if name in _PATH_FIELDS else text.replace(",", " ").split()
+        return [item.strip() for item in items if item.strip()]
+    return _CHECKBOXES[name] if name in _CHECKBOXES else text if name in _TEXT_FIELDS else text.strip()
 
 
 def _parse_more_field(text: str) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""One module for each part of the site."""
+"""The pages' handlers. Each module has a `router` for one part of the site."""

@@ -1,4 +1,4 @@
-"""Reviewing and approving many drafts at once, as they stand."""
+"""The page for reviewing and approving many drafts at once, each with the rights that it requests."""
 
 from collections.abc import Sequence
 
@@ -10,49 +10,51 @@ from remit.control.queries import paging
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, Refused
 from remit.model.task import State, Task
-from remit.web.page_request import PageRequest, go_to
-from remit.web.pages.review import CHANGED
+from remit.web.page_request import PageRequest, redirect
+from remit.web.pages.review import CHANGED_NOTICE
 from remit.web.routing import PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
-_AT_ONCE = 50
-
-
-@site.get("/review")
-def review_many(visit: PageRequest) -> Response:
-    return _many(visit)
+_PAGE_SIZE = 50
 
 
-@site.post("/review")
-def approve_many(visit: PageRequest) -> Response:
-    seen = dict(each.partition(":")[::2] for each in visit.form.getlist("seen")[:_AT_ONCE])
-    if not seen:
-        return _many(visit, 400, "Tick the tasks that you approve.")
+@router.get("/review")
+def review_many(request: PageRequest) -> Response:
+    return _render_drafts(request)
+
+
+@router.post("/review")
+def approve_many(request: PageRequest) -> Response:
+    fingerprints = dict(box.partition(":")[::2] for box in request.form.getlist("seen")[:_PAGE_SIZE])
+    if not fingerprints:
+        return _render_drafts(request, 400, "Tick the tasks that you approve.")
     try:
-        offered = offers(visit.session, list(seen), Terms(), in_bulk=True)
-        if changed := [each.task.name for each in offered if each.fingerprint != seen.get(each.task.id)]:
-            return _many(visit, 409, f"{', '.join(changed)}: {CHANGED}")
-        approved = approve(visit.session, offered, enable=visit.field("do") == "enable")
+        offered = offers(request.session, list(fingerprints), Terms(), in_bulk=True)
+        if changed := [offer.task.name for offer in offered if offer.fingerprint != fingerprints.get(offer.task.id)]:
+            return _render_drafts(request, 409, f"{', '.join(changed)}: {CHANGED_NOTICE}")
+        approved = approve(request.session, offered, enable=request.field("do") == "enable")
     except (BadInput, Refused) as error:
-        return _many(visit, to_http_status(error), error.message)
+        return _render_drafts(request, to_http_status(error), error.message)
     if paused := [task for task in approved if task.paused_for]:
-        return _many(visit, paused=paused)
-    return go_to("/", "approved")
+        return _render_drafts(request, paused=paused)
+    return redirect("/", "approved")
 
 
-def _many(visit: PageRequest, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()) -> Response:
-    listing, offered = paging.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
-    ids, faults = [each.task.id for each in listing.items], dict[str, str]()
+def _render_drafts(
+    request: PageRequest, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()
+) -> Response:
+    listing, offered = paging.tasks(request.session, request.window(_PAGE_SIZE), State.DRAFT), []
+    ids, faults = [overview.task.id for overview in listing.items], dict[str, str]()
     try:
-        offered = offers(visit.session, ids, Terms())
+        offered = offers(request.session, ids, Terms())
     except (BadInput, Refused):
-        for task in (each.task for each in listing.items):  # one task's fault must not hide the others
+        for task in (overview.task for overview in listing.items):  # one task's fault must not hide the others
             try:
-                offered += offers(visit.session, [task.id], Terms())
+                offered += offers(request.session, [task.id], Terms())
             except (BadInput, Refused) as error:
                 faults[task.name] = error.message
-    found = list(reviews(visit.session, offered))
-    return visit.render(
-        "review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice, paused=paused
+    draft_reviews = list(reviews(request.session, offered))
+    return request.render(
+        "review_many.html", status, reviews=draft_reviews, listing=listing, faults=faults, notice=notice, paused=paused
     )

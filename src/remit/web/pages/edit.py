@@ -1,4 +1,4 @@
-"""Creating and editing a task."""
+"""The form for creating and editing a task, with its live preview."""
 
 from typing import Any
 
@@ -12,97 +12,106 @@ from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, Refused, RemitError
 from remit.model.task import Task
 from remit.schedule import local_timezone
-from remit.web.page_request import PageRequest, go_to
-from remit.web.rendering import html
+from remit.web.page_request import PageRequest, redirect
+from remit.web.rendering import render_html
 from remit.web.routing import PageRouter
-from remit.web.task_form import FIELDS, field_at_fault, fields_of, keys_of
+from remit.web.task_form import FIELDS, fields_to_keys, keys_to_fields, locate_error
 
-site = PageRouter()
+router = PageRouter()
 
 _EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "daily at 9:00"}
 
 
-@site.get("/new")
-def new(visit: PageRequest) -> Response:
-    return _form(visit, _blank() | (_EXAMPLE if visit.query("example") else {}), None)
+@router.get("/new")
+def new(request: PageRequest) -> Response:
+    return _render_form(request, _blank_fields() | (_EXAMPLE if request.query("example") else {}), None)
 
 
-@site.post("/new")
-def create(visit: PageRequest) -> Response:
-    fields = _typed(visit)
+@router.post("/new")
+def create(request: PageRequest) -> Response:
+    fields = _submitted_fields(request)
     try:
-        task = propose.add(visit.session, fields["name"].strip(), keys_of(fields))
+        task = propose.add(request.session, fields["name"].strip(), fields_to_keys(fields))
     except (BadInput, Refused) as error:
-        return _form(visit, fields, None, error)
-    return go_to(f"/tasks/{task.id}", "created")
+        return _render_form(request, fields, None, error)
+    return redirect(f"/tasks/{task.id}", "created")
 
 
-@site.post("/describe")
-def describe(visit: PageRequest) -> Response:
+@router.post("/describe")
+def describe(request: PageRequest) -> Response:
+    """Have a model draft a task from a person's description of it."""
     from remit.chat.drafting import draft_from_description
 
     try:
-        task = draft_from_description(visit.session, visit.field("wish"))
+        task = draft_from_description(request.session, request.field("wish"))
     except (BadInput, Refused) as error:
-        return _form(visit, _typed(visit), None, status=to_http_status(error), errors={"wish": error.message})
-    return go_to(f"/tasks/{task.id}/review", "described")
+        return _render_form(
+            request, _submitted_fields(request), None, status=to_http_status(error), errors={"wish": error.message}
+        )
+    return redirect(f"/tasks/{task.id}/review", "described")
 
 
-@site.get("/tasks/{target}/edit")
-def edit(visit: PageRequest) -> Response:
-    task = inspect.task_to_change(visit.session, visit.target, None)
-    return _form(visit, fields_of(drafting.fewest_keys(visit.session, task)) | {"name": task.name}, task)
+@router.get("/tasks/{target}/edit")
+def edit(request: PageRequest) -> Response:
+    task = inspect.task_to_change(request.session, request.target, None)
+    return _render_form(
+        request, keys_to_fields(drafting.fewest_keys(request.session, task)) | {"name": task.name}, task
+    )
 
 
-@site.post("/tasks/{target}/edit")
-def save(visit: PageRequest) -> Response:
-    session, fields, seen = visit.session, _typed(visit), visit.revision
-    task_id = inspect.task(session, visit.target).task.id
+@router.post("/tasks/{target}/edit")
+def save(request: PageRequest) -> Response:
+    """Store an edit as a new revision. If the task was changed meanwhile, show the form again with that change."""
+    session, fields, seen_revision = request.session, _submitted_fields(request), request.revision
+    task_id = inspect.task(session, request.target).task.id
     try:
-        applied = propose.revise(session, task_id, keys_of(fields), seen)
+        applied = propose.revise(session, task_id, fields_to_keys(fields), seen_revision)
     except (BadInput, Refused) as error:
         task = inspect.task(session, task_id).task
         if error.code != "stale-revision":
-            return _form(visit, fields, task, error, revision=seen)
-        changes = diff(paging.revision(session, task_id, seen).definition, task.definition)
-        return _form(visit, fields, task, status=409, conflict=changes)
+            return _render_form(request, fields, task, error, revision=seen_revision)
+        changes = diff(paging.revision(session, task_id, seen_revision).definition, task.definition)
+        return _render_form(request, fields, task, status=409, conflict=changes)
     if applied.keeps_grant:
-        return go_to(f"/tasks/{task_id}")
-    return go_to(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
+        return redirect(f"/tasks/{task_id}")
+    return redirect(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
 
 
-@site.post("/preview", changes=False)
-def preview(visit: PageRequest) -> Response:
-    task = inspect.task(visit.session, visit.field("task")).task if visit.field("task") else None
-    return html("parts/timing.html", **_timing(visit, _typed(visit), task))
+@router.post("/preview", is_change=False)
+def preview(request: PageRequest) -> Response:
+    task = inspect.task(request.session, request.field("task")).task if request.field("task") else None
+    return render_html("parts/timing.html", **_timing_context(request, _submitted_fields(request), task))
 
 
-def _blank() -> dict[str, str]:
+def _blank_fields() -> dict[str, str]:
     return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
 
 
-def _typed(visit: PageRequest) -> dict[str, str]:
-    return {name: visit.field(name) for name in FIELDS}
+def _submitted_fields(request: PageRequest) -> dict[str, str]:
+    return {name: request.field(name) for name in FIELDS}
 
 
-def _timing(visit: PageRequest, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
+def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
     try:
-        return {"timing": drafting.timing(visit.session, keys_of(fields), task.definition if task else None)}
+        return {"timing": drafting.timing(request.session, fields_to_keys(fields), task.definition if task else None)}
     except BadInput as error:
         return {"timing": None, "timing_fault": error.message}
 
 
-def _form(
-    visit: PageRequest, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **more: Any
+def _render_form(
+    request: PageRequest, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **context: Any
 ) -> Response:
+    """Render the form, with any `error` beside its field. `task` is None for a new task."""
     if error:
-        at_name = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
-        place, message = field_at_fault(error, fields) if isinstance(error, BadInput) else at_name
-        more |= {"status": to_http_status(error), "errors": {place: message}}
+        refusal = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
+        field, message = locate_error(error, fields) if isinstance(error, BadInput) else refusal
+        context |= {"status": to_http_status(error), "errors": {field: message}}
     try:
-        more["model"] = visit.session.config.agent.model
+        context["model"] = request.session.config.agent.model
     except BadInput:  # the preview says what is wrong with the config
-        more["model"] = None
-    usual: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
-    usual["example_model"] = EXAMPLE_MODEL
-    return visit.render("edit.html", fields=fields, task=task, **_timing(visit, fields, task), **(usual | more))
+        context["model"] = None
+    defaults: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
+    defaults["example_model"] = EXAMPLE_MODEL
+    return request.render(
+        "edit.html", fields=fields, task=task, **_timing_context(request, fields, task), **(defaults | context)
+    )

@@ -1,4 +1,4 @@
-"""Runs, workers, spend and the audit trail, across tasks."""
+"""The pages that span all tasks: runs, workers, spend and the audit trail."""
 
 from starlette.responses import Response
 
@@ -6,36 +6,36 @@ from remit.control import dashboard
 from remit.control.queries import inspect, paging, workers
 from remit.model.outcome import Status
 from remit.web.charts import Bar, Chart
+from remit.web.filters import dollars_and_cents
 from remit.web.page_request import PageRequest
 from remit.web.routing import PageRouter
-from remit.web.texts import cents
 
-site = PageRouter()
+router = PageRouter()
 
 _DAYS, _DAYS_IN_TABLE = 30, 7
 
 
-@site.get("/runs")
-def runs(visit: PageRequest) -> Response:
-    task = inspect.task(visit.session, visit.query("task")).task if visit.query("task") else None
-    status = next((each for each in Status if each == visit.query("status")), None)
-    listing = paging.runs(visit.session, visit.window(50), task.id if task else None, status)
-    return visit.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
+@router.get("/runs")
+def runs(request: PageRequest) -> Response:
+    task = inspect.task(request.session, request.query("task")).task if request.query("task") else None
+    status = next((option for option in Status if option == request.query("status")), None)
+    listing = paging.runs(request.session, request.window(50), task.id if task else None, status)
+    return request.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
 
 
-@site.get("/workers")
-def fleet(visit: PageRequest) -> Response:
-    return visit.render("workers.html", fleet=workers.fleet(visit.session))
+@router.get("/workers")
+def fleet(request: PageRequest) -> Response:
+    return request.render("workers.html", fleet=workers.fleet(request.session))
 
 
-@site.get("/spend")
-def spend(visit: PageRequest) -> Response:
-    found = dashboard.spend(visit.session, _DAYS)
-    bars = [Bar(cost, f"{day:%b %d}") for day, cost in found.days.items()]
-    chart = Chart(bars, cents, bars[0].label, bars[-1].label) if found.tasks else None
-    return visit.render("spend.html", spend=found, chart=chart, days=list(found.days)[-_DAYS_IN_TABLE:])
+@router.get("/spend")
+def spend(request: PageRequest) -> Response:
+    spending = dashboard.spend(request.session, _DAYS)
+    bars = [Bar(cost, f"{day:%b %d}") for day, cost in spending.days.items()]
+    chart = Chart(bars, dollars_and_cents, bars[0].label, bars[-1].label) if spending.tasks else None
+    return request.render("spend.html", spend=spending, chart=chart, days=list(spending.days)[-_DAYS_IN_TABLE:])
 
 
-@site.get("/audit")
-def audit(visit: PageRequest) -> Response:
-    return visit.render("audit.html", changes=paging.audit(visit.session, visit.window(100)))
+@router.get("/audit")
+def audit(request: PageRequest) -> Response:
+    return request.render("audit.html", changes=paging.audit(request.session, request.window(100)))

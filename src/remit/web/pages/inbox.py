@@ -1,4 +1,4 @@
-"""The inbox, and deciding what waits in it."""
+"""The inbox page, and the forms that decide approvals, questions and proposals."""
 
 from starlette.responses import Response
 
@@ -10,62 +10,66 @@ from remit.control.runs import decide
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.notices import STAY_UNTIL_DECIDED
-from remit.web.page_request import PageRequest, go_to
+from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
-_AT_ONCE = 25
+_PAGE_SIZE = 25
 
 
-@site.get("/inbox")
-def notices(visit: PageRequest) -> Response:
-    listing = paging.notices(visit.session, visit.window(_AT_ONCE), dismissed_too=bool(visit.query("all")))
+@router.get("/inbox")
+def notices(request: PageRequest) -> Response:
+    listing = paging.notices(request.session, request.window(_PAGE_SIZE), dismissed_too=bool(request.query("all")))
     # What waits for a decision comes first, however much has arrived since.
-    first = [] if visit.query("cursor") else dashboard.undecided(visit.session, _AT_ONCE)
-    shown = [*first, *(each for each in listing.items if each not in first)]
-    offered = remedies(visit.session, {each.run_id for each in listing.items if each.run_id})
-    return visit.render("inbox.html", listing=listing, notices=shown, stay=STAY_UNTIL_DECIDED, remedies=offered)
+    undecided = [] if request.query("cursor") else dashboard.undecided(request.session, _PAGE_SIZE)
+    shown = [*undecided, *(notice for notice in listing.items if notice not in undecided)]
+    run_remedies = remedies(request.session, {notice.run_id for notice in listing.items if notice.run_id})
+    return request.render(
+        "inbox.html", listing=listing, notices=shown, kinds_to_decide=STAY_UNTIL_DECIDED, remedies=run_remedies
+    )
 
 
-@site.post("/inbox/read")
-def mark_read(visit: PageRequest) -> Response:
-    """Those that the page showed, and not any that have come since."""
-    inbox.dismiss(visit.session, visit.form.getlist("notice"))
-    return go_to("/inbox")
+@router.post("/inbox/read")
+def mark_read(request: PageRequest) -> Response:
+    """Dismiss the notices that the page showed, and not any that have arrived since."""
+    inbox.dismiss(request.session, request.form.getlist("notice"))
+    return redirect("/inbox")
 
 
-@site.post("/runs/{target}/allow")
-def allow(visit: PageRequest) -> Response:
-    return go_to(f"/runs/{decide.allow(visit.session, visit.target).id}")
+@router.post("/runs/{target}/allow")
+def allow(request: PageRequest) -> Response:
+    return redirect(f"/runs/{decide.allow(request.session, request.target).id}")
 
 
-@site.post("/runs/{target}/reject")
-def reject(visit: PageRequest) -> Response:
-    return go_to(f"/runs/{decide.reject(visit.session, visit.target).id}")
+@router.post("/runs/{target}/reject")
+def reject(request: PageRequest) -> Response:
+    return redirect(f"/runs/{decide.reject(request.session, request.target).id}")
 
 
-@site.post("/questions/{target}")
-def answer(visit: PageRequest) -> Response:
-    """By the question's notice, and not its run, which may have gone on to ask another."""
+@router.post("/questions/{target}")
+def answer(request: PageRequest) -> Response:
+    """Answer an agent's question. The path names its notice, since the run may have gone on to ask another."""
     try:
-        return go_to(f"/runs/{decide.answer(visit.session, visit.target, visit.field('answer')).id}")
+        return redirect(f"/runs/{decide.answer(request.session, request.target, request.field('answer')).id}")
     except (BadInput, Refused) as error:
         fault = "That question is no longer open." if isinstance(error, NotFound) else error.message
-        return visit.render("answer.html", to_http_status(error), question=visit.target, fault=fault)
+        return request.render("answer.html", to_http_status(error), question=request.target, fault=fault)
 
 
-@site.get("/proposals/{target}")
-def proposal(visit: PageRequest) -> Response:
-    return visit.render("proposal.html", examined=proposals.examine(visit.session, visit.target))
+@router.get("/proposals/{target}")
+def proposal(request: PageRequest) -> Response:
+    return request.render("proposal.html", examined=proposals.examine(request.session, request.target))
 
 
-@site.post("/proposals/{target}/allow")
-def allow_proposal(visit: PageRequest) -> Response:
-    return go_to(f"/tasks/{proposals.allow(visit.session, visit.target, visit.field('basis')).task.id}", "allowed")
+@router.post("/proposals/{target}/allow")
+def allow_proposal(request: PageRequest) -> Response:
+    return redirect(
+        f"/tasks/{proposals.allow(request.session, request.target, request.field('basis')).task.id}", "allowed"
+    )
 
 
-@site.post("/proposals/{target}/reject")
-def reject_proposal(visit: PageRequest) -> Response:
-    proposals.reject(visit.session, visit.target)
-    return go_to("/inbox", "rejected")
+@router.post("/proposals/{target}/reject")
+def reject_proposal(request: PageRequest) -> Response:
+    proposals.reject(request.session, request.target)
+    return redirect("/inbox", "rejected")

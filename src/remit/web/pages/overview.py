@@ -1,4 +1,4 @@
-"""What needs me, what is running, what is next, and every task."""
+"""The home page: what needs attention, what is running, what is next, and the list of tasks."""
 
 from starlette.responses import Response
 
@@ -8,29 +8,29 @@ from remit.model.task import State
 from remit.web.page_request import PageRequest
 from remit.web.routing import PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
-_TASKS, _STRIP = 50, 12
+_PAGE_SIZE, _RECENT_RUNS = 50, 12
 
 
-@site.get("/")
-def overview(visit: PageRequest) -> Response:
-    session, state = visit.session, next((each for each in State if each == visit.query("state")), None)
-    listing = paging.tasks(session, visit.window(_TASKS), state, visit.query("q"))
-    strips = dashboard.recent_statuses(session, [each.task.id for each in listing.items], _STRIP)
+@router.get("/")
+def overview(request: PageRequest) -> Response:
+    session, state = request.session, next((option for option in State if option == request.query("state")), None)
+    listing = paging.tasks(session, request.window(_PAGE_SIZE), state, request.query("q"))
+    strips = dashboard.recent_statuses(session, [item.task.id for item in listing.items], _RECENT_RUNS)
     glance = dashboard.glance(session)
-    return visit.render(
+    return request.render(
         "overview.html",
         glance=glance,
         listing=listing,
         strips=strips,
-        strip_places=_STRIP,
+        strip_length=_RECENT_RUNS,
         state=state,
         states=list(State),
     )
 
 
-@site.get("/pulse")
-def pulse(visit: PageRequest) -> Response:
-    """For a page that does not change by itself, and must still tell the truth about the scheduler."""
-    return visit.render("base.html")
+@router.get("/pulse")
+def pulse(request: PageRequest) -> Response:
+    """Render only the layout, which pages with no live content poll for their banners and unread count."""
+    return request.render("base.html")

@@ -1,4 +1,4 @@
-"""Reviewing and approving one task, on terms of the person's choice."""
+"""The page for reviewing and approving one task, where a person may narrow or widen its grant."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,123 +18,136 @@ from remit.model.errors import BadInput, Refused
 from remit.model.grants.grant import LISTING_ORDER, Rights, rights_in
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.web.page_request import PageRequest, go_to
+from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
-CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
+CHANGED_NOTICE = "This has changed since you loaded it, so nothing was approved. Read it again."
 
 _ADDABLE_KINDS = [kind for kind in LISTING_ORDER if kind.add_label]
-_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepted": None}
+_DEFAULT_CONTEXT: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "ignoring": None}
 
 
-@site.get("/tasks/{target}/review")
-def review(visit: PageRequest) -> Response:
-    task = inspect.task_to_change(visit.session, visit.target, None)
-    run, accepted = _run_named(visit, "repair"), _run_named(visit, "ignore")
-    lacked, requested = rights_lacked(task, run) if run else [], _requested(task)
-    held, ignored = requested if visit.query("as-requested") else held_by(visit.session, task)
-    to_ignore = targets_to_ignore(task, accepted) if accepted else []
+@router.get("/tasks/{target}/review")
+def review(request: PageRequest) -> Response:
+    """Show the grant that approval would give, starting from the rights that the task holds.
+
+    `?repair=RUN` adds the rights that a run lacked, `?ignore=RUN` ignores its refusals, and `?as-requested` starts from
+    what the task requests instead.
+    """
+    task = inspect.task_to_change(request.session, request.target, None)
+    run, ignoring = _find_run_in_query(request, "repair"), _find_run_in_query(request, "ignore")
+    lacked, requested = rights_lacked(task, run) if run else [], _requested_terms(task)
+    held, ignored = requested if request.query("as-requested") else held_by(request.session, task)
+    to_ignore = targets_to_ignore(task, ignoring) if ignoring else []
     try:
-        return _review(
-            visit,
+        return _render_review(
+            request,
             task,
-            _offer(visit, task, [*held, *lacked], [*ignored, *to_ignore]),
+            _make_offer(request, task, [*held, *lacked], [*ignored, *to_ignore]),
             repair=run if lacked else None,
-            accepted=accepted if to_ignore else None,
+            ignoring=ignoring if to_ignore else None,
         )
     except BadInput as error:
-        return _review(visit, task, _unchanged(visit, task), notice=("Those terms cannot be had. " + error.message))
+        return _render_review(
+            request, task, _make_default_offer(request, task), notice="Those terms cannot be had. " + error.message
+        )
 
 
-@site.post("/tasks/{target}/review")
-def decide(visit: PageRequest) -> Response:
-    task = inspect.task_to_change(visit.session, visit.target, None)
-    if task.revision.number != visit.revision:
-        return _review(visit, task, _unchanged(visit, task), status=409, notice=CHANGED)
-    wanted, errors = _wanted(visit, task)
-    ignored = [*visit.form.getlist("ignored"), *filter(None, [visit.field("ignore").strip()])]
+@router.post("/tasks/{target}/review")
+def decide(request: PageRequest) -> Response:
+    """Approve the grant, or show it again with the form's changes. Only a grant that was shown can be approved."""
+    task = inspect.task_to_change(request.session, request.target, None)
+    if task.revision.number != request.revision:
+        return _render_review(request, task, _make_default_offer(request, task), status=409, notice=CHANGED_NOTICE)
+    wanted, errors = _read_wanted_rights(request, task)
+    ignored = [*request.form.getlist("ignored"), *filter(None, [request.field("ignore").strip()])]
     offer = None
-    with _noting(errors, "rights"):
-        offer = _offer(visit, task, wanted, ignored, None if "expires" in errors else visit.field("expires").strip())
+    with _catch_field_error(errors, "rights"):
+        offer = _make_offer(
+            request, task, wanted, ignored, None if "expires" in errors else request.field("expires").strip()
+        )
     if errors or not offer:
-        shown = offer or _unchanged(visit, task)
-        return _review(visit, task, shown, status=400, errors=errors, ticked=wanted)
-    if visit.field("do") not in ("approve", "enable"):
-        return _review(visit, task, offer)
-    if offer.fingerprint != visit.field("seen"):
+        shown = offer or _make_default_offer(request, task)
+        return _render_review(request, task, shown, status=400, errors=errors, ticked=wanted)
+    if request.field("do") not in ("approve", "enable"):
+        return _render_review(request, task, offer)
+    if offer.fingerprint != request.field("seen"):
         notice = "The grant now differs from the one that was shown, so nothing was approved. Read it, then approve."
-        return _review(visit, task, offer, status=409, notice=notice)
+        return _render_review(request, task, offer, status=409, notice=notice)
     try:
-        [approved] = approve(visit.session, [offer], enable=visit.field("do") == "enable")
+        [approved] = approve(request.session, [offer], enable=request.field("do") == "enable")
     except Refused as error:
-        return _review(visit, task, offer, status=to_http_status(error), notice=error.message)
-    return go_to(
-        f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
+        return _render_review(request, task, offer, status=to_http_status(error), notice=error.message)
+    return redirect(
+        f"/tasks/{task.id}", "enabled" if request.field("do") == "enable" and approved.next_run_at else "approved"
     )
 
 
-def _requested(task: Task) -> tuple[list[Right], list[str]]:
+def _requested_terms(task: Task) -> tuple[list[Right], list[str]]:
+    """Return the rights that a task requests, and the targets whose refusal it asks to have ignored."""
     return rights_in(task.definition.permissions), list(task.definition.ignore)
 
 
-def _run_named(visit: PageRequest, parameter: str) -> Run | None:
-    return inspect.receipt(visit.session, visit.query(parameter)).run if visit.query(parameter) else None
+def _find_run_in_query(request: PageRequest, parameter: str) -> Run | None:
+    return inspect.receipt(request.session, request.query(parameter)).run if request.query(parameter) else None
 
 
-def _wanted(visit: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
-    """The rights that are ticked or typed, and the faults in the fields."""
-    wanted = [Right(kind, target) for kind, _, target in (box.partition(":") for box in visit.form.getlist("right"))]
+def _read_wanted_rights(request: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
+    """Return the rights that are ticked or typed in the form, and an error for each field that is wrong."""
+    wanted = [Right(kind, target) for kind, _, target in (box.partition(":") for box in request.form.getlist("right"))]
     errors: dict[str, str] = {}
     for kind in _ADDABLE_KINDS:
-        if not kind.is_switch and (typed := visit.field(kind.name).strip()):
-            with _noting(errors, kind.name):
-                read_rights(visit.session, Rights.of([Right(kind.name, typed)]), allow=True, task=task)
+        if not kind.is_switch and (typed := request.field(kind.name).strip()):
+            with _catch_field_error(errors, kind.name):
+                read_rights(request.session, Rights.of([Right(kind.name, typed)]), allow=True, task=task)
                 wanted.append(Right(kind.name, typed))
-    with _noting(errors, "expires"):
-        read_expiry(visit.field("expires").strip() or None)
+    with _catch_field_error(errors, "expires"):
+        read_expiry(request.field("expires").strip() or None)
     return wanted, errors
 
 
 @contextmanager
-def _noting(errors: dict[str, str], field: str) -> Iterator[None]:
+def _catch_field_error(errors: dict[str, str], field: str) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
         errors[field] = error.message
 
 
-def _offer(
-    visit: PageRequest, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None
+def _make_offer(
+    request: PageRequest, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None
 ) -> Offer:
-    terms = terms_for(visit.session, task, wanted, ignored, expires)
-    return offers(visit.session, [task.id], terms, task.revision.number)[0]
+    terms = terms_for(request.session, task, wanted, ignored, expires)
+    return offers(request.session, [task.id], terms, task.revision.number)[0]
 
 
-def _unchanged(visit: PageRequest, task: Task) -> Offer:
-    return offers(visit.session, [task.id], Terms(), task.revision.number)[0]
+def _make_default_offer(request: PageRequest, task: Task) -> Offer:
+    return offers(request.session, [task.id], Terms(), task.revision.number)[0]
 
 
-def _review(visit: PageRequest, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
-    [found], offered = reviews(visit.session, [offer]), rights_in(offer.authority.permissions)
-    held, ignored_now = held_by(visit.session, task)
-    asked, asked_ignored = _requested(task)
-    return visit.render(
+def _render_review(
+    request: PageRequest, task: Task, offer: Offer, ticked: list[Right] | None = None, **context: Any
+) -> Response:
+    [task_review], offered = reviews(request.session, [offer]), rights_in(offer.authority.permissions)
+    held, ignored_now = held_by(request.session, task)
+    requested, requested_ignored = _requested_terms(task)
+    return request.render(
         "review.html",
-        review=found,
+        review=task_review,
         task=task,
         kinds=KINDS_BY_NAME,
         addable_kinds=[kind for kind in _ADDABLE_KINDS if offer.authority.permissions.can_hold(kind)],
         held=held,
         offered=offered,
-        asked=asked,
-        is_as_requested=(set(offered), set(offer.authority.ignored)) == (set(asked), set(asked_ignored)),
-        rights=list(dict.fromkeys([*held, *offered, *found.withheld])),
-        ticked=offered if ticked is None else [*ticked, *(each for each in offered if each not in held)],
+        requested=requested,
+        is_as_requested=(set(offered), set(offer.authority.ignored)) == (set(requested), set(requested_ignored)),
+        rights=list(dict.fromkeys([*held, *offered, *task_review.withheld])),
+        ticked=offered if ticked is None else [*ticked, *(right for right in offered if right not in held)],
         ignored_now=ignored_now,
         ignored=list(dict.fromkeys([*ignored_now, *offer.authority.ignored])),
         ticked_ignored=offer.authority.ignored,
         is_reachable=dashboard.can_reach_workspace(task),
-        **(_USUAL | more),
+        **(_DEFAULT_CONTEXT | context),
     )

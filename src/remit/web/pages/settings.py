@@ -1,4 +1,4 @@
-"""The halt switch, secrets, tokens and channels."""
+"""The settings page: the halt switch, secrets, tokens and channels."""
 
 from collections.abc import Callable
 
@@ -11,35 +11,35 @@ from remit.http.errors import to_http_status
 from remit.http.service import get_service
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused, Unauthenticated
-from remit.web.page_request import PageRequest, go_to
+from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import Handler, PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
 
-@site.get("/settings")
-def show(visit: PageRequest) -> Response:
-    return _settings(visit)
+@router.get("/settings")
+def show(request: PageRequest) -> Response:
+    return _render_settings(request)
 
 
-def _settings(
-    visit: PageRequest,
+def _render_settings(
+    request: PageRequest,
     status: int = 200,
     *,
     errors: dict[str, str] | None = None,
     issued: tokens.Issued | None = None,
     link: str | None = None,
 ) -> Response:
-    session, errors = visit.session, errors or {}
+    session, errors = request.session, errors or {}
     try:
         channels = deliveries.channels(session)
     except BadInput as error:  # a fault in the config must not take the halt switch away
         channels, errors = {}, errors | {"channels": error.message}
-    return visit.render(
+    return request.render(
         "settings.html",
         status,
         secrets=secrets.listed(session),
-        tokens=[each.token for each in tokens.list_own(session)],
+        tokens=[entry.token for entry in tokens.list_own(session)],
         scopes=[scope for scope in Scope if session.actor.holds(scope)],
         channels=channels,
         errors=errors,
@@ -48,71 +48,71 @@ def _settings(
     )
 
 
-def _action(path: str, section: str) -> Callable[[Handler], Handler]:
-    """Its fault is shown in its own section, with what was typed."""
+def _form_route(path: str, section: str) -> Callable[[Handler], Handler]:
+    """Register a form's handler, so that its error is shown in its `section` of the page, with what was typed."""
 
     def register(handler: Handler) -> Handler:
-        def guarded(visit: PageRequest) -> Response:
+        def guarded(request: PageRequest) -> Response:
             try:
-                return handler(visit)
+                return handler(request)
             except Unauthenticated:
                 raise
             except (BadInput, Refused) as error:
-                return _settings(visit, to_http_status(error), errors={section: error.message})
+                return _render_settings(request, to_http_status(error), errors={section: error.message})
 
-        return site.post(path)(guarded)
+        return router.post(path)(guarded)
 
     return register
 
 
-@_action("/settings/halt", "halt")
-def stop_everything(visit: PageRequest) -> Response:
-    halt.halt(visit.session, visit.field("reason").strip() or None)
-    return go_to("/settings")
+@_form_route("/settings/halt", "halt")
+def halt_everything(request: PageRequest) -> Response:
+    halt.halt(request.session, request.field("reason").strip() or None)
+    return redirect("/settings")
 
 
-@_action("/settings/lift", "halt")
-def lift(visit: PageRequest) -> Response:
-    halt.lift(visit.session)
-    return go_to("/settings", "lifted")
+@_form_route("/settings/lift", "halt")
+def lift_halt(request: PageRequest) -> Response:
+    halt.lift(request.session)
+    return redirect("/settings", "lifted")
 
 
-@_action("/settings/secrets", "secrets")
-def set_secret(visit: PageRequest) -> Response:
-    secrets.put(visit.session, visit.field("secret").strip(), visit.field("value").removesuffix("\n"))
-    return go_to("/settings", "secret-set")
+@_form_route("/settings/secrets", "secrets")
+def set_secret(request: PageRequest) -> Response:
+    secrets.put(request.session, request.field("secret").strip(), request.field("value").removesuffix("\n"))
+    return redirect("/settings", "secret-set")
 
 
-@site.get("/settings/secrets/{target}/delete")
-def confirm_deleting(visit: PageRequest) -> Response:
-    return visit.render("delete_secret.html", found=secrets.find(visit.session, visit.target))
+@router.get("/settings/secrets/{target}/delete")
+def confirm_delete_secret(request: PageRequest) -> Response:
+    return request.render("delete_secret.html", entry=secrets.find(request.session, request.target))
 
 
-@_action("/settings/secrets/{target}/delete", "secrets")
-def delete_secret(visit: PageRequest) -> Response:
-    secrets.delete(visit.session, visit.target)
-    return go_to("/settings", "secret-deleted")
+@_form_route("/settings/secrets/{target}/delete", "secrets")
+def delete_secret(request: PageRequest) -> Response:
+    secrets.delete(request.session, request.target)
+    return redirect("/settings", "secret-deleted")
 
 
-@_action("/settings/tokens", "tokens")
-def create_token(visit: PageRequest) -> Response:
-    expires = read_expiry(visit.field("expires").strip() or None)
-    issued = tokens.create_own(visit.session, visit.field("token"), visit.form.getlist("scope"), expires)
-    return _settings(visit, issued=issued)
+@_form_route("/settings/tokens", "tokens")
+def create_token(request: PageRequest) -> Response:
+    expires = read_expiry(request.field("expires").strip() or None)
+    issued = tokens.create_own(request.session, request.field("token"), request.form.getlist("scope"), expires)
+    return _render_settings(request, issued=issued)
 
 
-@_action("/settings/tokens/{target}/revoke", "tokens")
-def revoke_token(visit: PageRequest) -> Response:
-    tokens.revoke_own(visit.session, visit.target)
-    return go_to("/settings", "token-revoked")
+@_form_route("/settings/tokens/{target}/revoke", "tokens")
+def revoke_token(request: PageRequest) -> Response:
+    tokens.revoke_own(request.session, request.target)
+    return redirect("/settings", "token-revoked")
 
 
-@_action("/settings/link", "tokens")
-def make_link(visit: PageRequest) -> Response:
-    return _settings(visit, link=signing_in.link(visit.session, url=get_service(visit.request).url))
+@_form_route("/settings/link", "tokens")
+def make_sign_in_link(request: PageRequest) -> Response:
+    return _render_settings(request, link=signing_in.link(request.session, url=get_service(request.http).url))
 
 
-@_action("/settings/channels", "channels")
-def try_channel(visit: PageRequest) -> Response:
-    deliveries.try_channel(visit.session, visit.field("channel"))
-    return go_to("/settings", "channel-tested")
+@_form_route("/settings/channels", "channels")
+def try_channel(request: PageRequest) -> Response:
+    deliveries.try_channel(request.session, request.field("channel"))
+    return redirect("/settings", "channel-tested")

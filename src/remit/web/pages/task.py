@@ -1,4 +1,4 @@
-"""One task, and what can be done with it."""
+"""The pages of one task: its summary, history and revisions, and the buttons that act on it."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,107 +19,127 @@ from remit.model.run import Run
 from remit.model.task import State, Task
 from remit.model.text.formats import dollars
 from remit.model.wording import seconds_taken, span
-from remit.web.charts import Bar, Chart, graph_of
-from remit.web.page_request import PageRequest, go_to, whole_number
+from remit.web.charts import Bar, Chart, lay_out_chain
+from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
 
-site = PageRouter()
+router = PageRouter()
 
-_CHARTED = 40
+_CHARTED_RUNS = 40
 
 
-@site.get("/tasks/{target}")
-def task(visit: PageRequest) -> Response:
-    session = visit.session
-    found = inspect.task(session, visit.target).task
-    recent = inspect.runs(session, found.id, _CHARTED)
-    ran = [each.run for each in reversed(recent) if each.run.started_at and each.run.outcome]
-    is_chained = found.has_children or found.definition.after
-    has_hook = found.definition.takes_events and found.state is not State.DELETED
-    remedies = remedies_for(found, ran[-1]) if ran and ran[-1].status.is_failure else None
-    return visit.render(
+@router.get("/tasks/{target}")
+def show_task(request: PageRequest) -> Response:
+    session = request.session
+    task = inspect.task(session, request.target).task
+    recent = inspect.runs(session, task.id, _CHARTED_RUNS)
+    finished = [receipt.run for receipt in reversed(recent) if receipt.run.started_at and receipt.run.outcome]
+    is_chained = task.has_children or task.definition.after
+    has_hook = task.definition.takes_events and task.state is not State.DELETED
+    remedies = remedies_for(task, finished[-1]) if finished and finished[-1].status.is_failure else None
+    return request.render(
         "task.html",
-        task=found,
+        task=task,
         recent=recent,
-        why=why(session, found.id),
-        refused=ran[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
+        why=why(session, task.id),
+        refused=finished[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
         remedies=remedies,
-        hook=secrets.describe(session, found.id) if has_hook else None,
-        drift=drift.of_task(session, found),
-        missed=dashboard.slot_to_recover(session, found),
-        is_reachable=dashboard.can_reach_workspace(found),
-        graph=graph_of(chains.of_tasks(session, found.id)[0]) if is_chained else None,
-        durations=_chart(ran, lambda run: seconds_taken(run) or 0, span),
-        costs=_chart(ran, lambda run: (run.outcome and run.outcome.usage.cost) or 0, dollars),
-        key=f"page:{new_id()}",
+        hook=secrets.describe(session, task.id) if has_hook else None,
+        drift=drift.of_task(session, task),
+        missed=dashboard.slot_to_recover(session, task),
+        is_reachable=dashboard.can_reach_workspace(task),
+        graph=lay_out_chain(chains.of_tasks(session, task.id)[0]) if is_chained else None,
+        durations=_chart_runs(finished, lambda run: seconds_taken(run) or 0, span),
+        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.cost) or 0, dollars),
+        idempotency_key=f"page:{new_id()}",
     )
 
 
-@site.get("/tasks/{target}/history")
-def history(visit: PageRequest) -> Response:
-    session = visit.session
-    found = inspect.task(session, visit.target).task
-    return visit.render(
+@router.get("/tasks/{target}/history")
+def history(request: PageRequest) -> Response:
+    session = request.session
+    task = inspect.task(session, request.target).task
+    return request.render(
         "task_history.html",
-        task=found,
-        revisions=paging.revisions(session, visit.window(20, "revisions"), found.id),
-        grants=paging.grants(session, visit.window(20, "grants"), found.id),
-        changes=paging.audit(session, visit.window(50), found.id),
+        task=task,
+        revisions=paging.revisions(session, request.window(20, "revisions"), task.id),
+        grants=paging.grants(session, request.window(20, "grants"), task.id),
+        changes=paging.audit(session, request.window(50), task.id),
     )
 
 
-@site.get("/tasks/{target}/revisions/{number}")
-def revision(visit: PageRequest) -> Response:
-    found, number = inspect.task(visit.session, visit.target).task, whole_number(visit.request.path_params["number"])
-    shown = paging.revision(visit.session, found.id, number)
-    before = paging.revision(visit.session, found.id, number - 1) if number > 1 else shown
+@router.get("/tasks/{target}/revisions/{number}")
+def revision(request: PageRequest) -> Response:
+    task, number = (
+        inspect.task(request.session, request.target).task,
+        parse_whole_number(request.http.path_params["number"]),
+    )
+    shown = paging.revision(request.session, task.id, number)
+    before = paging.revision(request.session, task.id, number - 1) if number > 1 else shown
     text, changes = to_yaml(shown.definition.to_json()), diff(before.definition, shown.definition)
-    return visit.render("revision.html", task=found, revision=shown, text=text, changes=changes)
+    return request.render("revision.html", task=task, revision=shown, text=text, changes=changes)
 
 
-@site.post("/tasks/{target}/run")
-def run_once(visit: PageRequest) -> Response:
-    """The page's key makes a second click the same run."""
-    seen, missed = inspect.task_to_change(visit.session, visit.target, visit.revision), bool(visit.field("missed"))
-    fired, _ = start_cancel.fire(
-        visit.session, seen.id, key=None if missed else visit.field("key") or None, missed=missed
+@router.post("/tasks/{target}/run")
+def run_once(request: PageRequest) -> Response:
+    """Start a run. The form carries an idempotency key, so that a second click leads to the same run."""
+    task, missed = (
+        inspect.task_to_change(request.session, request.target, request.revision),
+        bool(request.field("missed")),
     )
-    return go_to(f"/runs/{fired.id}")
+    fired, _ = start_cancel.fire(
+        request.session, task.id, key=None if missed else request.field("key") or None, missed=missed
+    )
+    return redirect(f"/runs/{fired.id}")
 
 
-@site.post("/tasks/{target}/duplicate")
-def duplicate(visit: PageRequest) -> Response:
-    return go_to(f"/tasks/{propose.duplicate(visit.session, visit.target, None, visit.revision).id}", "created")
+@router.post("/tasks/{target}/duplicate")
+def duplicate(request: PageRequest) -> Response:
+    return redirect(
+        f"/tasks/{propose.duplicate(request.session, request.target, None, request.revision).id}", "created"
+    )
 
 
-@site.get("/tasks/{target}/webhook")
-def confirm_new_secret(visit: PageRequest) -> Response:
-    return visit.render("webhook.html", task=secrets.describe(visit.session, visit.target).task, secret=None)
+@router.get("/tasks/{target}/webhook")
+def confirm_new_secret(request: PageRequest) -> Response:
+    return request.render("webhook.html", task=secrets.describe(request.session, request.target).task, secret=None)
 
 
-@site.post("/tasks/{target}/webhook")
-def make_secret(visit: PageRequest) -> Response:
-    hook = secrets.rotate(visit.session, visit.target)
-    return visit.render("webhook.html", task=hook.task, secret=hook.secret)
+@router.post("/tasks/{target}/webhook")
+def make_secret(request: PageRequest) -> Response:
+    hook = secrets.rotate(request.session, request.target)
+    return request.render("webhook.html", task=hook.task, secret=hook.secret)
 
 
-def _offer_move(action: str, move: Callable[[Session, str, int | None], Task], done: str, *, asks: bool) -> None:
+def _add_state_routes(
+    action: str, change_state: Callable[[Session, str, int | None], Task], done: str, *, needs_confirmation: bool
+) -> None:
+    """Add the route that changes a task's state and, if it `needs_confirmation`, the page that asks first."""
     path = f"/tasks/{{target}}/{action}"
-    site.post(path)(lambda visit: go_to(f"/tasks/{move(visit.session, visit.target, visit.revision).id}", done))
-    if asks:
-        site.get(path)(
-            lambda visit: visit.render(f"{action}.html", task=inspect.task_to_change(visit.session, visit.target, None))
+    router.post(path)(
+        lambda request: redirect(f"/tasks/{change_state(request.session, request.target, request.revision).id}", done)
+    )
+    if needs_confirmation:
+        router.get(path)(
+            lambda request: request.render(
+                f"{action}.html", task=inspect.task_to_change(request.session, request.target, None)
+            )
         )
 
 
-_offer_move("enable", lifecycle.enable, "enabled", asks=False)
-_offer_move("pause", lifecycle.pause, "paused", asks=False)
-_offer_move("resume", lifecycle.resume, "resumed", asks=False)
-_offer_move("revoke", lifecycle.revoke, "revoked", asks=True)
-_offer_move("delete", lifecycle.delete, "deleted", asks=True)
+_add_state_routes("enable", lifecycle.enable, "enabled", needs_confirmation=False)
+_add_state_routes("pause", lifecycle.pause, "paused", needs_confirmation=False)
+_add_state_routes("resume", lifecycle.resume, "resumed", needs_confirmation=False)
+_add_state_routes("revoke", lifecycle.revoke, "revoked", needs_confirmation=True)
+_add_state_routes("delete", lifecycle.delete, "deleted", needs_confirmation=True)
 
 
-def _chart(ran: Sequence[Run], measure: Callable[[Run], float], spell: Callable[[float], str]) -> Chart | None:
-    labels = [f"{run.due_at.astimezone():%Y-%m-%d %H:%M %Z}" for run in ran]
-    bars = [Bar(measure(run), f"{label}, {run.status}", run.status) for run, label in zip(ran, labels, strict=True)]
-    return Chart(bars, spell, labels[0], labels[-1]) if any(bar.value for bar in bars) else None
+def _chart_runs(
+    finished: Sequence[Run], measure: Callable[[Run], float], format_value: Callable[[float], str]
+) -> Chart | None:
+    """Chart one measure of each run, or return None if all are zero."""
+    labels = [f"{run.due_at.astimezone():%Y-%m-%d %H:%M %Z}" for run in finished]
+    bars = [
+        Bar(measure(run), f"{label}, {run.status}", run.status) for run, label in zip(finished, labels, strict=True)
+    ]
+    return Chart(bars, format_value, labels[0], labels[-1]) if any(bar.value for bar in bars) else None

@@ -1,11 +1,11 @@
-// Forms work without this. It adds the live preview, and shows when an answer is awaited.
+// Adds the editor's live preview, "tick all" boxes and a busy state while a form is sent. Forms work without it.
 
 const body = document.body;
 
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   // With the server gone, sending would only lose what has been typed.
-  if (body.matches(".cut-off, .leaving")) return event.preventDefault();
+  if (body.matches(".disconnected, .leaving")) return event.preventDefault();
   body.classList.add("leaving");
   const button = event.submitter;
   button.ariaBusy = "true";
@@ -27,25 +27,25 @@ function stopWaiting() {
 addEventListener("pageshow", stopWaiting);
 window.navigation?.addEventListener("navigateerror", stopWaiting);
 
-for (const all of document.querySelectorAll("[data-ticks]")) {
-  all.addEventListener("change", () => {
-    for (const box of all.form.querySelectorAll(`[name="${all.dataset.ticks}"]`)) box.checked = all.checked;
+for (const tickAll of document.querySelectorAll("[data-ticks]")) {
+  tickAll.addEventListener("change", () => {
+    for (const box of tickAll.form.querySelectorAll(`[name="${tickAll.dataset.ticks}"]`)) box.checked = tickAll.checked;
   });
 }
 
 const editor = document.getElementById("editor");
 const preview = document.getElementById("preview");
-let pause;
-let latest;
+let debounceTimer;
+let previewRequest;
 
 async function showPreview() {
-  latest?.abort();
-  const { signal } = (latest = new AbortController());
+  previewRequest?.abort();
+  const { signal } = (previewRequest = new AbortController());
   const address = editor.getAttribute("action").replace(/^(\/~\w+)\/.*/, "$1/preview");
   try {
-    const answer = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(editor)), signal });
-    if (!answer.ok) throw new Error(answer.statusText);
-    preview.replaceChildren(...new DOMParser().parseFromString(await answer.text(), "text/html").body.childNodes);
+    const response = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(editor)), signal });
+    if (!response.ok) throw new Error(response.statusText);
+    preview.replaceChildren(...new DOMParser().parseFromString(await response.text(), "text/html").body.childNodes);
   } catch {
     if (signal.aborted) return;
     preview.textContent = "The preview cannot be had just now.";
@@ -55,6 +55,6 @@ async function showPreview() {
 
 editor?.addEventListener("input", () => {
   preview.ariaBusy = "true";
-  clearTimeout(pause);
-  pause = setTimeout(showPreview, 200);
+  clearTimeout(debounceTimer);
+  debounceTimer = setTimeout(showPreview, 200);
 });

@@ -1,12 +1,12 @@
-// Asks for the page again every few seconds, and brings its live parts up to date. It shows only what the server said.
+// Fetches the page again every few seconds, and updates the elements marked `data-live` to match the server's HTML.
 
-const PATIENCE = 10_000;
-const SETTLING = 1_500;
+const POLL_TIMEOUT_MS = 10_000;
+const CLICK_GUARD_MS = 1_500;
 const banner = document.getElementById("connection");
-const keptByReader = new Set(["open", "aria-busy", "aria-disabled", "data-moved"]);
-let heardAt = new Date();
+const browserOwnedAttributes = new Set(["open", "aria-busy", "aria-disabled", "data-moved"]);
+let lastUpdatedAt = new Date();
 let timer;
-let isAsking = false;
+let isPolling = false;
 
 // Nodes that stay are changed in place, so focus, scrolling, open details and typed text all survive.
 function update(old, fresh) {
@@ -19,7 +19,7 @@ function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   const follows = "follows" in old.dataset && old.scrollHeight - old.scrollTop - old.clientHeight < 40;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (keptByReader.has(name) || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (browserOwnedAttributes.has(name) || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
     else old.removeAttribute(name);
   }
@@ -27,16 +27,16 @@ function update(old, fresh) {
   if (follows) old.scrollTop = old.scrollHeight;
 }
 
-// An element with an id only ever becomes itself, so no button comes to act on another task or run.
+// An element with an id is reused only for that id, so that no button comes to act on another task or run.
 function updateChildren(old, fresh) {
   const identity = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
-  const spare = Map.groupBy(old.childNodes, identity);
+  const reusable = Map.groupBy(old.childNodes, identity);
   const wanted = [...fresh.childNodes].map((node) => {
-    const kept = spare.get(identity(node))?.shift();
+    const kept = reusable.get(identity(node))?.shift();
     if (kept) update(kept, node);
     return kept ?? node;
   });
-  for (const node of [...spare.values()].flat()) node.remove();
+  for (const node of [...reusable.values()].flat()) node.remove();
   let place = old.firstChild;
   for (const node of wanted) {
     if (node === place) place = place.nextSibling;
@@ -44,61 +44,61 @@ function updateChildren(old, fresh) {
   }
 }
 
-function say(trouble) {
-  const text = trouble ? `${trouble} This page is as it was at ${heardAt.toLocaleTimeString()}.` : "";
+function showConnectionProblem(problem) {
+  const text = problem ? `${problem} This page is as it was at ${lastUpdatedAt.toLocaleTimeString()}.` : "";
   if (banner.textContent !== text) banner.textContent = text;
-  banner.hidden = !trouble;
-  document.body.classList.toggle("cut-off", Boolean(trouble));
+  banner.hidden = !problem;
+  document.body.classList.toggle("disconnected", Boolean(problem));
   for (const button of document.querySelectorAll("form[method=post] button")) {
-    button.ariaDisabled = trouble ? "true" : null;
+    button.ariaDisabled = problem ? "true" : null;
   }
 }
 
-function placesOfButtons() {
+function measureButtons() {
   const buttons = [...document.querySelectorAll("form[method=post] button")];
   return new Map(buttons.map((button) => [button, button.getBoundingClientRect()]));
 }
 
 // A button that has just come under the pointer must not take a click that was meant for another.
-function holdThoseMoved(before) {
-  for (const [button, now] of placesOfButtons()) {
+function guardMovedButtons(before) {
+  for (const [button, now] of measureButtons()) {
     const then = before.get(button);
     if (then && Math.hypot(now.x - then.x, now.y - then.y) < 8) continue;
     button.dataset.moved = "";
-    setTimeout(() => delete button.dataset.moved, SETTLING);
+    setTimeout(() => delete button.dataset.moved, CLICK_GUARD_MS);
   }
 }
 
-function show(page) {
-  const before = placesOfButtons();
+function updateLiveParts(page) {
+  const before = measureButtons();
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
     if (fresh) update(part, fresh);
   }
-  holdThoseMoved(before);
+  guardMovedButtons(before);
   const unread = /^(\(\d+\) )?/;
   document.title = document.title.replace(unread, page.title.match(unread)[0]);
   Object.assign(document.body.dataset, page.body.dataset);
 }
 
-async function ask() {
+async function poll() {
   clearTimeout(timer);
-  if (document.hidden || isAsking) return;
-  isAsking = true;
+  if (document.hidden || isPolling) return;
+  isPolling = true;
   try {
-    const answer = await fetch(document.body.dataset.poll, { signal: AbortSignal.timeout(PATIENCE) });
-    if (answer.ok) {
-      show(new DOMParser().parseFromString(await answer.text(), "text/html"));
-      heardAt = new Date();
-      say(null);
+    const response = await fetch(document.body.dataset.poll, { signal: AbortSignal.timeout(POLL_TIMEOUT_MS) });
+    if (response.ok) {
+      updateLiveParts(new DOMParser().parseFromString(await response.text(), "text/html"));
+      lastUpdatedAt = new Date();
+      showConnectionProblem(null);
     } else {
-      say(answer.status === 401 ? "You have been signed out. To sign in: remit open." : `Remit answers with error ${answer.status}.`);
+      showConnectionProblem(response.status === 401 ? "You have been signed out. To sign in: remit open." : `Remit answers with error ${response.status}.`);
     }
   } catch {
-    say("Remit cannot be reached, and if it has stopped then no task is running. Trying again.");
+    showConnectionProblem("Remit cannot be reached, and if it has stopped then no task is running. Trying again.");
   }
-  isAsking = false;
-  timer = setTimeout(ask, Number(document.body.dataset.every));
+  isPolling = false;
+  timer = setTimeout(poll, Number(document.body.dataset.every));
 }
 
 if (location.search.includes("done=")) {
@@ -109,6 +109,6 @@ if (location.search.includes("done=")) {
 for (const box of document.querySelectorAll("[data-follows]")) {
   if (document.querySelector("#content[data-live]") && !location.search) box.scrollTop = box.scrollHeight;
 }
-document.addEventListener("visibilitychange", ask);
-addEventListener("pageshow", (event) => event.persisted && ask());
-timer = setTimeout(ask, Number(document.body.dataset.every));
+document.addEventListener("visibilitychange", poll);
+addEventListener("pageshow", (event) => event.persisted && poll());
+timer = setTimeout(poll, Number(document.body.dataset.every));
