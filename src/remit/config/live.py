@@ -77,11 +77,10 @@ class LiveConfig:
         if _read_file_version(self._home) != version:
             return False
         setting_paths = set(_list_setting_paths(config.model_dump(exclude_unset=True, warnings=False)))
-        # Lost settings suggest a partial save. A change of retention waits too: a truncated number is still valid,
-        # and what it would delete cannot be brought back.
-        if not self._setting_paths <= setting_paths or (
-            self._setting_paths and config.retention != self._config.retention
-        ):
+        has_lost_settings = not self._setting_paths <= setting_paths
+        # A half-saved number is still a valid number, and what retention deletes cannot be brought back.
+        has_new_retention = bool(self._setting_paths) and config.retention != self._config.retention
+        if has_lost_settings or has_new_retention:
             unchanged_for = max(
                 time.monotonic() - self._first_seen[1], time.time() - version.changed_ns / 1e9 if version.size else 0
             )
@@ -127,8 +126,9 @@ def handed_down(home: Home) -> dict[str, str]:
     """
     with suppress(OSError, ValueError):
         text = home.config.read_text("utf-8-sig") if os.path.lexists(home.config) else ""
-        if home not in _LAST_VALID_TEXT or (text and text != _LAST_VALID_TEXT[home]):
-            _LAST_VALID_TEXT.update({home: text} if _parse_if_valid(text, home) else {})
+        is_new = home not in _LAST_VALID_TEXT or (text and text != _LAST_VALID_TEXT[home])
+        if is_new and _parse_if_valid(text, home):
+            _LAST_VALID_TEXT[home] = text
     fallback = _LAST_VALID_TEXT.get(home)
     if fallback is None or len(fallback.encode()) > _MAX_VARIABLE_BYTES or "\0" in fallback:
         return {}

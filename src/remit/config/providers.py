@@ -55,10 +55,8 @@ def resolve_endpoint(model: str, configured: Mapping[str, ProviderSection]) -> E
     if not written or not model_name or any(letter.isspace() for letter in model):
         raise BadInput(f"{model[:80]!r} is not a model. Write provider:name, as in {EXAMPLE_MODEL}.")
     name = _resolve_provider_name(written, configured)
-    section, defaults = (
-        configured.get(name) or ProviderSection.model_construct(),
-        _WELL_KNOWN.get(name, _ProviderDefaults()),
-    )
+    section = configured.get(name) or ProviderSection.model_construct()
+    defaults = _WELL_KNOWN.get(name, _ProviderDefaults())
     url = section.url or os.environ.get(defaults.url_variable) or defaults.url
     if url is None and name not in _WELL_KNOWN:
         raise BadInput(f"the provider {name!r} needs a `url` in config.toml.")

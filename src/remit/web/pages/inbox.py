@@ -64,9 +64,8 @@ def proposal(request: PageRequest) -> Response:
 
 @router.post("/proposals/{target}/allow")
 def allow_proposal(request: PageRequest) -> Response:
-    return redirect(
-        f"/tasks/{proposals.allow(request.session, request.target, request.field('basis')).task.id}", "allowed"
-    )
+    task = proposals.allow(request.session, request.target, request.field("basis")).task
+    return redirect(f"/tasks/{task.id}", "allowed")
 
 
 @router.post("/proposals/{target}/reject")

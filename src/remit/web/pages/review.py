@@ -80,9 +80,8 @@ def decide(request: PageRequest) -> Response:
         [approved] = approve(request.session, [offer], enable=request.field("do") == "enable")
     except Refused as error:
         return _render_review(request, task, offer, status=to_http_status(error), notice=error.message)
-    return redirect(
-        f"/tasks/{task.id}", "enabled" if request.field("do") == "enable" and approved.next_run_at else "approved"
-    )
+    done = "enabled" if request.field("do") == "enable" and approved.next_run_at else "approved"
+    return redirect(f"/tasks/{task.id}", done)
 
 
 def _requested_terms(task: Task) -> tuple[list[Right], list[str]]:

@@ -70,10 +70,8 @@ def history(request: PageRequest) -> Response:
 
 @router.get("/tasks/{target}/revisions/{number}")
 def revision(request: PageRequest) -> Response:
-    task, number = (
-        inspect.task(request.session, request.target).task,
-        parse_whole_number(request.http.path_params["number"]),
-    )
+    task = inspect.task(request.session, request.target).task
+    number = parse_whole_number(request.http.path_params["number"])
     shown = paging.revision(request.session, task.id, number)
     before = paging.revision(request.session, task.id, number - 1) if number > 1 else shown
     text, changes = to_yaml(shown.definition.to_json()), diff(before.definition, shown.definition)
@@ -83,21 +81,17 @@ def revision(request: PageRequest) -> Response:
 @router.post("/tasks/{target}/run")
 def run_once(request: PageRequest) -> Response:
     """Start a run. The form carries an idempotency key, so that a second click leads to the same run."""
-    task, missed = (
-        inspect.task_to_change(request.session, request.target, request.revision),
-        bool(request.field("missed")),
-    )
-    fired, _ = start_cancel.fire(
-        request.session, task.id, key=None if missed else request.field("key") or None, missed=missed
-    )
+    task = inspect.task_to_change(request.session, request.target, request.revision)
+    missed = bool(request.field("missed"))
+    key = None if missed else request.field("key") or None
+    fired, _ = start_cancel.fire(request.session, task.id, key=key, missed=missed)
     return redirect(f"/runs/{fired.id}")
 
 
 @router.post("/tasks/{target}/duplicate")
 def duplicate(request: PageRequest) -> Response:
-    return redirect(
-        f"/tasks/{propose.duplicate(request.session, request.target, None, request.revision).id}", "created"
-    )
+    copy = propose.duplicate(request.session, request.target, None, request.revision)
+    return redirect(f"/tasks/{copy.id}", "created")
 
 
 @router.get("/tasks/{target}/webhook")
@@ -116,15 +110,17 @@ def _add_state_routes(
 ) -> None:
     """Add the route that changes a task's state and, if it `needs_confirmation`, the page that asks first."""
     path = f"/tasks/{{target}}/{action}"
-    router.post(path)(
-        lambda request: redirect(f"/tasks/{change_state(request.session, request.target, request.revision).id}", done)
-    )
+
+    @router.post(path)
+    def change(request: PageRequest) -> Response:
+        task = change_state(request.session, request.target, request.revision)
+        return redirect(f"/tasks/{task.id}", done)
+
+    def confirm(request: PageRequest) -> Response:
+        return request.render(f"{action}.html", task=inspect.task_to_change(request.session, request.target, None))
+
     if needs_confirmation:
-        router.get(path)(
-            lambda request: request.render(
-                f"{action}.html", task=inspect.task_to_change(request.session, request.target, None)
-            )
-        )
+        router.get(path)(confirm)
 
 
 _add_state_routes("enable", lifecycle.enable, "enabled", needs_confirmation=False)
