@@ -61,7 +61,7 @@ def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(sha
     run, other = shared.run(), shared.another_node()
     assert (printed := other.output(run)).split() == [str(n) for n in range(1, 200_001)]
     last_page = sheet_of(other.store.run_files.open_transcript(run["id"]), None)
-    assert last_page.pages > 1
+    assert last_page.page_count > 1
     assert printed.endswith(last_page.blocks[0].text)
     with served(other) as server:
         http, path = server.client(), f"/api/v1/runs/{run['id']}"
