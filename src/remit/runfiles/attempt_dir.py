@@ -48,7 +48,7 @@ class AttemptDir(Home):
         run_dirs.remove(self.folder)
         run_dirs.remove(self.notes())
 
-    def _run(self, run_id: str, name: str) -> str:
+    def _run_path(self, run_id: str, name: str) -> str:
         """Return the path of a run's file. The only other run whose files an attempt reads is its parent."""
         return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/parent-{name}"
 
