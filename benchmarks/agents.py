@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 from benchmarks.rounds import verdict
 from benchmarks.subjects import SYSTEM_PATH
-from remit.agents.choice import program_named
+from remit.agents.choice import find_agent_program
 from remit.engines.acp.agent_settings import fill_placeholders, write_settings_files
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
@@ -87,7 +87,7 @@ def _bare(agent: Real, folder: str) -> float:
     ):
         values = {"url": server.url(agent.api), "key": "dummy", "model": agent.model, "api": agent.api}
         program = fill_placeholders(
-            program_named(agent.name, {}), values | {"home": home, "workspace": work, "folders": "[]"}
+            find_agent_program(agent.name, {}), values | {"home": home, "workspace": work, "folders": "[]"}
         )
         write_settings_files(program.files, home)
         env, pipe = {"PATH": PATH, "HOME": home, "TMPDIR": f"{folder}/tmp", **program.env}, subprocess.PIPE

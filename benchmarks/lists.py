@@ -3,7 +3,7 @@
 import json
 
 from benchmarks.homes import SECOND_RUNS, Filled, compared, get, homes
-from remit.control.queries.paging import cursor_at
+from remit.control.queries.paging import encode_cursor
 
 PAGE = 50
 
@@ -22,8 +22,8 @@ def rows() -> list[str]:
 
 def _requests(home: Filled) -> dict[str, tuple[str, dict[str, str]]]:
     first, second = ({"Authorization": f"Bearer {token}"} for token in (home.token, home.second_token))
-    last_tasks = cursor_at(sorted(f"task-{number}" for number in range(home.tasks))[-PAGE - 1])
-    oldest_runs = cursor_at(str(SECOND_RUNS + PAGE + 1))
+    last_tasks = encode_cursor(sorted(f"task-{number}" for number in range(home.tasks))[-PAGE - 1])
+    oldest_runs = encode_cursor(str(SECOND_RUNS + PAGE + 1))
     asked = {
         "Tasks, first page": ("tasks?", first),
         "Tasks, last page": (f"tasks?cursor={last_tasks}&", first),

@@ -16,7 +16,7 @@ import uvicorn
 from remit.engines.library_logs import silence_libraries
 from remit.engines.mcp_client import transports
 from remit.model.mcp_servers import McpServer
-from remit.server.connections import Connection
+from remit.server.connections import LimitedConnection
 from remit.store import Store
 from remit.store.jobs import JobQueue
 
@@ -41,14 +41,14 @@ def test_procrastinate_has_the_tables_that_we_read_and_works_on_our_connection(p
 
 
 def test_uvicorn_tells_our_protocol_when_a_response_is_complete(http, monkeypatch):
-    idle, has_completed, original = [], threading.Event(), Connection.on_response_complete
+    idle, has_completed, original = [], threading.Event(), LimitedConnection.on_response_complete
 
     def on_response_complete(connection):
         idle.append((connection.cycle.response_complete, connection in connection.connections))
         original(connection)
         has_completed.set()
 
-    monkeypatch.setattr(Connection, "on_response_complete", on_response_complete)
+    monkeypatch.setattr(LimitedConnection, "on_response_complete", on_response_complete)
     assert http.client().get("/api/v1/tasks").status_code == 200
     assert has_completed.wait(30) and idle[0] == (True, True)
 

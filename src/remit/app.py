@@ -9,7 +9,7 @@ from remit.control.session import Session
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor
 from remit.model.worker import Role
-from remit.operations.open_store import database_url, open_in
+from remit.operations.open_store import open_home_store, read_database_url
 from remit.store import Store
 from remit.store.identity import StoreInOlderUse
 from remit.worker_wakeup import wake_workers
@@ -19,7 +19,7 @@ _HANDOVER_SECONDS = 15
 
 
 def open_store(
-    *, thorough: bool = False, restored_too: bool = False, wait_for_handover: bool = True
+    *, thorough: bool = False, allow_restored: bool = False, wait_for_handover: bool = True
 ) -> tuple[Store, Home]:
     """Locate and create Remit's home, and open its store.
 
@@ -29,7 +29,7 @@ def open_store(
     home.create()
     while True:
         try:
-            return open_in(home, database_url(), thorough=thorough, restored_too=restored_too), home
+            return open_home_store(home, read_database_url(), thorough=thorough, allow_restored=allow_restored), home
         except StoreInOlderUse:
             if not wait_for_handover or time.monotonic() > deadline or not any(home.restarts.glob("*")):
                 raise
@@ -37,18 +37,18 @@ def open_store(
             time.sleep(0.5)
 
 
-def open_session(*, thorough: bool = False, restored_too: bool = False) -> Session:
-    return session_on(*open_store(thorough=thorough, restored_too=restored_too))
+def open_session(*, thorough: bool = False, allow_restored: bool = False) -> Session:
+    return make_session(*open_store(thorough=thorough, allow_restored=allow_restored))
 
 
-def open_session_after(ask_for_store: Callable[[], None]) -> Session:
+def open_session_in_handover(ask_for_store: Callable[[], None]) -> Session:
     """Open a new server's session in a handover. If the store must be upgraded, the old server first leaves it."""
-    from remit.config.live import LastSoundConfig
+    from remit.config.live import FallbackConfig
 
     # The config is read first, since the old server cannot come back once it has left the store.
-    config = LastSoundConfig(Home.locate())()
+    config = FallbackConfig(Home.locate())()
     try:
-        session = session_on(*open_store(wait_for_handover=False))
+        session = make_session(*open_store(wait_for_handover=False))
     except StoreInOlderUse:
         ask_for_store()
         session = open_session()
@@ -56,7 +56,7 @@ def open_session_after(ask_for_store: Callable[[], None]) -> Session:
     return session
 
 
-def session_on(store: Store, home: Home) -> Session:
+def make_session(store: Store, home: Home) -> Session:
     """Make a session for the token in REMIT_TOKEN or, with none, for the first owner.
 
     Whoever can open the home folder is trusted to act for its first owner.
@@ -67,7 +67,7 @@ def session_on(store: Store, home: Home) -> Session:
         return Session(store, home, Actor(account_name(), tx.owners.get_first().name))
 
 
-def settle_remains(store: Store, home: Home) -> None:
+def settle_abandoned_runs(store: Store, home: Home) -> None:
     """Settle the runs that dead workers left behind, by registering as a worker for a moment."""
     from remit.config import Config
     from remit.scheduler.loop import Loop

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from remit import vault
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
-from remit.home import WEBHOOK_KEY, Home, line_made_once
-from remit.model.access.destinations import github_moved
+from remit.home import WEBHOOK_KEY, Home, read_or_create_line
+from remit.model.access.destinations import explain_github_move
 from remit.model.advice import Command, step_then
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Opened(Sent):
+class PullRequestOpened(Sent):
     """The result of a delivery that opened a pull request, with the pull request's URL."""
 
     link: str
@@ -40,7 +40,7 @@ def send_message(
 
     settings = config.channels[config.channel_name(channel)]
     secrets = vault.reveal(home, sealed, settings.secret_names)
-    key = signing_key(home) if settings.webhook and not settings.secret else ""
+    key = load_signing_key(home) if settings.webhook and not settings.secret else ""
     return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
 
 
@@ -57,15 +57,15 @@ def open_pull_request(
 
     The owner's access to GitHub is checked afresh. With no `bundle`, the branch is read from the home.
     """
-    from remit.repository.github.deliver import deliver
+    from remit.repository.github.deliver import deliver_pull_request
 
-    if moved := github_moved(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
+    if moved := explain_github_move(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
         return TryLater(moved)
     try:
         access = vault.reveal_github_access(
             home, config.github, delivery.data["owner"], owner_secrets, instance_secrets
         )
-        return Opened(deliver(home, access, delivery, bundle, is_cancelled))
+        return PullRequestOpened(deliver_pull_request(home, access, delivery, bundle, is_cancelled))
     except RepositoryUnavailable as fault:
         return TryLater(fault.detail or str(fault), fault.after)
     except AttemptEnded as refusal:
@@ -74,7 +74,7 @@ def open_pull_request(
         return TryLater(f"Remit met an error of its own: {error}.")
 
 
-def signing_key(home: Home) -> str:
+def load_signing_key(home: Home) -> str:
     """Return the key that signs the webhooks that name no secret of their own. It is made on first use."""
     from remit.channels.signing import new_signing_key
 
@@ -83,6 +83,6 @@ def signing_key(home: Home) -> str:
         fix = step_then("Copy secrets.key here from the first node's home, with mode 600, and then", Command("doctor"))
         raise Refused("This node lacks the key that signs webhooks. " + fix, code="signing-key")
     try:
-        return line_made_once(path, new_signing_key)
+        return read_or_create_line(path, new_signing_key)
     except (OSError, ValueError) as error:
         raise Refused(f"The signing key in {path} cannot be used: {error}.") from error

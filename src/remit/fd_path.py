@@ -7,7 +7,7 @@ import sys
 _LONGEST_MAC_PATH = 1024
 
 
-def path_of(descriptor: int) -> str:
+def path_of_descriptor(descriptor: int) -> str:
     """Return the real path of the file that a descriptor has open, with every symbolic link resolved."""
     if sys.platform == "darwin":
         return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(_LONGEST_MAC_PATH)).partition(b"\0")[0])

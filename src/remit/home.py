@@ -132,7 +132,7 @@ def home_at(root: str) -> Home:
     return Home(Path(root))
 
 
-def line_made_once(path: Path, make: Callable[[], str]) -> str:
+def read_or_create_line(path: Path, make: Callable[[], str]) -> str:
     """Return a file's one line, first creating the file with `make()` if there is none.
 
     Processes that race to create the file all get the winner's line.

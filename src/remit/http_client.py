@@ -19,7 +19,7 @@ for _library in ("httpx2", "httpcore2"):
     logging.getLogger(_library).setLevel(logging.WARNING)  # below this they log addresses, which can hold tokens
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
+def run_in_background(work: Callable[[], T]) -> Future[T]:
     """Run a function on a daemon thread, and return its future.
 
     An executor would hold up the process's exit while a thread is stuck looking up a host name.
@@ -36,18 +36,18 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def waited_for(work: Callable[[], T], seconds: float, check: Callable[[], None] = lambda: None) -> Future[T]:
+def run_with_deadline(work: Callable[[], T], seconds: float, check: Callable[[], None] = lambda: None) -> Future[T]:
     """Run a function on a daemon thread, wait up to `seconds`, and return its future, which may not be done.
 
     A timeout of httpx's covers only one read, and no name lookup. `check` is called often meanwhile, and may raise.
     """
-    future, deadline = in_background(work), time.monotonic() + seconds
+    future, deadline = run_in_background(work), time.monotonic() + seconds
     while not wait([future], _POLL_SECONDS).done and time.monotonic() < deadline:
         check()
     return future
 
 
-def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
+def read_at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
     """Join the chunks of a body, or return None as soon as they exceed `limit` bytes."""
     content = bytearray()
     for chunk in chunks:
@@ -57,7 +57,7 @@ def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
     return bytes(content)
 
 
-def probe_when_idle(connection: socket.socket) -> None:
+def enable_keepalive(connection: socket.socket) -> None:
     """Turn on TCP keepalive, so that a dead connection, as after a laptop's sleep, does not pass for a slow one."""
     with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -87,7 +87,7 @@ class RequestCanceller:
         def trace(event: str, details: dict[str, Any]) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
                 self._socket = connection = details["return_value"].get_extra_info("socket")
-                probe_when_idle(connection)
+                enable_keepalive(connection)
             elif event.endswith("send_request_headers.started"):
                 if self.is_cut:
                     raise ConnectionAbortedError

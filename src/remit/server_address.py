@@ -31,7 +31,7 @@ def advertise_url(home: Home, url: str) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def listening_at(home: Home) -> str | None:
+def find_server_url(home: Home) -> str | None:
     """Return the URL of a live server of this home, or None if there is none."""
     return next(
         filter(None, (_read_live_url(str(server_file)) for server_file in sorted(home.servers.glob("[!.]*")))), None

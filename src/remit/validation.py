@@ -40,7 +40,7 @@ def as_value_error(prefix: str = "") -> Iterator[None]:
         raise ValueError(prefix + error.message) from error
 
 
-def secret_name(name: str) -> str:
+def validate_secret_name(name: str) -> str:
     """Validate a field that names a secret."""
     with as_value_error("give the secret's name, not its value: "):
         return check_secret_name(name)
@@ -54,7 +54,7 @@ def check_program(command: Sequence[str], env: Mapping[str, str]) -> None:
         raise ValueError("no program can be given a NUL, or a variable with no name or with `=` in it.")
 
 
-SecretName = Annotated[str, AfterValidator(secret_name)]
+SecretName = Annotated[str, AfterValidator(validate_secret_name)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
@@ -88,7 +88,7 @@ def _describe_fault(fault: Mapping[str, Any], section: type[Section]) -> tuple[L
     return location, _MESSAGES.get(fault["type"], fault["msg"].replace("Input should", "must")) + "."
 
 
-def dotted(location: Location) -> str:
+def format_location(location: Location) -> str:
     """Write a location as dotted keys, such as `budget.day`, without its list indexes."""
     return ".".join(part[:80] for part in location if isinstance(part, str))
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from remit.home import Home, line_made_once
+from remit.home import Home, read_or_create_line
 from remit.model.ids import new_id
 from remit.model.worker import Role, Worker
 
@@ -43,7 +43,7 @@ class WorkerFifo:
 
 def get_node_id(home: Home) -> str:
     """Return the id by which a shared store knows this home. Unlike a host's name, it lasts as long as the files do."""
-    return line_made_once(home.root / "node", new_id)
+    return read_or_create_line(home.root / "node", new_id)
 
 
 def wake_workers(home: Home) -> None:
@@ -83,7 +83,7 @@ def is_draining(home: Home, workers: Collection[Worker]) -> bool:
 
 def find_workers_for_label(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
     """Return the workers that would start a run of a task with this `runs_on`."""
-    return [worker for worker in workers if worker.takes(label) and _is_working(home, worker)]
+    return [worker for worker in workers if worker.can_take(label) and _is_working(home, worker)]
 
 
 def remove_fifo_if_dead(home: Home, worker: Worker) -> None:

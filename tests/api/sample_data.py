@@ -15,14 +15,17 @@ def furnish(world):
             child={"after": {"task": "job", "on": "failure"}},
         )
         run = world.run()
-    notice = inbox.notices(world.session, 1)[0]
-    model, task = dispatch.for_a_model(world.session, "mcp"), {"schedule_id": run["task_id"], "expected_revision": 1}
-    dispatch.call(model, "schedule_pause", task, can_ask=False)
-    update = dispatch.call(model, "schedule_update", task | {"schedule": "every 2h"}, can_ask=False)
+    notice = inbox.list_notices(world.session, 1)[0]
+    model, task = (
+        dispatch.make_model_session(world.session, "mcp"),
+        {"schedule_id": run["task_id"], "expected_revision": 1},
+    )
+    dispatch.call_tool(model, "schedule_pause", task, can_ask=False)
+    update = dispatch.call_tool(model, "schedule_update", task | {"schedule": "every 2h"}, can_ask=False)
     return {
         "task": run["task_id"],
         "run": run["id"],
         "notice": notice.id,
-        "delivery": deliveries.listed(world.session, 1)[0].id,
+        "delivery": deliveries.list_deliveries(world.session, 1)[0].id,
         "proposal": update.proposal_id,
     }

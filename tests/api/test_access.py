@@ -9,7 +9,7 @@ import pytest
 
 from remit.control import secrets
 from remit.control.accounts import tokens
-from remit.control.webhooks import secrets as hooks
+from remit.control.webhooks import webhook_secrets
 from remit.model.access.actor import Scope
 from tests.api.routes import fault, routes
 from tests.api.sample_data import furnish
@@ -95,7 +95,7 @@ def test_without_a_good_token_nothing_opens_and_nothing_is_written(world, http, 
 
 def test_a_token_is_no_key_to_the_hooks(world, admin):
     task = world.approved(enable=True, webhook=True, github=["push"])
-    hooks.rotate(world.session, "job")
+    webhook_secrets.rotate(world.session, "job")
     for route in SIGNED:
         assert admin.post(route.split()[1].format(task=task.id), json={}).status_code in (401, 404)
     assert world.runs() == []

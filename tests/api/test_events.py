@@ -10,7 +10,7 @@ from remit.control.documents.runs import RunDocument
 from remit.control.documents.system import ChangeDocument, NoticeDocument
 from remit.control.queries import feed
 from remit.control.queries.inspect import Receipt
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.control.tasks import propose
 from tests.api.routes import events, fault
 from tests.support.cli import wait_for
@@ -59,10 +59,10 @@ def test_no_end_is_lost_from_any_position(world):
     world.approved(overlap="queue")
     followed = feed.follow(world.session)
     ids = [world.fire().id for _ in range(60)]
-    start_cancel.cancel(world.session, world.fire().id)  # one that ends behind all those that are live
+    run_actions.cancel(world.session, world.fire().id)  # one that ends behind all those that are live
     early = drained(followed)
     for each in ids:
-        start_cancel.cancel(world.session, each)
+        run_actions.cancel(world.session, each)
     news = early + drained(followed)
     assert not followed.live
     for at in range(0, len(news), 17):
@@ -75,7 +75,7 @@ def test_a_run_that_was_live_before_the_stream_began_is_followed(world):
     run = world.fire()
     followed = feed.follow(world.session)
     assert followed.poll() == []
-    start_cancel.cancel(world.session, run.id)
+    run_actions.cancel(world.session, run.id)
     assert statuses(followed.poll()) == {run.id: "cancelled"}
 
 
@@ -84,7 +84,7 @@ def test_no_position_gives_another_owners_news(world):
     world.approved(shell="false")
     world.run()
     world.fire()
-    propose.add(second, "mine", {"shell": "true"})
+    propose.add_task(second, "mine", {"shell": "true"})
     for position in ("0.0.0", "2.0.0.1.2"):
         assert {each.item.owner for each in drained(feed.follow(second, position))} == {"second"}
 

@@ -47,7 +47,7 @@ def test_a_refusal_frees_the_key(world, admin):
 
 def test_an_internal_error_is_logged_leaks_nothing_and_keeps_the_key(admin, monkeypatch, caplog):
     with monkeypatch.context() as patch:
-        patch.setattr(propose, "carry_out", lambda *_: {}["an inner detail"])
+        patch.setattr(propose, "apply_proposals", lambda *_: {}["an inner detail"])
         failed = admin.post("/tasks", json=TASK, headers=KEY)
     assert fault(failed) == (500, "internal") and "inner detail" not in failed.text
     assert "inner detail" in caplog.text

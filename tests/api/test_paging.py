@@ -2,7 +2,7 @@ from itertools import count
 
 from remit.api.routes.files import PAGE_BYTES
 from remit.control import secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.runfiles.transcript import TranscriptWriter
 from remit.store.collections import paging as store_pages
 from tests.api.routes import create, fault, walk
@@ -21,7 +21,7 @@ def test_each_run_comes_once_while_others_are_added(world, admin):
     ids = [world.fire().id for _ in range(6)][::-1]
     world.fire("other")
     for each in ids[:-1]:
-        start_cancel.cancel(world.session, each)
+        run_actions.cancel(world.session, each)
     for query, expected in (({"task": "job", "status": "cancelled"}, ids[:-1]), ({"task": "job"}, ids)):
         assert [each["id"] for page in walk(admin, "/runs", limit=2, **query) for each in page] == expected
     assert [each["task"] for page in walk(admin, "/runs", status="queued", limit=1) for each in page] == [
@@ -40,7 +40,7 @@ def test_runs_of_one_status_are_the_owners_whichever_index_finds_them(world, api
     theirs = second.post("/tasks/job/runs").json()["id"]
     world.approved()
     ours = [world.fire().id for _ in range(4)][::-1]
-    start_cancel.cancel(world.session, ours[1])
+    run_actions.cancel(world.session, ours[1])
     for client, status, expected in (
         (second, "queued", [theirs]),
         (second, "cancelled", []),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from remit.model.outcome import Refusal, Watching
+from remit.model.outcome import Refusal, WatchReport
 from tests.support.outcomes import exited_0_after
 
 
@@ -20,7 +20,7 @@ def test_they_are_requested_reviewed_and_approved(world, admin):
     admin.post("/tasks/job/grants", json={"expected_revision": 1, "no_ignore": ["a.example"]})
     assert admin.get("/tasks/job/review").json()["ignored"] == ["processes"]
 
-    run = exited_0_after(world, Refusal("processes", "processes"), watching=Watching(True))
+    run = exited_0_after(world, Refusal("processes", "processes"), watching=WatchReport(True))
     receipt = admin.get(f"/runs/{run['id']}/receipt").json()
     assert (receipt["status"], receipt["watched"], receipt["grant"]["ignored"]) == ("succeeded", True, ["processes"])
     assert receipt["refusals"] == [{"kind": "processes", "target": "processes"}]

@@ -69,6 +69,8 @@ def test_schemathesis_finds_nothing(world, api, http):
     print(done.stdout)
     assert done.returncode == 0, done.stderr
     assert f"Tested: {len(routes()) - 4}" in done.stdout
-    assert {each.status for each in tokens.listed(world.session) if each.token.name in ("t1", "t2", "t3")} == {"live"}
-    granted = [each.task for each in inspect.tasks(world.session, with_deleted=True) if each.task.grant]
+    assert {each.status for each in tokens.list_tokens(world.session) if each.token.name in ("t1", "t2", "t3")} == {
+        "live"
+    }
+    granted = [each.task for each in inspect.list_tasks(world.session, with_deleted=True) if each.task.grant]
     assert {task.name for task in granted} <= {"job", "child"}

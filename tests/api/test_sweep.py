@@ -21,7 +21,7 @@ def test_a_sweep_runs_what_is_due(world, api, monkeypatch):
 
 
 def test_a_sweep_outlasts_its_caller_and_holds_a_place_but_no_shared_thread(world, http, admin, monkeypatch):
-    monkeypatch.setattr(sweep, "_places", places := threading.BoundedSemaphore(1))
+    monkeypatch.setattr(sweep, "_sweep_slots", places := threading.BoundedSemaphore(1))
     only_thread = anyio.CapacityLimiter(1)
     monkeypatch.setattr("anyio._backends._asyncio.AsyncIOBackend.current_default_thread_limiter", lambda: only_thread)
     world.now = datetime.now(UTC)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from remit.channels.apprise_send import deliver
+from remit.channels.apprise_send import send_parts
 from remit.channels.port import Sent
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Hook, Mailbox
@@ -28,11 +28,11 @@ def destination():
     def start(kind, certificate):
         if kind in ("starttls", "ssl"):
             mailbox = stack.enter_context(Mailbox(certificate=certificate, mode=kind))
-            return lambda: deliver(mailbox.url, message(), 0, lambda _: None), mailbox.messages
+            return lambda: send_parts(mailbox.url, message(), 0, lambda _: None), mailbox.messages
         hook = stack.enter_context(Hook(certificate=certificate))
         if kind == "webhook":
             return lambda: send_to(webhook=hook.url), hook.requests
-        return lambda: deliver(hook.url.replace("https", "jsons"), message(), 0, lambda _: None), hook.requests
+        return lambda: send_parts(hook.url.replace("https", "jsons"), message(), 0, lambda _: None), hook.requests
 
     with ExitStack() as stack:
         yield start

@@ -1,22 +1,22 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from remit.channels.split import MOST_PARTS, split, titled_parts
+from remit.channels.split import MAX_PARTS, split_message, split_text
 
 
 def parts(title, body):
-    return titled_parts(title, body, lambda title: len(title) <= 20, lambda title, body: len(title + body) <= 100)
+    return split_message(title, body, lambda title: len(title) <= 20, lambda title, body: len(title + body) <= 100)
 
 
 @given(st.text("ab \n\r🙂", max_size=600), st.integers(4, 400))
 def test_pieces_fit_and_join_to_the_text(text, room):
-    pieces = list(split(text, lambda piece: len(piece.encode()) <= room))
+    pieces = list(split_text(text, lambda piece: len(piece.encode()) <= room))
     assert "".join(pieces) == text
     assert all(0 < len(piece.encode()) <= room for piece in pieces)
 
 
 def test_a_line_end_is_preferred_then_a_word_end():
-    pieces = split("one two\nsix ten eleven abcdefghijklmn", lambda piece: len(piece) <= 12)
+    pieces = split_text("one two\nsix ten eleven abcdefghijklmn", lambda piece: len(piece) <= 12)
     assert list(pieces) == ["one two\n", "six ten ", "eleven ", "abcdefghijkl", "mn"]
 
 
@@ -30,4 +30,4 @@ def test_with_no_body_the_title_is_the_body():
 
 def test_a_flood_is_cut_short_and_says_so():
     many = parts("big", "word " * 100_000)
-    assert len(many) == MOST_PARTS and "too long" in many[-1][1]
+    assert len(many) == MAX_PARTS and "too long" in many[-1][1]

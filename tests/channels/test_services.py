@@ -6,7 +6,7 @@ import re
 import pytest
 from apprise.manager_plugins import NotificationManager
 
-from remit.channels.apprise_send import deliver
+from remit.channels.apprise_send import send_parts
 from remit.channels.port import Rejected, Sent, TryLater
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Hook, Mailbox
@@ -26,7 +26,7 @@ def chat(hook, monkeypatch):
         plugin = NotificationManager()[scheme]
         monkeypatch.setattr(plugin, name, hook.url + "/")
         monkeypatch.setattr(plugin, "request_rate_per_sec", 0)
-    return lambda address, what: deliver(address, what, 0, lambda _: None)
+    return lambda address, what: send_parts(address, what, 0, lambda _: None)
 
 
 def counted(title, count):

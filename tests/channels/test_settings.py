@@ -5,7 +5,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from remit.channels.settings import ChannelSettings, check
+from remit.channels.settings import ChannelSettings, check_channel
 from remit.model.errors import BadInput
 from remit.validation import first_fault
 
@@ -48,14 +48,14 @@ def test_a_fault_is_explained_without_the_token(given, said):
 )
 def test_only_the_service_and_host_are_shown(key, address, shown):
     settings = ChannelSettings(**{key: address})
-    assert settings.shown == shown
+    assert settings.safe_description == shown
     assert "t0ken" not in repr(settings)
 
 
 def test_secrets_are_encoded_only_as_a_login_or_a_parameter():
     settings = ChannelSettings(webhook="https://me:${A}@h.example/${B}?k=${A}", secret="KEY")
     assert settings.secret_names == ("A", "B", "KEY")
-    address = settings.address({"A": "p@ss/w#rd\r\n", "B": "x/y:z"})
+    address = settings.fill_address({"A": "p@ss/w#rd\r\n", "B": "x/y:z"})
     assert address == "https://me:p%40ss%2Fw%23rd@h.example/x/y:z?k=p%40ss%2Fw%23rd"
 
 
@@ -63,18 +63,18 @@ def test_secrets_are_encoded_only_as_a_login_or_a_parameter():
 def test_check_quietly_refuses_what_apprise_cannot_use(url, caplog):
     caplog.set_level(logging.DEBUG)
     with pytest.raises(BadInput, match="Apprise cannot use") as raised:
-        check(ChannelSettings(url=url))
+        check_channel(ChannelSettings(url=url))
     assert "t0ken" not in raised.value.message + caplog.text
 
 
 def test_check_uses_secrets_when_it_has_them():
     chat = ChannelSettings(url="${CHAT}")
-    check(chat)
-    check(chat, {"CHAT": "https://hooks.slack.com/services/T1/B2/c3"})
+    check_channel(chat)
+    check_channel(chat, {"CHAT": "https://hooks.slack.com/services/T1/B2/c3"})
     with pytest.raises(BadInput, match="remit secret set CHAT"):
-        check(chat, {})
+        check_channel(chat, {})
     with pytest.raises(BadInput, match="not base64"):
-        check(ChannelSettings(webhook="https://a.example", secret="KEY"), {"KEY": "whsec_!!!"})
+        check_channel(ChannelSettings(webhook="https://a.example", secret="KEY"), {"KEY": "whsec_!!!"})
 
 
 def test_importing_loads_no_library():

@@ -8,7 +8,7 @@ import pytest
 from remit.chat import turn_client as limits
 from remit.chat.conversation import Conversation
 from remit.chat.drafting import draft_from_description
-from remit.cli.commands.chat import talk
+from remit.cli.commands.chat import run_conversation
 from remit.cli.terminal import Terminal
 from remit.control import secrets
 from remit.control.queries import inspect
@@ -32,7 +32,7 @@ def chat(world, model, monkeypatch, capsys):
 
     def with_piped_input(first, typed=""):
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-        talk(Terminal(False), world.session, first, "scripted:any")
+        run_conversation(Terminal(False), world.session, first, "scripted:any")
         return capsys.readouterr().out
 
     return with_piped_input
@@ -78,7 +78,7 @@ def test_pausing_lists_first_asks_which_and_waits_for_a_yes(world, model, chat, 
     assert (world.state("team-briefing")[0], world.state("sales-briefing")[0]) == (state, "enabled")
     assert "the team one" in model.requests[2].text and "private-words" not in model.requests[-1].text
     if state == "paused":
-        change = inspect.audit(world.session, None, 1)[0]
+        change = inspect.list_changes(world.session, None, 1)[0]
         assert (change.actor, change.detail) == ("tester through chat", {"confirmed_by": "owner"})
     else:
         assert "team-briefing was left as it is" in shown and "declined" in model.requests[-1].results[-1]
@@ -121,7 +121,7 @@ def test_faulty_calls_go_back_to_the_model(world, model, chat):
 def test_a_turn_that_fails_says_why(world, model, chat, step, code, words):
     model.play(step)
     error = failure(chat, "hello")
-    assert error.code == code and words in error.message and inspect.tasks(world.session) == []
+    assert error.code == code and words in error.message and inspect.list_tasks(world.session) == []
 
 
 def test_a_turn_is_bounded_in_cost_and_time(world, model, chat, monkeypatch):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from remit.model.outcome import Refusal, Watching
+from remit.model.outcome import Refusal, WatchReport
 from tests.support.in_process import commands
 from tests.support.outcomes import exited_0_after
 from tests.support.terminal import at_terminal
@@ -54,8 +54,8 @@ def test_the_commands_that_a_denial_gives_work(world, typed):
 @pytest.mark.parametrize(
     ("watching", "watched", "words"),
     [
-        (Watching(True), True, "bubblewrap, watched"),
-        (Watching(False), False, "bubblewrap, unwatched"),
+        (WatchReport(True), True, "bubblewrap, watched"),
+        (WatchReport(False), False, "bubblewrap, unwatched"),
         (None, None, "bubblewrap"),
     ],
 )

@@ -51,7 +51,7 @@ def test_a_receipt_offers_undo_until_it_has_been_done(world, model, cli):
 @pytest.mark.parametrize(("minutes", "expected"), [(-300, "overdue by 5h"), (300, "(in 5h)")])
 def test_the_list_says_how_far_off_or_overdue_the_next_run_is(world, capsys, minutes, expected):
     world.approved(schedule="@daily")
-    overview = inspect.task(world.session, "job")
+    overview = inspect.get_task(world.session, "job")
     task = replace(overview.task, next_run_at=datetime.now(UTC) + timedelta(minutes=minutes))
     print_task_table(Terminal(False), [replace(overview, task=task)], {})
     assert expected in capsys.readouterr().out

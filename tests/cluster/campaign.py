@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from remit.control import lifecycle
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.control.tasks import propose
@@ -77,7 +77,7 @@ class Campaign(ExitStack):
         self._apply(tasks)
         for node in nodes:
             node.wait_until_up()
-        enabled = approve(self._session, offers(self._session, None, Terms()), enable=True)
+        enabled = approve(self._session, make_offers(self._session, None, GrantTerms()), enable=True)
         self._first_slots = {task.name: task.next_run_at for task in enabled}
 
     def _apply(self, count):
@@ -90,7 +90,7 @@ class Campaign(ExitStack):
         tasks |= {each.name: task(_STAND_WATCH, runs_on=each.name, grace="1h") for each in self.workers}
         tasks["capped"] = task(daily_cap=DAILY_CAP, overlap="allow", concurrency=3)
         manifest = self.workers[0].remit.manifest(**tasks)
-        propose.apply_read(self._session, propose.read(self._session, [manifest]))
+        propose.apply_manifests(self._session, propose.load_manifests(self._session, [manifest]))
 
     def round(self):
         """Each kind of fault once. The three workers are struck together, each in another way."""
@@ -132,7 +132,7 @@ class Campaign(ExitStack):
         return wait_for(current, 90)
 
     def _run(self, run_id):
-        return inspect.receipt(self._session, run_id).run
+        return inspect.get_receipt(self._session, run_id).run
 
     def lines(self, name):
         return (self.work / name).read_text().splitlines() if (self.work / name).exists() else []
@@ -144,13 +144,13 @@ class Campaign(ExitStack):
         for name in self._first_slots:
             lifecycle.pause(self._session, name)
         (self.work / "stop").touch()
-        wait_for(lambda: not any(each.last_run.run.status.is_live for each in inspect.tasks(self._session)))
-        wait_for(lambda: not any(each.run.status.is_live for each in inspect.runs(self._session, None, 1_000_000)))
+        wait_for(lambda: not any(each.last_run.run.status.is_live for each in inspect.list_tasks(self._session)))
+        wait_for(lambda: not any(each.run.status.is_live for each in inspect.list_runs(self._session, None, 1_000_000)))
         for node in (*self.workers, *self.schedulers):
             node.process.terminate()
         for node in (*self.workers, *self.schedulers):
             assert node.process.wait() == 0, node.process.log.read_text()
-        runs = [each.run for each in inspect.runs(self._session, None, 1_000_000)]
+        runs = [each.run for each in inspect.list_runs(self._session, None, 1_000_000)]
         self._check(runs)
         return Counter(f"{run.status} {run.outcome.reason or ''}".strip() for run in runs)
 
@@ -170,7 +170,7 @@ class Campaign(ExitStack):
             slots = int((max(run.due_at for run in own) - first).total_seconds()) + 1
             assert (name, sum(run.missed_count or 1 for run in own)) == (name, slots)
         for run in [run for run in runs if run.status == "succeeded"][:200]:
-            entries = inspect.transcript(self._session, run).read()
+            entries = inspect.open_transcript(self._session, run).read()
             assert [entry.text for entry in entries if entry.kind != "attempt"] == [f"{run.id}\n"]
         left = "SELECT (SELECT count(*) FROM procrastinate_jobs) + (SELECT count(*) FROM procrastinate_workers)"
         with self._session.store.backend.begin("read") as (connection, _):

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from remit.control import halt, lifecycle, secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.store.shared_transaction import as_shared
-from remit.transitions.slots import fire_due
+from remit.transitions.slots import fire_due_slots
 from tests.support.cli import Remit, processes_of, wait_for
 
 HOLD = "touch holding; while [ ! -e go ]; do sleep 0.05; done"
@@ -37,13 +37,13 @@ def test_a_job_commits_with_its_run_and_carries_only_its_id(shared):
     shared.enabled(runs_on="GPU")
     shared.advance(minutes=1)
     with pytest.raises(ZeroDivisionError), shared.store.write() as tx:
-        fire_due(tx, tx.now)
+        fire_due_slots(tx, tx.now)
         tx.prepare_commit()
         raise ZeroDivisionError
     assert (jobs(shared), shared.runs()) == ([], [])
     [run] = shared.fire_due()
     assert jobs(shared) == [("label:gpu", {"id": run.id}, "todo")]
-    start_cancel.cancel(shared.session, run.id)
+    run_actions.cancel(shared.session, run.id)
     assert jobs(shared) == shared.execute("SELECT * FROM offers") == []
 
 
@@ -126,7 +126,7 @@ def test_the_strictest_budget_holds_on_a_node_that_states_none(shared, model):
 @pytest.mark.parametrize(
     "stop",
     [
-        lambda session: start_cancel.cancel(session, "job"),
+        lambda session: run_actions.cancel(session, "job"),
         lambda session: lifecycle.revoke(session, "job"),
         lambda session: halt.halt(session),
     ],

@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from remit.control.queries import inspect
-from remit.control.queries.why import why
-from remit.control.runs import start_cancel
+from remit.control.queries.why import explain_task
+from remit.control.runs import run_actions
 from remit.control.webhooks import receive
 from remit.model.errors import NotFound, Refused
 from remit.model.ids import new_id
@@ -24,7 +24,7 @@ from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import handle_due_timers
 from remit.store.files import FileKind
-from remit.web.transcript import sheet_of
+from remit.web.transcript import read_transcript_page
 from tests.control.webhooks.sending import listening
 from tests.support.cli import wait_for
 from tests.support.receivers import Hook
@@ -60,7 +60,7 @@ def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(sha
     )
     run, other = shared.run(), shared.another_node()
     assert (printed := other.output(run)).split() == [str(n) for n in range(1, 200_001)]
-    last_page = sheet_of(other.store.run_files.open_transcript(run["id"]), None)
+    last_page = read_transcript_page(other.store.run_files.open_transcript(run["id"]), None)
     assert last_page.page_count > 1
     assert printed.endswith(last_page.blocks[0].text)
     with served(other) as server:
@@ -74,7 +74,7 @@ def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(sha
 
     shared.execute("UPDATE chunks SET data = overlay(data placing 'spoilt' from 1) WHERE start = 4194304")
     with pytest.raises(Refused, match="no longer matches"):
-        inspect.artifact(other.session, run["id"], "é/big")
+        inspect.get_artifact(other.session, run["id"], "é/big")
 
 
 def test_a_run_that_leaves_nothing_stores_nothing(shared):
@@ -97,7 +97,7 @@ def test_output_is_live_and_outlasts_an_absence_of_the_database(shared, postgres
         postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         wait_for(lambda: other.outcomes() == ["succeeded"])
     assert other.output(run) == "one\ntwo\n"
-    assert inspect.artifact(other.session, run["id"], "a")[1].open("rb").read() == b"kept\n"
+    assert inspect.get_artifact(other.session, run["id"], "a")[1].open("rb").read() == b"kept\n"
     assert shared.execute("SELECT name FROM files WHERE kind = 'note'") == [("n",)]
 
 
@@ -119,7 +119,7 @@ def test_a_retry_elsewhere_goes_on_with_the_transcript_and_feeds_the_chain_and_t
     [run], [child] = shared.runs(), shared.runs("yes")
     assert (shared.output(run), shared.output(child), shared.runs("no")) == ("NO\nAttempt 2.YES\n", "YES\n", [])
     assert [request.json["data"]["body"] for request in hook.requests] == ["YES\n"]
-    assert "NO" in why(shared.session, "no").last[-1]
+    assert "NO" in explain_task(shared.session, "no").last[-1]
     assert shared.execute("SELECT name FROM files WHERE kind = 'artifact'") == on_disk(other) == []
 
 
@@ -129,11 +129,11 @@ def test_an_event_taken_by_one_node_is_run_and_read_by_another(shared, http, mon
     (shared.work / "body").write_bytes(body := random.randbytes(600_000))
     first = sender.post(body).json()["run"]
     other.tick()
-    assert (shared.outcomes(), receive.body_of(other.session, "job", first)) == (["succeeded"], body)
+    assert (shared.outcomes(), receive.read_event_body(other.session, "job", first)) == (["succeeded"], body)
     second = sender.post(b"").json()["run"]
-    assert receive.body_of(other.session, "job", second) == b""
+    assert receive.read_event_body(other.session, "job", second) == b""
     with pytest.raises(NotFound, match="not kept"):
-        receive.body_of(other.session, "job", first)
+        receive.read_event_body(other.session, "job", first)
 
     with pytest.raises(ZeroDivisionError), shared.store.run_files.stage_event(first, body) as keep:  # noqa: SIM117
         with shared.store.write() as tx:
@@ -151,7 +151,7 @@ def test_a_cancel_does_not_wait_for_files_that_are_being_fetched(shared, monkeyp
         run = shared.fire()
         assert began.wait(60)
         assert loop.running == 1
-        start_cancel.cancel(shared.session, run.id)
+        run_actions.cancel(shared.session, run.id)
         wait_for(lambda: not loop.running)
         may_end.set()
     assert (shared.outcomes(), (shared.work / "ran").read_text()) == (["succeeded", "requested"], "\n")

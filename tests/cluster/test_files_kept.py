@@ -8,8 +8,8 @@ from pathlib import Path
 
 from remit.control import lifecycle, secrets
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
-from remit.delivery import Opened
+from remit.control.runs import run_actions
+from remit.delivery import PullRequestOpened
 from remit.model.ids import new_id
 from remit.scheduler.delivery import outbox_poller
 from remit.scheduler.delivery.deliver import claim_due_deliveries
@@ -54,7 +54,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
             courier = DeliverySender(node.store, node.home, lambda: other.session.config, lambda: None)
             courier.send(parcel)
             assert list(wait_for(lambda courier=courier: courier.results).values()) == [
-                Opened(github.pulls[0]["html_url"])
+                PullRequestOpened(github.pulls[0]["html_url"])
             ]
             assert github.git("rev-parse", work["branch"]).strip() == work["commit"]
             assert not os.listdir(node.home.root / "scratch")
@@ -68,7 +68,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
 def test_servers_at_once_hold_the_files_to_the_cap_and_take_no_more(shared):
     nodes = [shared, shared.another_node(), shared.another_node()]
     shared.approved(shell='head -c 100000 /dev/zero > "$REMIT_ARTIFACTS/a"; echo x > "$REMIT_NOTES/n"', overlap="queue")
-    made = [start_cancel.fire(shared.session, "job", key=key)[0].id for key in ("kept on record", *[None] * 5)]
+    made = [run_actions.start(shared.session, "job", key=key)[0].id for key in ("kept on record", *[None] * 5)]
     shared.tick()
     for node in nodes:
         node.configure('[retention]\ndisk = "250KiB"')
@@ -136,7 +136,7 @@ def test_a_local_home_is_taken_in_and_every_difference_is_named(shared):
         copy_files.copy_all(shared.store, local.home, lambda *counts, told=told: told.append(counts))
         assert (told, list(copy_files.compare_all(shared.store, local.home))) == ([(1, 2), (2, 2)], [])
     assert shared.output(run) == "said\n"
-    assert b"+new" in inspect.artifact(shared.session, run["id"], "changes.patch")[1].open("rb").read()
+    assert b"+new" in inspect.get_artifact(shared.session, run["id"], "changes.patch")[1].open("rb").read()
 
     shared.execute("UPDATE chunks SET data = overlay(data placing '!' from 1)")
     named = [Path(each.split()[0]).name for each in copy_files.compare_all(shared.store, local.home)]

@@ -6,7 +6,7 @@ from remit.control.queries import inspect
 from remit.model.errors import Refused
 from remit.model.worker import Role, Worker
 from remit.operations.migrate import migrate
-from remit.operations.open_store import open_in
+from remit.operations.open_store import open_home_store
 from remit.store import migrations, schema
 
 NEXT = f"""
@@ -42,7 +42,7 @@ def refusal(action, *arguments, **options):
 
 def test_it_is_upgraded_only_when_asked_and_alone(shared, newer, postgres):
     shared.approved()
-    assert refusal(open_in, shared.home, shared.url).message.endswith("pg_dump, and then: remit migrate")
+    assert refusal(open_home_store, shared.home, shared.url).message.endswith("pg_dump, and then: remit migrate")
     assert refusal(upgrade, shared, agreed=False).code == "declined"
     assert refusal(upgrade, shared).code == "in-use"
 
@@ -54,9 +54,9 @@ def test_it_is_upgraded_only_when_asked_and_alone(shared, newer, postgres):
 
     postgres.execute("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '601 s'", shared.url)
     assert [upgrade(shared).was for _ in range(2)] == [schema.VERSION, None]
-    open_in(shared.home, shared.url).close()
+    open_home_store(shared.home, shared.url).close()
     assert (shared.execute("SELECT * FROM novelties"), shared.state()) == ([], ("ready", None))
-    [change] = inspect.audit(shared.session, None, 1)
+    [change] = inspect.list_changes(shared.session, None, 1)
     assert (change.action, change.actor) == ("migrated", "tester")
 
 

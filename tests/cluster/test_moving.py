@@ -8,20 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from remit.app import settle_remains
+from remit.app import settle_abandoned_runs
 from remit.control import lifecycle, secrets
 from remit.control.queries import inspect
 from remit.control.runs import undo
 from remit.control.session import Session
-from remit.control.webhooks import secrets as hooks
-from remit.delivery import signing_key
+from remit.control.webhooks import webhook_secrets
+from remit.delivery import load_signing_key
 from remit.home import Home
 from remit.model.errors import Forbidden, Refused
+from remit.model.rules.watch_history import WatchHistory
 from remit.model.run import Attempt
-from remit.model.watch_history import WatchHistory
 from remit.operations import move_to_postgres
 from remit.operations.backups import restore
-from remit.operations.open_store import open_in
+from remit.operations.open_store import open_home_store
 from remit.store import Store
 from remit.store.admin import copy_files
 from remit.store.admin import copy_rows as rows
@@ -39,13 +39,13 @@ def url(postgres):
 
 def move(world, url):
     return move_to_postgres.move(
-        world.session, url, lambda _: True, settle_remains, lambda _: nullcontext(lambda *_: None)
+        world.session, url, lambda _: True, settle_abandoned_runs, lambda _: nullcontext(lambda *_: None)
     )
 
 
 def reopen(world, url):
     world.store.close()
-    open_in(world.home, url).close()
+    open_home_store(world.home, url).close()
     world.store = Store(world.home.database, "unused", url=url, clock=world._clock)
     world.session = Session(world.store, world.home, world.session.actor)
 
@@ -68,11 +68,11 @@ def test_all_of_a_home_arrives_and_goes_on(world, model, url):
     world.approved("agent", confined=True, prompt="Write.", model="scripted:any", permissions={"write": ["."]})
     script = 'echo . >> "$REMIT_NOTES/count"; wc -l < "$REMIT_NOTES/count" | tee "$REMIT_ARTIFACTS/count"'
     world.enable_all(job={"shell": script, "schedule": "every 1h", "webhook": True}, lost={}, queued={})
-    hook, key = hooks.rotate(world.session, "job"), signing_key(world.home)
+    hook, key = webhook_secrets.rotate(world.session, "job"), load_signing_key(world.home)
     before = [world.run("agent"), world.run()]
     lost = world.fire("lost")
     with world.store.write() as tx:  # as a worker that was killed leaves it
-        tx.runs.save([lost.started(world.session.find(tx, "lost").grant, tx.now)])
+        tx.runs.save([lost.as_running(world.session.find_task(tx, "lost").grant, tx.now)])
         tx.attempts.add([Attempt("lease", lost.id, 1, "gone", tx.now)])
     world.fire("queued")
     task = world.task()
@@ -84,14 +84,16 @@ def test_all_of_a_home_arrives_and_goes_on(world, model, url):
     reopen(world, url)
     assert [world.receipt(each["id"]) for each in before] == before and world.task() == task
     assert secrets.reveal(world.session, ["TOKEN"]) == {"TOKEN": "a-private-value"}
-    assert hooks.opened(world.home, hooks.describe(world.session, "job").stored) == hook.secret
-    assert undo.undo(world.session, before[0]["id"]).paths("remove") == [str(world.work / "new.txt")]
+    assert (
+        webhook_secrets.reveal_secret(world.home, webhook_secrets.describe(world.session, "job").stored) == hook.secret
+    )
+    assert undo.undo_run(world.session, before[0]["id"]).paths("remove") == [str(world.work / "new.txt")]
     world.url = url
     other = world.another_node()
     (other.home.root / "secrets.key").write_bytes((world.home.root / "secrets.key").read_bytes())
-    open_in(other.home, url).close()
-    assert (other.output(before[1]), signing_key(other.home)) == ("1\n", key)
-    assert inspect.artifact(other.session, before[1]["id"], "count")[1].open("rb").read() == b"1\n"
+    open_home_store(other.home, url).close()
+    assert (other.output(before[1]), load_signing_key(other.home)) == ("1\n", key)
+    assert inspect.get_artifact(other.session, before[1]["id"], "count")[1].open("rb").read() == b"1\n"
     other.tick()
     world.set_clock(task["next_run_at"])
     other.tick()
@@ -122,18 +124,18 @@ def test_an_earlier_format_by_the_command(remit, postgres):
 
 def test_neither_store_can_be_mistaken_for_the_other(world, url):
     world.enabled()
-    assert refusal(open_in, world.home, url).code == "not-moved"
+    assert refusal(open_home_store, world.home, url).code == "not-moved"
     kept = move(world, url).kept
-    assert refusal(open_in, world.home, None).message.endswith(f"remit restore {kept}")
+    assert refusal(open_home_store, world.home, None).message.endswith(f"remit restore {kept}")
     assert refusal(move_to_postgres.require_movable, world.home).code == "nothing-to-move"
     assert not world.home.database.exists()
 
     world.advance(minutes=3)
     back = restore.restore(world.home, world.session.actor, kept, lambda _: True, world._clock)
-    assert back.resettled.slots == 3 and "Stop every other node" in back.offer.warnings[0]
+    assert back.reconciliation.slots == 3 and "Stop every other node" in back.preview.warnings[0]
     reopen(world, None)
     assert world.state() == ("enabled", None)
-    assert refusal(open_in, world.home, url).code == "not-moved"
+    assert refusal(open_home_store, world.home, url).code == "not-moved"
 
 
 def test_what_stands_in_the_way(world, url, postgres):
@@ -141,10 +143,10 @@ def test_what_stands_in_the_way(world, url, postgres):
     with pytest.raises(Forbidden):
         move_to_postgres.move(member(world), url, None, None, None)
     assert refusal(move_to_postgres.require_movable, world.home).code == "in-use"
-    with closing(open_in(world.home, None)):
+    with closing(open_home_store(world.home, None)):
         assert refusal(move, world, url).code == "in-use"
     (node := Home(world.root / "node")).create()
-    with closing(open_in(node, url)):
+    with closing(open_home_store(node, url)):
         assert "on every node" in refusal(move, world, url).message
     postgres.execute("INSERT INTO halts (actor, at) VALUES ('someone', 1)", url)
     assert refusal(move, world, url).code == "not-empty"
@@ -163,15 +165,15 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
         with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
             patched.setattr(module, step, cut_off)
             move(world, url)
-        assert refusal(open_in, node, url).code == "moving"
+        assert refusal(open_home_store, node, url).code == "moving"
         reopen(world, None)
     lifecycle.delete(world.session, "job")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(move_to_postgres, "fsync_path", cut_off)  # just after the old store has been set aside
         move(world, url)
-    assert refusal(open_in, world.home, None).code == "moved"
+    assert refusal(open_home_store, world.home, None).code == "moved"
     reopen(world, url)
-    open_in(node, url).close()
+    open_home_store(node, url).close()
     assert (world.state()[0], len(world.runs()), world.output(run)) == ("deleted", 2, "printed\n")
 
 

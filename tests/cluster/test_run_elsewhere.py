@@ -4,7 +4,7 @@ import threading
 from types import SimpleNamespace
 
 from remit.cli.commands.run import _wait_for_other_worker
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.runner.job import OwnerQuestion
 from remit.scheduler.settle import record_questions
 
@@ -20,7 +20,7 @@ def test_it_says_how_to_answer_a_question(shared):
 
     _wait_for_other_worker(stderr, shared.session, run, printer, threading.Event())
 
-    assert told == [f"job is waiting for you: remit answer {short(run.id)} 'TEXT'"]
+    assert told == [f"job is waiting for you: remit answer {shorten_id(run.id)} 'TEXT'"]
 
 
 def test_an_interrupt_while_the_store_is_away_cancels_the_run_when_it_is_back(shared, postgres):

@@ -5,7 +5,7 @@ import pytest
 from remit import worker_wakeup
 from remit.control.queries import inspect
 from remit.control.runs import undo
-from remit.control.runs.undo import undo_on
+from remit.control.runs.undo import undo_on_node
 from remit.model.errors import Refused
 from remit.model.worker import Role, Worker
 from remit.store.undo_requests import UNDO_TIMEOUT_SECONDS
@@ -22,12 +22,12 @@ def test_undo_is_carried_out_by_a_worker_on_the_node_of_the_run(shared, model):
     laptop = shared.another_node()
 
     with pytest.raises(Refused, match="on another machine, and no worker there answers"):
-        undo.undo(laptop.session, run["id"])
+        undo.undo_run(laptop.session, run["id"])
     with laptop.serving(Role.WORKER), shared.serving(Role.WORKER):
-        assert (undo.plan(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "after")
-        assert (undo.undo(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "before")
+        assert (undo.plan_undo(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "after")
+        assert (undo.undo_run(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "before")
 
-    [change] = inspect.audit(laptop.session, "job", 1)
+    [change] = inspect.list_changes(laptop.session, "job", 1)
     assert (change.action, change.actor) == ("undid", "tester")
     assert shared.execute("SELECT id FROM undoings") == shared.execute("SELECT id FROM procrastinate_jobs") == []
 
@@ -40,7 +40,7 @@ def test_the_asker_is_told_of_an_error_on_the_node_that_has_the_files(shared, mo
     shared.approved(runs_on="elsewhere")
     run, laptop = shared.fire(), shared.another_node()
     with shared.loop(Role.WORKER), pytest.raises(Refused, match=r"met an error: .* Permission denied"):
-        undo_on(laptop.session, worker_wakeup.get_node_id(shared.home), run, None)
+        undo_on_node(laptop.session, worker_wakeup.get_node_id(shared.home), run, None)
 
 
 def test_a_request_that_its_asker_could_not_withdraw_lapses(shared):

@@ -10,15 +10,14 @@ from standardwebhooks import Webhook
 
 from remit import vault
 from remit.control import deliveries, halt, key_check, lifecycle, secrets
-from remit.control.webhooks import secrets as hooks
-from remit.delivery import signing_key
+from remit.control.webhooks import webhook_secrets
+from remit.delivery import load_signing_key
 from remit.model.errors import BadInput, Refused
 from remit.model.worker import Role
 from remit.operations.backups import after_restore, create
 from remit.operations.doctor.findings import Installation
-from remit.operations.doctor.store import store as check_store
-from remit.operations.open_store import database_url as named_url
-from remit.operations.open_store import open_in
+from remit.operations.doctor.store import check_store
+from remit.operations.open_store import open_home_store, read_database_url
 from remit.operations.service import files
 from remit.operations.service import install as service
 from tests.operations.conftest import stand_ins, system  # noqa: F401
@@ -59,27 +58,29 @@ def test_a_node_never_makes_a_second_key(shared):
 
 def test_a_webhooks_secret_binds_the_key_too(shared):
     shared.enable_all(job={"webhook": True})
-    hooks.rotate(shared.session, "job")
-    assert refusal(hooks.rotate, shared.another_node().session, "job").code == "secret-key"
+    webhook_secrets.rotate(shared.session, "job")
+    assert refusal(webhook_secrets.rotate, shared.another_node().session, "job").code == "secret-key"
 
 
 def test_every_node_signs_with_one_key(shared):
     other = shared.another_node()
-    its_own = signing_key(other.home)
+    its_own = load_signing_key(other.home)
     with Hook() as hook:
         for node in (shared, other):
-            open_in(node.home, shared.url).close()
+            open_home_store(node.home, shared.url).close()
             node.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
-        assert "Copy secrets.key" in refusal(key_check.require_to_work, other.store, other.home).message
-        assert refusal(deliveries.try_channel, other.session, "ops") and "lacks the key that signs" in doctor(other)
+        assert "Copy secrets.key" in refusal(key_check.require_shared_keys, other.store, other.home).message
+        assert refusal(deliveries.send_test_message, other.session, "ops") and "lacks the key that signs" in doctor(
+            other
+        )
         shutil.copy(vault.key_file(shared.home), vault.key_file(other.home))
         for node in (shared, other):
-            open_in(node.home, shared.url).close()
-            deliveries.try_channel(node.session, "ops")
+            open_home_store(node.home, shared.url).close()
+            deliveries.send_test_message(node.session, "ops")
     for request in hook.wait_for(2):
-        Webhook(deliveries.signing_key(shared.session)).verify(request.body, request.headers)
+        Webhook(deliveries.get_signing_key(shared.session)).verify(request.body, request.headers)
     assert [each.read_text().strip() for each in (other.home.root / "replaced").iterdir()] == [its_own]
-    assert refusal(open_in, other.home, None).code == "moved"
+    assert refusal(open_home_store, other.home, None).code == "moved"
 
 
 def dump_of(postgres, url):
@@ -88,19 +89,19 @@ def dump_of(postgres, url):
 
 @pytest.mark.parametrize("is_in_clear", [False, True])
 def test_no_dump_has_the_signing_key(shared, postgres, is_in_clear):
-    key = signing_key(shared.home)
+    key = load_signing_key(shared.home)
     if is_in_clear:  # as format 0003 kept it
         shared.execute(f"INSERT INTO marks VALUES ('signing-key', '{key}')")
         (shared.home.root / "webhook.key").unlink()
-    open_in(shared.home, shared.url).close()
-    assert signing_key(shared.home) == key and key[6:30] not in dump_of(postgres, shared.url)
+    open_home_store(shared.home, shared.url).close()
+    assert load_signing_key(shared.home) == key and key[6:30] not in dump_of(postgres, shared.url)
 
     other, third = shared.another_node(), shared.another_node()
     secrets.put(other.session, "FIRST", "under-a-key-of-its-own")
     for node in (shared, third):
         shutil.copy(vault.key_file(other.home), vault.key_file(node.home))
-        open_in(node.home, shared.url).close()
-    assert signing_key(third.home) == key
+        open_home_store(node.home, shared.url).close()
+    assert load_signing_key(third.home) == key
 
 
 def test_resettling_carries_over_from_the_old_database(shared, postgres):
@@ -115,17 +116,17 @@ def test_resettling_carries_over_from_the_old_database(shared, postgres):
     shared.url = url
     node = shared.another_node()
     shutil.copy(vault.key_file(shared.home), vault.key_file(node.home))
-    assert refusal(lambda: after_restore.resettle_database(node.session, old_url=url)).code == "same-store"
+    assert refusal(lambda: after_restore.reconcile_postgres(node.session, old_url=url)).code == "same-store"
 
-    carried = after_restore.resettle_database(node.session, old_url=old_url).carried_over
-    assert (carried.paused, carried.deleted, halt.current(node.session)) == (["job"], ["gone"], None)
+    carried = after_restore.reconcile_postgres(node.session, old_url=old_url).carried_over
+    assert (carried.paused, carried.deleted, halt.get_current(node.session)) == (["job"], ["gone"], None)
     assert (node.state(), node.state("kept")) == (("paused", "requested"), ("enabled", None))
     assert secrets.reveal(node.session, ["TOKEN"]) == {"TOKEN": "the-value-since-then"}
 
 
 @pytest.mark.parametrize("nothing_ran", [False, True])
 def test_a_dump_is_restored_and_replays_nothing(shared, postgres, nothing_ran):
-    open_in(shared.home, shared.url).close()
+    open_home_store(shared.home, shared.url).close()
     assert "pg_dump" in refusal(create.back_up, shared.session, shared.work / "backup.tar.gz").message
     shared.enable_all(job={"shell": "echo once", "schedule": "every 1m"}, queued={})
     ran, dump, url = shared.run(), shared.work / "remit.dump", postgres.empty_database()
@@ -137,14 +138,14 @@ def test_a_dump_is_restored_and_replays_nothing(shared, postgres, nothing_ran):
     shared.advance(minutes=1)
     shared.url = url
     node = shared.another_node()
-    assert refusal(open_in, node.home, url).message.endswith("remit resettle")
+    assert refusal(open_home_store, node.home, url).message.endswith("remit resettle")
     if not nothing_ran:
-        with closing(open_in(node.home, url, restored_too=True)):
-            assert refusal(after_restore.resettle_database, node.session).code == "in-use"
+        with closing(open_home_store(node.home, url, allow_restored=True)):
+            assert refusal(after_restore.reconcile_postgres, node.session).code == "in-use"
 
-    after_restore.resettle_database(node.session, nothing_ran=nothing_ran)
+    after_restore.reconcile_postgres(node.session, nothing_ran=nothing_ran)
 
-    open_in(node.home, url).close()
+    open_home_store(node.home, url).close()
     assert halt.lift(node.session) is not nothing_ran
     node.tick()
     after = "succeeded" if nothing_ran else "restored"
@@ -171,10 +172,10 @@ def test_the_doctor_looks_at_the_database_and_changes_nothing(shared, postgres, 
 def test_a_workers_service_gets_the_url_from_a_private_file(shared, system, monkeypatch):  # noqa: F811
     monkeypatch.setenv("REMIT_DATABASE_URL", url := shared.url.replace("remit@", "remit:hunter2@"))
     monkeypatch.setenv("PGSSLMODE", "prefer")
-    arguments = files.arguments_for(True, [" GPU", "big,gpu"])
+    arguments = files.build_arguments(True, [" GPU", "big,gpu"])
     with shared.another_node().loop(Role.WORKER):  # which is not this node's
         standing = service.install(shared.session, None, arguments)
-    unit, kept = files.of_home(service.this_machines(), shared.home).text, shared.home.root / "service.url"
+    unit, kept = files.find_for_home(service.choose_manager(), shared.home).text, shared.home.root / "service.url"
     assert standing.is_worker and "PGSSLMODE" in str(standing.warnings)
     assert 'remit worker "--label=gpu" "--label=big"\n' in unit and f"REMIT_DATABASE_URL_FILE={kept}" in unit
     assert "hunter2" not in unit + str(standing) + str(system.changes())
@@ -182,15 +183,15 @@ def test_a_workers_service_gets_the_url_from_a_private_file(shared, system, monk
     with monkeypatch.context() as patched:
         patched.delenv("REMIT_DATABASE_URL")
         patched.setenv("REMIT_DATABASE_URL_FILE", str(kept))
-        assert named_url() == url
+        assert read_database_url() == url
         service.install(shared.session, None, arguments)
         assert "restart" not in str(system.changes())
         patched.setenv("REMIT_DATABASE_URL_FILE", "/etc/remit.url")
         with pytest.raises(BadInput, match="which runs may read"):
-            named_url()
+            read_database_url()
         patched.setenv("REMIT_DATABASE_URL_FILE", url)
         with pytest.raises(BadInput, match=r"^The file that REMIT_DATABASE_URL_FILE names cannot be read: [\w ]+\.$"):
-            named_url()
+            read_database_url()
     monkeypatch.setenv("REMIT_DATABASE_URL", shared.url)
     service.install(shared.session, None, arguments)
     assert "restart" in str(system.changes())
@@ -198,4 +199,4 @@ def test_a_workers_service_gets_the_url_from_a_private_file(shared, system, monk
     assert not kept.exists()
     for wrong in ((False, ["gpu"]), (True, ["two words"])):
         with pytest.raises(BadInput):
-            files.arguments_for(*wrong)
+            files.build_arguments(*wrong)

@@ -3,17 +3,17 @@
 import pytest
 
 from remit.cli.commands.workers import workers as list_workers
-from remit.cli.render.runs import run_table
-from remit.cli.render.tasks import task_details
+from remit.cli.render.runs import print_run_table
+from remit.cli.render.tasks import print_task_details
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.approval import review
-from remit.control.approval.approve import Terms, offers
+from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.queries import inspect, metrics, why, workers
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.operations.doctor.findings import Installation
-from remit.operations.doctor.scheduler import scheduler
+from remit.operations.doctor.scheduler import check_scheduler
 from remit.operations.service import files
 from remit.operations.service import install as service
 from tests.api.routes import checked
@@ -32,11 +32,14 @@ def with_gpu(world):
 
 
 def listed(session):
-    return [documents.worker(each) for each in workers.fleet(session).workers]
+    return [documents.worker(each) for each in workers.get_fleet(session).workers]
 
 
 def figures(world):
-    return {each.name: each.values for each in metrics.measure(world.session, metrics.Finishes(), world.session.config)}
+    return {
+        each.name: each.values
+        for each in metrics.measure(world.session, metrics.FinishedRunCounter(), world.session.config)
+    }
 
 
 def test_another_nodes_worker_is_seen_as_it_works_drains_and_leaves(shared):
@@ -77,24 +80,24 @@ def test_a_member_sees_neither_hosts_nor_the_runs_of_others(world):
     with world.loop(Role.SERVE):
         [seen] = listed(second := member(world))
         assert (seen["host"], seen["role"]) == (None, "serve")
-        assert workers.fleet(second).unserved == []
+        assert workers.get_fleet(second).unserved == []
 
 
 @pytest.mark.postgres
 def test_every_surface_says_that_no_worker_has_the_label(world, http, capsys):
     world.enabled(runs_on="gpu", schedule="every 1h", grace="5m")
-    [reviewed] = review.reviews(world.session, offers(world.session, ["job"], Terms()))
+    [reviewed] = review.build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))
     assert f"Its runs would wait. {LACK}" in reviewed.warnings
-    assert LACK in why.why(world.session, "job").next
+    assert LACK in why.explain_task(world.session, "job").next
     world.advance(hours=1)
     [run] = world.fire_due()
     with world.another_node().loop(Role.SERVE):
         assert world.receipt(run.id)["message"] == LACK
-        told = why.why(world.session, "job")
+        told = why.explain_task(world.session, "job")
         assert told.now[0].endswith(LACK) and LACK not in told.next
         for show in (
-            lambda out: run_table(out, inspect.runs(world.session, None, 5)),
-            lambda out: task_details(out, inspect.task(world.session, "job")),
+            lambda out: print_run_table(out, inspect.list_runs(world.session, None, 5)),
+            lambda out: print_task_details(out, inspect.get_task(world.session, "job")),
             lambda _: list_workers(),
         ):
             show(Terminal(False))
@@ -105,7 +108,11 @@ def test_every_surface_says_that_no_worker_has_the_label(world, http, capsys):
         person = Person(http)
         for path in ("/workers", "/runs", f"/runs/{run.id}"):
             assert "remit worker --label gpu" in person.client.get(path).text
-        [failure] = [each for each in scheduler(Installation(world.home, opened=world.session)) if each.status != "ok"]
+        [failure] = [
+            each
+            for each in check_scheduler(Installation(world.home, opened_session=world.session))
+            if each.status != "ok"
+        ]
         assert (failure.status, failure.fix) == ("failure", "Start one that has: remit worker --label gpu")
         assert figures(world)["runs_unserved"] == {None: 1}
     world.now = run.start_by
@@ -126,7 +133,7 @@ def test_a_run_with_no_worker_at_all_says_so(world):
 def test_health_is_that_of_this_nodes_scheduler(shared):
     other = shared.another_node()
     with other.loop(Role.SERVE):
-        assert [metrics.scheduler_health(each.store, each.home) for each in (shared, other)] == ["down", "ok"]
+        assert [metrics.check_scheduler_health(each.store, each.home) for each in (shared, other)] == ["down", "ok"]
 
 
 def test_a_node_with_no_sandbox_takes_no_runs_unless_that_is_meant(shared, tmp_path):
@@ -151,8 +158,8 @@ def test_nor_does_its_service(shared, system, monkeypatch):  # noqa: F811
 
     monkeypatch.setattr("remit.sandbox.choose.choose_sandbox", broken)
     with pytest.raises(Refused, match=r"Install one\..* remit service install --worker --even-without-sandbox$"):
-        service.install(shared.session, None, files.arguments_for(True, ()))
-    service.install(shared.session, None, files.arguments_for(True, (), even_without_sandbox=True))
-    assert "remit worker --even-without-sandbox\n" in files.of_home(service.this_machines(), shared.home).text
+        service.install(shared.session, None, files.build_arguments(True, ()))
+    service.install(shared.session, None, files.build_arguments(True, (), even_without_sandbox=True))
+    assert "remit worker --even-without-sandbox\n" in files.find_for_home(service.choose_manager(), shared.home).text
     shared.configure("[scheduler]\nworkers = 0")  # a server that takes no runs needs none
     service.install(shared.session)

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from remit.control import inbox, lifecycle
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.control.tasks import propose
 from remit.model.access.actor import Actor
 from remit.model.errors import BadInput, NotFound, Refused
@@ -15,7 +15,7 @@ from remit.model.grants.grant import Rights
 
 def test_a_draft_cannot_run_or_be_enabled(world):
     world.apply(job={"shell": "true", "schedule": "every 1m"})
-    for action in (start_cancel.fire, lifecycle.enable, lifecycle.resume, lifecycle.pause, lifecycle.revoke):
+    for action in (run_actions.start, lifecycle.enable, lifecycle.resume, lifecycle.pause, lifecycle.revoke):
         with pytest.raises(Refused):
             action(world.session, "job")
     world.advance(minutes=5)
@@ -35,9 +35,9 @@ def test_a_change_stops_an_enabled_task_and_no_change_does_nothing(world):
     keys = {"shell": "true", "schedule": "every 1m"}
     world.apply(job=keys)
     world.approve(enable=True)
-    before = world.task(), inspect.audit(world.session, None, 100)
+    before = world.task(), inspect.list_changes(world.session, None, 100)
     assert world.apply(job=keys)[0].change == "unchanged"
-    assert (world.task(), inspect.audit(world.session, None, 100)) == before
+    assert (world.task(), inspect.list_changes(world.session, None, 100)) == before
 
     assert world.apply(job=keys | {"shell": "date"})[0].stopped
     task = world.task()
@@ -54,7 +54,7 @@ def test_going_back_to_an_approved_text_needs_review_again(world):
 
 def test_approval_binds_what_was_shown(world):
     world.apply(job={"shell": "true"}, other={"shell": "true"})
-    shown = offers(world.session, ["other", "job"], Terms())
+    shown = make_offers(world.session, ["other", "job"], GrantTerms())
     world.apply(job={"shell": "rm -r ."})
     with pytest.raises(Refused, match="revision 2, not 1"):
         approve(world.session, shown, enable=True)
@@ -63,7 +63,7 @@ def test_approval_binds_what_was_shown(world):
 
 def test_an_approval_shown_before_a_revocation_does_not_undo_it(world):
     world.approved()
-    shown = offers(world.session, ["job"], Terms())
+    shown = make_offers(world.session, ["job"], GrantTerms())
     lifecycle.revoke(world.session, "job")
     with pytest.raises(Refused, match="changed during review"):
         approve(world.session, shown, enable=False)
@@ -95,14 +95,14 @@ def test_expiry_needs_attention_and_resume_restores_the_earlier_state(world, ear
         world.tick()
     assert world.state() == ("needs_attention", "grant-expired")
     assert world.task()["next_run_at"] is None
-    for action in (start_cancel.fire, lifecycle.resume, lifecycle.enable):
+    for action in (run_actions.start, lifecycle.resume, lifecycle.enable):
         with pytest.raises(Refused, match="expired"):
             action(world.session, "job")
     assert world.approve().state == "needs_attention"
     assert world.notices() == ["attention"]
     assert lifecycle.resume(world.session, "job").state == earlier
     assert world.notices() == []
-    assert "needs_attention" in [each.action for each in inspect.audit(world.session, "job", 9)]
+    assert "needs_attention" in [each.action for each in inspect.list_changes(world.session, "job", 9)]
 
 
 def test_pausing_does_not_make_resume_enable_what_never_was(world):
@@ -129,9 +129,9 @@ def test_delete_keeps_history_and_frees_the_name(world):
     old = world.enabled()
     receipt = world.run()
     lifecycle.delete(world.session, "job")
-    assert inspect.tasks(world.session) == []
+    assert inspect.list_tasks(world.session) == []
     with pytest.raises(Refused, match="deleted"):
-        start_cancel.fire(world.session, "job")
+        run_actions.start(world.session, "job")
     new = world.apply(job={"shell": "date"})[0].task
     assert (new.id != old.id, new.revision.number, world.runs()) == (True, 1, [])
     assert world.runs(old.id) == [receipt]
@@ -139,14 +139,14 @@ def test_delete_keeps_history_and_frees_the_name(world):
 
 def test_a_duplicate_is_a_draft(world):
     original = world.enabled()
-    copies = [propose.duplicate(world.session, "job", None, None) for _ in range(2)]
+    copies = [propose.duplicate_task(world.session, "job", None, None) for _ in range(2)]
     assert [(each.name, each.state, each.grant) for each in copies] == [
         ("job-copy", "draft", None),
         ("job-copy-2", "draft", None),
     ]
     assert copies[0].definition == original.definition
     with pytest.raises(Refused, match="already"):
-        propose.duplicate(world.session, "job", "job-copy", None)
+        propose.duplicate_task(world.session, "job", "job-copy", None)
 
 
 def test_a_stale_revision_changes_nothing(world):
@@ -162,7 +162,7 @@ def test_every_change_names_its_actor(world):
     world.session.actor = Actor("second", "owner")
     for action in (lifecycle.pause, lifecycle.pause, lifecycle.resume, lifecycle.revoke, lifecycle.delete):
         action(world.session, "job")
-    assert [(each.actor, each.action) for each in reversed(inspect.audit(world.session, "job", 100))] == [
+    assert [(each.actor, each.action) for each in reversed(inspect.list_changes(world.session, "job", 100))] == [
         *(("tester", action) for action in ("created", "approved", "enabled")),
         *(("second", action) for action in ("paused", "resumed", "revoked", "deleted")),
     ]
@@ -172,9 +172,9 @@ def test_another_owner_sees_nothing(world):
     task = world.approved(shell="false")
     run = world.run()
     other = replace(world.session, actor=Actor("other", "other"))
-    assert inspect.tasks(other) == inspect.runs(other, None, 9) == inspect.audit(other, None, 9) == []
-    assert inbox.notices(other, 9) == []
-    for action, name in [(lifecycle.delete, "job"), (lifecycle.delete, task.id), (inspect.receipt, run["id"])]:
+    assert inspect.list_tasks(other) == inspect.list_runs(other, None, 9) == inspect.list_changes(other, None, 9) == []
+    assert inbox.list_notices(other, 9) == []
+    for action, name in [(lifecycle.delete, "job"), (lifecycle.delete, task.id), (inspect.get_receipt, run["id"])]:
         with pytest.raises(NotFound):
             action(other, name)
 
@@ -209,16 +209,16 @@ def test_taking_a_name_from_another_manifest_is_pointed_out(world):
 
 def test_a_task_with_the_longest_name_can_be_duplicated(world):
     world.approved(name := "n" * 64)
-    copies = [propose.duplicate(world.session, name, None, None).name for _ in range(2)]
+    copies = [propose.duplicate_task(world.session, name, None, None).name for _ in range(2)]
     assert copies == [f"{name[:59]}-copy", f"{name[:57]}-copy-2"]
 
 
 def test_many_are_approved_together_or_not_at_all(world):
     world.apply(**{name: {"shell": "true", "permissions": {"unconfined": True}} for name in ("a", "b", "c")})
-    accepted = offers(world.session, None, Terms())
+    accepted = make_offers(world.session, None, GrantTerms())
     lifecycle.delete(world.session, "c")
     with pytest.raises(Refused, match="c has been deleted"):
         approve(world.session, accepted, enable=True)
     assert world.state("a") == ("draft", None)
     approve(world.session, accepted[:2], enable=True)
-    assert [each.action for each in inspect.audit(world.session, "b", 5)] == ["enabled", "approved", "created"]
+    assert [each.action for each in inspect.list_changes(world.session, "b", 5)] == ["enabled", "approved", "created"]

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from remit.control import lifecycle
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from tests.support.in_process import commands
 from tests.support.pages import Person
 
@@ -14,7 +14,7 @@ JOB = {"shell": "true", "schedule": "every 1m", "permissions": {"unconfined": Tr
 
 
 def approve_all(world):
-    return approve(world.session, offers(world.session, None, Terms()), enable=True)
+    return approve(world.session, make_offers(world.session, None, GrantTerms()), enable=True)
 
 
 def paused_and_changed(world):

@@ -10,8 +10,8 @@ import pytest
 
 from remit import vault
 from remit.control import secrets
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.approval.review import build_reviews
 from remit.control.queries import inspect
 from remit.model.access.actor import Actor
 from remit.model.errors import BadInput, Refused
@@ -23,7 +23,7 @@ AGENT = {"prompt": "Look.", "model": "anthropic:claude-sonnet-5-5"}
 
 
 def reviewed(world):
-    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def test_the_commands(remit):
@@ -73,7 +73,7 @@ def test_a_terminal_hides_the_value_and_refuses_a_paste_of_several_lines(remit, 
 def test_bad_secrets_are_refused(world, name, value, words):
     with pytest.raises(BadInput, match=words):
         secrets.put(world.session, name, value)
-    assert secrets.listed(world.session) == []
+    assert secrets.list_secrets(world.session) == []
 
 
 def test_first_secrets_set_at_once_share_one_private_key(world):
@@ -89,7 +89,7 @@ def test_a_secret_belongs_to_one_owner_and_name(world):
     other = replace(world.session, actor=Actor("someone", "other"))
     with world.store.write() as tx:
         tx.owners.add(Person("other", is_admin=True))
-    assert secrets.listed(other) == inspect.audit(other, None, 10) == []
+    assert secrets.list_secrets(other) == inspect.list_changes(other, None, 10) == []
     for moved in (replace(kept, name="B"), replace(kept, owner="other")):
         with pytest.raises(Refused, match="does not fit"):
             vault.reveal(world.home, {moved.name: moved}, [moved.name])
@@ -99,9 +99,9 @@ def test_changes_are_audited(world):
     secrets.put(world.session, "A", "hunter22")
     secrets.put(world.session, "A", "hunter33")
     secrets.delete(world.session, "A")
-    assert [(each.action, each.actor, each.task, each.detail) for each in inspect.audit(world.session, None, 9)] == [
-        (f"secret-{action}", "tester", None, {"secret": "A"}) for action in ("deleted", "replaced", "set")
-    ]
+    assert [
+        (each.action, each.actor, each.task, each.detail) for each in inspect.list_changes(world.session, None, 9)
+    ] == [(f"secret-{action}", "tester", None, {"secret": "A"}) for action in ("deleted", "replaced", "set")]
 
 
 @pytest.mark.parametrize(("content", "words"), [(None, "missing"), ("", "damaged"), ("A" * 43 + "=", "does not fit")])
@@ -141,7 +141,7 @@ def test_approval_keeps_a_model_key_and_never_overwrites_one(world, monkeypatch)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "first-dummy-key")
     world.apply(job=AGENT)
     assert "Approval keeps ANTHROPIC_API_KEY" in str(reviewed(world).warnings)
-    assert secrets.listed(world.session) == []
+    assert secrets.list_secrets(world.session) == []
     world.approve()
     assert "ANTHROPIC_API_KEY" not in str(reviewed(world).warnings)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "second-dummy-key")
@@ -155,7 +155,7 @@ def test_approval_keeps_a_model_key_and_never_overwrites_one(world, monkeypatch)
 def test_a_key_set_during_review_stays(world, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "first-dummy-key")
     world.apply(job=AGENT)
-    offered = offers(world.session, ["job"], Terms())
+    offered = make_offers(world.session, ["job"], GrantTerms())
     secrets.put(world.session, "ANTHROPIC_API_KEY", "second-dummy-key")
     approve(world.session, offered, enable=False)
     assert secrets.reveal(world.session, ["ANTHROPIC_API_KEY"]) == {"ANTHROPIC_API_KEY": "second-dummy-key"}
@@ -175,7 +175,7 @@ def test_a_key_is_not_kept_without_the_address_that_it_is_for(world, monkeypatch
     world.apply(job={"prompt": "Say hello.", "model": "anthropic:any"})
     assert "Approval does not keep ANTHROPIC_API_KEY" in str(reviewed(world).warnings)
     world.approve()
-    assert secrets.listed(world.session) == []
+    assert secrets.list_secrets(world.session) == []
     world.configure('[providers.anthropic]\nurl = "http://proxy.example"')
     world.approve()
     assert secrets.find(world.session, "ANTHROPIC_API_KEY").tasks == ("job",)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 
-from remit.model.watch_history import MANY_CALLS
+from remit.model.rules.watch_history import MANY_CALLS
 from tests.differential.check import Fault, check, run_nights_bare
 from tests.differential.machine import IN_TMP, OUTSIDE_TMP, Job, Machine
 from tests.support import forking

@@ -3,7 +3,7 @@
 Never adapt one to Remit. If it fails the check, the fault is Remit's.
 """
 
-from remit.model.watch_history import MANY_CALLS
+from remit.model.rules.watch_history import MANY_CALLS
 from tests.differential.machine import Job
 from tests.differential.services import HeldLock, Mail, Redis, Shop, Syslog, Website
 

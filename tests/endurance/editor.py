@@ -31,7 +31,7 @@ class Editor:
     def _look(self):
         """Its state and revision, and the length of its audit trail."""
         session = self._site.session
-        if "edited" not in inspect.task_names(session):
+        if "edited" not in inspect.list_task_names(session):
             return (None, 0), 0
-        task = inspect.task(session, "edited").task
-        return (task.state, task.revision.number), len(inspect.audit(session, "edited", EVERYTHING))
+        task = inspect.get_task(session, "edited").task
+        return (task.state, task.revision.number), len(inspect.list_changes(session, "edited", EVERYTHING))

@@ -47,8 +47,8 @@ def gather(site, caller, stopped_at, orphans):
         stopped_at,
         orphans,
         [*caller.surprises, *(log[-1000:] for log in logs if "Traceback" in log or "internal error" in log)],
-        inspect.runs(site.session, None, EVERYTHING),
-        deliveries.listed(site.session, EVERYTHING)[::-1],
+        inspect.list_runs(site.session, None, EVERYTHING),
+        deliveries.list_deliveries(site.session, EVERYTHING)[::-1],
         _damage(site.session.home.database),
     )
 

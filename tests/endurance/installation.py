@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 import httpx2
 
 from remit.control.accounts import tokens
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.session import Session
 from remit.control.tasks import propose
-from remit.control.webhooks import secrets
+from remit.control.webhooks import webhook_secrets
 from remit.home import Home
 from remit.model.access.actor import Actor
 from remit.store import Store
@@ -51,9 +51,9 @@ class Installation(ExitStack):
         store = self.enter_context(closing(Store(home.database, "owner")))
         self.session = session = Session(store, home, Actor("tester", "owner"))
         self.tasks = load.tasks(self.remit.work, every=every, agent_every=agent_every)
-        propose.apply_read(session, propose.read(session, [self.remit.manifest(**self.tasks)]))
-        self.enabled = approve(session, offers(session, None, Terms()), enable=True)
-        self._hook = secrets.rotate(session, "hook")
+        propose.apply_manifests(session, propose.load_manifests(session, [self.remit.manifest(**self.tasks)]))
+        self.enabled = approve(session, make_offers(session, None, GrantTerms()), enable=True)
+        self._hook = webhook_secrets.rotate(session, "hook")
         bearer = {"Authorization": f"Bearer {tokens.create(session, 'load', ['admin']).text}"}
         self.url = f"http://127.0.0.1:{port}"
         self.api = self.enter_context(httpx2.Client(base_url=self.url, headers=bearer, timeout=120, trust_env=False))

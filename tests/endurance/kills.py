@@ -139,7 +139,7 @@ class Campaign(ExitStack):
         self._caller.finish()
         wait_for(lambda: not self._caller.is_alive(), _PATIENCE)
         stopped_at = session.store.clock()
-        for task in (each.task for each in inspect.tasks(session) if each.task.next_run_at):
+        for task in (each.task for each in inspect.list_tasks(session) if each.task.next_run_at):
             lifecycle.pause(session, task.name)
         with suppress(AssertionError):  # the audit names whatever is stuck
             wait_for(self._is_quiet, _PATIENCE)
@@ -152,7 +152,9 @@ class Campaign(ExitStack):
         with self.site.session.store.read() as tx:
             if tx.runs.list_live(*(status for status in Status if status.is_live)):
                 return False
-        return all(each.status != "pending" for each in deliveries.listed(self.site.session, evidence.EVERYTHING))
+        return all(
+            each.status != "pending" for each in deliveries.list_deliveries(self.site.session, evidence.EVERYTHING)
+        )
 
 
 def main(kills=500, seed=0):

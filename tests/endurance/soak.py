@@ -75,7 +75,9 @@ def main(minutes=20):
         process = site.remit.serve()
         server, samples, children = psutil.Process(process.pid), [], set()
         browser = site.enter_context(httpx2.Client(base_url=site.url, timeout=120, trust_env=False))
-        browser.base_url = site.url + browser.get(signing_in.link(site.session, url=site.url)).headers["location"]
+        browser.base_url = (
+            site.url + browser.get(signing_in.create_link(site.session, url=site.url)).headers["location"]
+        )
         requests, began = visits(site, browser), time.monotonic()
         while (elapsed := time.monotonic() - began) < 60 * minutes:
             next(requests).raise_for_status()

@@ -4,7 +4,7 @@ import json
 
 from remit.control.tasks import propose
 from remit.manifest import keys
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.definition import Definition
 from remit.validation import Section
 from tests.fuzz.targets import check_message
@@ -39,12 +39,12 @@ ONCE_FAILED = ()
 def check(data, world):
     reading = _read(data, world)
     assert reading.faults or len(reading.proposals) == len(reading.places)
-    for fault in reading.in_order():
+    for fault in reading.sorted_faults():
         check_message(fault.message)
         assert fault.line is None or 1 <= fault.line <= len(data.decode("latin-1").splitlines()) + 1
     if reading.proposals and not reading.faults:
         definitions = {each.name: check_stored(each, world) for each in reading.proposals}
-        again = _read(to_yaml(manifest_of(definitions)).encode(), world)
+        again = _read(to_yaml(build_manifest(definitions)).encode(), world)
         assert [fault.message for fault in again.faults] == []
         assert [(each.name, each.text) for each in again.proposals] == [
             (each.name, each.text) for each in reading.proposals
@@ -55,10 +55,10 @@ def check_stored(proposal, world):
     """Gives its definition, which the store could read back and an edit would leave as it is."""
     definition = Definition.from_text(proposal.text)
     assert definition.to_text() == proposal.text
-    assert propose.from_keys(world.session, proposal.name, definition.to_json()).text == proposal.text
+    assert propose.build_proposal(world.session, proposal.name, definition.to_json()).text == proposal.text
     return definition
 
 
 def _read(data, world):
     (file := world.work / "remit.yaml").write_bytes(data)
-    return propose.read(world.session, [file])
+    return propose.load_manifests(world.session, [file])

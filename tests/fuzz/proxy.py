@@ -9,7 +9,14 @@ from urllib.parse import urlsplit
 
 import h11
 
-from remit.model.access.hosts import allows_host, as_address, canonical_host, parse_network, refusal_of, spelled
+from remit.model.access.hosts import (
+    allows_host,
+    canonical_host,
+    format_host_port,
+    make_host_refusal,
+    parse_ip_address,
+    parse_network,
+)
 from remit.sandbox.egress.forward import rewrite_request
 from remit.sandbox.egress.requests import parse_target
 
@@ -78,11 +85,11 @@ def _check_named(request, name, port):
         url = urlsplit(("//" if request.method == b"CONNECT" else "") + request.target.decode())
         assert (canonical_host(url.hostname or ""), url.port or {"http": 80, "https": 443}[url.scheme]) == (name, port)
     with suppress(OSError):
-        assert socket.inet_aton(name) == getattr(as_address(name), "packed", None)
+        assert socket.inet_aton(name) == getattr(parse_ip_address(name), "packed", None)
 
 
 def _check_repair(name, port):
-    if allow := refusal_of(name, port).allow:
+    if allow := make_host_refusal(name, port).allow:
         assert allows_host(parse_network([allow]), name, port)
     assert allows_host(["a.test:443"], name, port) == ((name, port) == ("a.test", 443))
 
@@ -91,7 +98,7 @@ def _check_passed_on(request, name, port, path):
     onward = _request_in(h11.Connection(h11.CLIENT).send(rewrite_request(request, name, port, path)))
     assert (onward.method, onward.target[:1]) == (request.method, b"/")
     hosts = [value.decode() for key, value in onward.headers if key == b"host"]
-    assert hosts == [spelled(name, None if port == 80 else port)]
+    assert hosts == [format_host_port(name, None if port == 80 else port)]
     sent, passed = dict(request.headers), dict(onward.headers)
     framing = b"transfer-encoding" if b"transfer-encoding" in sent else b"content-length"
     assert passed.pop(framing, None) == sent.get(framing)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.importing import import_jobs
 from remit.importers import find_format
 from tests.support.world import World
@@ -32,7 +32,7 @@ class Importer:
         return result
 
     def enable_all(self):
-        approve(self._world.session, offers(self._world.session, None, Terms()), enable=True)
+        approve(self._world.session, make_offers(self._world.session, None, GrantTerms()), enable=True)
 
     def output(self, result):
         self._world.approve(result.name)

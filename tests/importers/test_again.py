@@ -7,7 +7,7 @@ from remit.control.importing import import_jobs
 from remit.control.queries import inspect
 from remit.control.tasks import propose
 from remit.importers import FORMATS
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.errors import Refused
 from tests.importers.conftest import said
 
@@ -23,14 +23,16 @@ def job(name, command="true", **more):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_print_import_export_and_apply_agree(world, bring, kind):
     printed = to_yaml(bring(kind, store=False).manifest)
-    assert inspect.tasks(world.session) == []
+    assert inspect.list_tasks(world.session) == []
     created = changes(bring(kind)).count("created")
     assert created >= 3
     bring.enable_all()
-    exported = to_yaml(manifest_of({each.task.name: each.task.definition for each in inspect.tasks(world.session)}))
+    exported = to_yaml(
+        build_manifest({each.task.name: each.task.definition for each in inspect.list_tasks(world.session)})
+    )
     for manifest in (printed, exported):
         assert [each.change for each in world.apply_text(manifest)] == ["unchanged"] * created
-    assert changes(bring(kind)).count("unchanged") == len(inspect.tasks(world.session)) == created
+    assert changes(bring(kind)).count("unchanged") == len(inspect.list_tasks(world.session)) == created
 
 
 def test_names_outlast_lines_that_are_added_or_moved(bring):
@@ -49,7 +51,7 @@ def test_a_line_with_new_times_names_the_task_that_it_may_replace(bring):
 def test_only_a_draft_that_nobody_has_touched_is_brought_up_to_date(world, bring):
     names = ("untouched", "edited", "enabled")
     bring("openclaw-scheduler", [job(name, id=name) for name in names])
-    propose.revise(world.session, "edited", {"shell": "mine"}, 1)
+    propose.revise_task(world.session, "edited", {"shell": "mine"}, 1)
     world.approve("enabled", enable=True)
     again = bring("openclaw-scheduler", [job(f"{name} renamed", "new", id=name) for name in names])
     assert [(each.name, each.change) for each in again.jobs] == list(
@@ -100,12 +102,12 @@ def test_lines_that_differ_only_in_a_credential_keep_their_tasks(world, bring):
             assert names.setdefault(token, each.name) == each.name
         if tokens == "a":
             bring.enable_all()
-    assert len(inspect.tasks(world.session)) == 3
+    assert len(inspect.list_tasks(world.session)) == 3
 
 
 def test_a_credential_with_a_new_value_makes_no_second_task(world, bring):
     a, b = bring("crontab", sync("a", "b")).jobs
-    propose.revise(world.session, a.name, {**a.keys, "timeout": "5m"}, 1)
+    propose.revise_task(world.session, a.name, {**a.keys, "timeout": "5m"}, 1)
     swapped = bring("crontab", sync("b", "x")).jobs
     assert [(each.name, each.change) for each in swapped] == [(b.name, "unchanged"), (a.name, "kept")]
     assert f"remit secret set {a.secrets[0]}" in said(swapped[1].job)
@@ -113,7 +115,7 @@ def test_a_credential_with_a_new_value_makes_no_second_task(world, bring):
     secrets.delete(world.session, a.secrets[0])
     for text in (sync("b"), sync("y", "z"), f"MODE=new\n{sync('z')}"):
         assert {each.name for each in bring("crontab", text).jobs} <= {a.name, b.name}
-    assert len(inspect.tasks(world.session)) == 2
+    assert len(inspect.list_tasks(world.session)) == 2
 
 
 def test_a_variable_with_a_new_value_keeps_its_task_when_a_twin_comes(bring):

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from remit.control import secrets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.importers.credentials import extract_credentials
 from remit.model.access.actor import Scope
 from tests.importers.conftest import said
@@ -138,7 +138,7 @@ def test_a_secret_that_exists_is_never_replaced(world, bring):
     report = bring("crontab", text)
     assert report.secrets == ["DB_PASSWORD_2"]
     assert secrets.reveal(world.session, ["DB_PASSWORD"]) == {"DB_PASSWORD": "the user's own"}
-    [review] = reviews(world.session, offers(world.session, None, Terms()))
+    [review] = build_reviews(world.session, make_offers(world.session, None, GrantTerms()))
     assert "DB_PASSWORD_2 to any host. Confine it" in " ".join(review.warnings)
     assert bring.output(report.jobs[0]) == f"{VALUE[:4]}\n"
     again = bring("crontab", text)
@@ -167,7 +167,7 @@ def test_a_job_that_is_left_out_shows_and_stores_no_credential(world, bring, lin
     result = bring.one("crontab", line)
     assert result.change == "left out"
     assert VALUE.lower() not in (said(result.job) + result.job.name).lower()
-    assert secrets.listed(world.session) == []
+    assert secrets.list_secrets(world.session) == []
 
 
 def test_prompts_descriptions_and_webhooks_give_none_away(bring):

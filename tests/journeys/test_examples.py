@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from remit.control import secrets
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import inspect
 from remit.control.runs import decide
 from tests.support.cli import processes_of, wait_for
@@ -40,7 +40,7 @@ class Scene:
         for old, new in (*places, *((top, f"{root}{top}") for top in ("/var/", "/srv/")), *faster):
             text = text.replace(old, new)
         self.world.apply_text(text)
-        approve(self.world.session, offers(self.world.session, None, Terms()), enable=True)
+        approve(self.world.session, make_offers(self.world.session, None, GrantTerms()), enable=True)
 
     def at(self, instant):
         self.world.set_clock(instant)
@@ -107,7 +107,7 @@ def test_health_survives_a_kill_at_every_step(scene):
     server = Server(world)
     try:
         # Or the first slots would be missed while it starts.
-        wait_for(lambda: inspect.scheduler_is_alive(world.session))
+        wait_for(lambda: inspect.is_scheduler_alive(world.session))
         scene.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
         server.crash_when(health.reached.is_set)
         server.crash_when(lambda: scene.ops.requests and thinking.reached.is_set())

@@ -8,7 +8,7 @@ import pytest
 
 import remit
 from remit.control import secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from tests.sandbox.world import snapshot
 from tests.support.cli import processes_of, wait_for
 from tests.support.listeners import Listeners
@@ -66,7 +66,7 @@ def scene(confined, monkeypatch):
     other = 'echo "$OTHER_TOKEN" > "$TMPDIR/token"; sleep 300'
     world.approved("other", confined=True, enable=True, shell=other, permissions={"secrets": ["OTHER_TOKEN"]})
     with Listeners("socket") as listeners, Website() as granted, world.serving():
-        start_cancel.fire(world.session, "other")
+        run_actions.start(world.session, "other")
         wait_for(lambda: list(world.home.root.glob("scratch/*/tmp/token")))
         env = {"OUTSIDE": world.outside, "STORE": world.home.root, "REMIT": f"{os.path.dirname(sys.executable)}/remit"}
         env |= {"TCP": listeners.tcp_port, "UDP": listeners.udp_port, "GRANTED": granted.port}
@@ -107,9 +107,9 @@ def test_nothing_outlives_a_cancel(confined):
     stubborn = "trap '' TERM HUP; touch $TMPDIR/$MARK; while :; do sleep 1; done"
     confined.approved(confined=True, env={"MARK": mark}, shell=f'(setsid nohup sh -c "{stubborn}" &); sleep 300')
     with confined.serving():
-        run, _ = start_cancel.fire(confined.session, "job")
+        run, _ = run_actions.start(confined.session, "job")
         wait_for(lambda: list(confined.home.root.glob(f"scratch/*/tmp/{mark}")))
         assert processes_of(run.id)
-        start_cancel.cancel(confined.session, run.id)
+        run_actions.cancel(confined.session, run.id)
         wait_for(lambda: confined.outcomes() == ["requested"])
         assert processes_of(run.id) == []

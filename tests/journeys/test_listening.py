@@ -73,7 +73,7 @@ def test_with_no_workers_nothing_runs(remit):
 
 
 def test_idle_connections_keep_nobody_out(http, monkeypatch):
-    monkeypatch.setattr(connections, "CONNECTIONS", 5)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 5)
     place = ("127.0.0.1", int(http.url.rpartition(":")[2]))
     with ExitStack() as stack:
         idle = [stack.enter_context(socket.create_connection(place)) for _ in range(10)]

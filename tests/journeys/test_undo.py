@@ -68,9 +68,9 @@ def test_every_kind_of_change_is_shown_and_put_back(model, confined):
     assert f"--- {data}/edited\n+++ {data}/edited\n@@ -1 +1 @@\n-edited\n+EDITED\n" in receipt["diff"]
     assert (receipt["undo"], receipt["refusals"]) == ({"partial": False, "why": []}, [])
     assert contents(data) != before
-    undo.undo(world.session, receipt["id"])
+    undo.undo_run(world.session, receipt["id"])
     assert contents(data) == before
-    assert {step.action for step in undo.undo(world.session, receipt["id"]).steps} == {"none"}
+    assert {step.action for step in undo.undo_run(world.session, receipt["id"]).steps} == {"none"}
 
 
 def test_its_owners_edits_meanwhile_and_since_are_not_the_runs(model, confined):
@@ -127,7 +127,7 @@ def test_moving_between_folders_is_not_deleting(model, confined):
     receipt = world.ran(**AGENT, permissions={"write": ["in", "out"]})
     assert [each["target"] for each in receipt["refusals"]] == [f"{world.work}/in/a", f"{world.work}/out/b"]
     assert (sorted(contents(world.work / "in")), (world.work / "in/a").read_text()) == (["a"], "new\n")
-    undo.undo(world.session, "job")
+    undo.undo_run(world.session, "job")
     assert (contents(world.work / "in"), contents(world.work / "out")) == before
 
 
@@ -136,7 +136,7 @@ def test_a_shell_task_deletes_within_its_write_paths_and_has_no_undo(world):
     receipt = world.ran(shell="rm data/a", permissions={"write": ["data"]})
     assert (receipt["status"], receipt["undo"], contents(data)) == ("succeeded", None, {})
     with pytest.raises(Refused, match="shell task"):
-        undo.undo(world.session, "job")
+        undo.undo_run(world.session, "job")
 
 
 def test_an_unconfined_agents_file_tools_are_undone_and_its_receipt_says_that_is_partial(model, world):
@@ -146,5 +146,5 @@ def test_an_unconfined_agents_file_tools_are_undone_and_its_receipt_says_that_is
     before = contents(data)
     world.approved(**AGENT)
     assert "unconfined" in world.run()["undo"]["why"][0]
-    undo.undo(world.session, "job")
+    undo.undo_run(world.session, "job")
     assert contents(data) == before

@@ -3,9 +3,9 @@
 import json
 
 from remit.control import halt, secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.control.tasks import propose
-from remit.manifest.errors import refuse
+from remit.manifest.errors import raise_faults
 from remit.manifest.yaml_parser import parse_document
 from remit.model.limits import KIB, MIB
 from tests.limits.limit import Limit
@@ -49,12 +49,12 @@ def files(world, count):
     (world.work / "0.yaml").write_text(SMALLEST)
     for number in range(1, count):
         (world.work / f"{number}.json").write_text("{}")
-    refuse(propose.read(world.session, [world.work]).in_order())
+    raise_faults(propose.load_manifests(world.session, [world.work]).sorted_faults())
 
 
 def run_key(world, length):
     world.approved()
-    start_cancel.fire(world.session, "job", key="k" * length)
+    run_actions.start(world.session, "job", key="k" * length)
 
 
 def secret(world, size):

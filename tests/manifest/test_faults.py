@@ -13,7 +13,7 @@ START = "tasks:\n  good:\n    shell: date\n  bad:\n"
 def refusal(world, text):
     with pytest.raises(BadInput) as error:
         world.apply_text(text)
-    assert inspect.tasks(world.session) == []
+    assert inspect.list_tasks(world.session) == []
     return error.value.message.removeprefix(f"{world.work}/")
 
 
@@ -158,12 +158,12 @@ def test_the_longest_prompt_and_script_are_taken(world):
 @pytest.mark.parametrize("item", ["- ab\n", '- "\\ud83d\\ude42"\n'])
 def test_values_are_counted_before_they_are_read(monkeypatch, item):
     monkeypatch.setattr(yaml_parser, "MANIFEST_VALUES", 10)
-    assert [yaml_parser.line_past_the_most_values(item.encode() * count) for count in (9, 10)] == [None, 10]
-    assert yaml_parser.line_past_the_most_values(b"text: |\n" + b"  - a, b\n" * 20) is None
+    assert [yaml_parser.find_line_over_value_limit(item.encode() * count) for count in (9, 10)] == [None, 10]
+    assert yaml_parser.find_line_over_value_limit(b"text: |\n" + b"  - a, b\n" * 20) is None
 
 
 def test_no_file_is_read_in_a_folder_that_has_too_many(world, monkeypatch):
-    monkeypatch.setattr(files, "_MOST_FILES", 2)
+    monkeypatch.setattr(files, "_MAX_FILES", 2)
     for name in "abc":
         (world.work / f"{name}.yaml").write_text("[")
     listing = files.list_files([world.work])

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from remit.control.tasks import propose
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.access.permissions import covers_path
 from remit.model.errors import BadInput
 
@@ -36,7 +36,7 @@ def requested(world, **permissions):
     ],
 )
 def test_a_task_keeps_the_digest_that_the_release_with_format_0003_gave_it(world, keys, digest):
-    task = propose.add(world.session, "job", {"shell": "date", "workspace": "/", "timezone": "UTC"} | keys)
+    task = propose.add_task(world.session, "job", {"shell": "date", "workspace": "/", "timezone": "UTC"} | keys)
     assert task.revision.digest == digest
 
 
@@ -67,7 +67,7 @@ def test_ports_are_numbers_or_text(world, written, ports):
 def test_they_are_exported_as_they_apply(world):
     permissions = {"sockets": ["@bus", "db.sock"], "listen": [0, 81], "processes": True, "write": ["a-*.csv", "a.log"]}
     [applied] = world.apply(job={"shell": "true", "permissions": permissions})
-    [again] = world.apply_text(to_yaml(manifest_of({"job": applied.task.definition})))
+    [again] = world.apply_text(to_yaml(build_manifest({"job": applied.task.definition})))
     assert again.change == "unchanged" and again.task.definition.permissions.processes
 
 

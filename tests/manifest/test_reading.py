@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from remit.control.queries import inspect
 from remit.control.tasks import propose
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.manifest.writer import build_manifest, to_yaml
 
 CLEAN = """\
 defaults:
@@ -134,7 +134,7 @@ def test_what_is_exported_applies_without_a_change(world, script, value):
         agent={"prompt": script, "model": "ollama:q", "permissions": {"tools": []}},
     )
     exported = world.work / "exported.yaml"
-    tasks = {each.task.name: each.task.definition for each in inspect.tasks(world.session)}
-    exported.write_bytes(to_yaml(manifest_of(tasks)).encode())
-    plan = propose.plan(world.session, propose.read(world.session, [exported]))
+    tasks = {each.task.name: each.task.definition for each in inspect.list_tasks(world.session)}
+    exported.write_bytes(to_yaml(build_manifest(tasks)).encode())
+    plan = propose.plan_apply(world.session, propose.load_manifests(world.session, [exported]))
     assert {each.change for each in plan.results} == {"unchanged"}

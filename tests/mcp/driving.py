@@ -18,15 +18,15 @@ YES = types.ElicitResult(action="accept", content={"confirm": True})
 
 
 def target(world, name="job"):
-    task = inspect.task(world.session, name).task
+    task = inspect.get_task(world.session, name).task
     return {"schedule_id": task.id, "expected_revision": task.revision.number}
 
 
 def use(session, tool, /, yes=None, **arguments):
     """With `yes` as the person's answer, or with nobody to ask."""
-    session = dispatch.for_a_model(session, "MCP")
-    found = dispatch.call(session, f"schedule_{tool}", arguments, can_ask=yes is not None)
-    return dispatch.answer(session, found, yes=yes) if isinstance(found, Question) else found
+    session = dispatch.make_model_session(session, "MCP")
+    found = dispatch.call_tool(session, f"schedule_{tool}", arguments, can_ask=yes is not None)
+    return dispatch.answer_question(session, found, yes=yes) if isinstance(found, Question) else found
 
 
 class Person:

@@ -42,11 +42,15 @@ def test_no_sequence_of_calls_starts_unreviewed_work(world, monkeypatch):
             self.may_run = {(made.task(name)["id"], 1) for name in ("enabled", "paused")}
 
         def tasks(self):
-            return [each.task for each in inspect.tasks(self.world.session, with_deleted=True)]
+            return [each.task for each in inspect.list_tasks(self.world.session, with_deleted=True)]
 
         def grants(self):
             session = self.world.session
-            return [each for task in self.tasks() for each in paging.grants(session, paging.Window(), task.id).items]
+            return [
+                each
+                for task in self.tasks()
+                for each in paging.list_grants(session, paging.PageWindow(), task.id).items
+            ]
 
         def call(self, tool, **arguments):
             with suppress(RemitError):
@@ -70,7 +74,7 @@ def test_no_sequence_of_calls_starts_unreviewed_work(world, monkeypatch):
 
         @invariant()
         def only_what_a_person_enabled_has_run(self):
-            runs = [each.run for each in inspect.runs(self.world.session, None, 1000)]
+            runs = [each.run for each in inspect.list_runs(self.world.session, None, 1000)]
             assert {(run.task_id, run.revision) for run in runs} <= self.may_run
             seen.update(("run", run.status) for run in runs)
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from remit.control import documents, inbox, lifecycle
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.proposals import decide
 from remit.control.queries import inspect
 from remit.model.access.actor import Scope
@@ -38,18 +38,18 @@ def test_the_approved_revision_runs_on_and_the_next_takes_over_with_the_same_aut
     before, proposal = world.task()["grant"], proposed(world)
     assert proposed(world) == proposal and world.notices() == ["proposal"]
     world.minute()
-    found = decide.examine(world.session, proposal[:8])
+    found = decide.examine_proposal(world.session, proposal[:8])
     shown = json.loads(json.dumps(documents.examined_proposal(found)))
     assert "+schedule: every 2m" in shown["diff"] and shown["review"]["permissions"]["network"] == ["a.example"]
-    assert decide.allow(world.session, proposal, found.basis).task.state == "enabled"
+    assert decide.allow_proposal(world.session, proposal, found.basis).task.state == "enabled"
     after = world.task()["grant"]
     assert {key for key in after if after[key] != before[key]} == {"id", "revision", "granted_at"}
-    assert world.notices() == [] and decide.listed(world.session) == []
+    assert world.notices() == [] and decide.list_open_proposals(world.session) == []
     world.minute()
     world.minute()
     assert [(run["revision"], run["status"]) for run in world.runs()] == [(1, "succeeded"), (2, "succeeded")]
-    assert inspect.task(world.session, "job").task.revision.author == "tester through MCP"
-    assert code_of(decide.allow, world.session, proposal) == "not-waiting"
+    assert inspect.get_task(world.session, "job").task.revision.author == "tester through MCP"
+    assert code_of(decide.allow_proposal, world.session, proposal) == "not-waiting"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_an_update_never_starts_what_was_not_running(world, move, state):
     world.enabled()
     proposal = proposed(world)
     move(world)
-    decide.allow(world.session, proposal)
+    decide.allow_proposal(world.session, proposal)
     assert (world.state(), world.task()["revision"], world.task()["next_run_at"]) == (state, 2, None)
     assert (world.task()["grant"] is None) == (state[0] == "draft")
     if state[0] == "paused":
@@ -74,32 +74,32 @@ def test_an_update_never_starts_what_was_not_running(world, move, state):
 
 def test_a_grant_that_changed_during_review_is_not_carried_over(world):
     world.enabled()
-    found = decide.examine(world.session, proposed(world))
+    found = decide.examine_proposal(world.session, proposed(world))
     world.approve(expires=timedelta(days=1))
-    assert code_of(decide.allow, world.session, found.proposal.id, found.basis) == "stale-grant"
+    assert code_of(decide.allow_proposal, world.session, found.proposal.id, found.basis) == "stale-grant"
     assert world.task()["revision"] == 1 and world.notices() == ["proposal"]
 
 
 def test_a_member_cannot_carry_over_what_is_now_beyond_their_bounds(world):
     session = member(world, hosts=["a.example"])
     made = use(session, "create", name="job", shell="true", hosts=["a.example"])
-    approve(session, offers(session, ["job"], Terms()), enable=True)
+    approve(session, make_offers(session, ["job"], GrantTerms()), enable=True)
     proposal = use(session, "update", schedule_id=made.task.id, expected_revision=1, description="new").proposal_id
-    assert code_of(decide.allow, world.session, proposal) == "not-found"
+    assert code_of(decide.allow_proposal, world.session, proposal) == "not-found"
     with world.store.write() as tx:  # the bounds alone, since `user set` also revokes what lies beyond them
         person = tx.owners.get_by_name("second")
         tx.owners.save(replace(person, bounds=replace(person.bounds, network=())))
-    assert code_of(decide.allow, session, proposal) == "beyond-bounds"
-    assert inspect.task(session, "job").task.revision.number == 1
+    assert code_of(decide.allow_proposal, session, proposal) == "beyond-bounds"
+    assert inspect.get_task(session, "job").task.revision.number == 1
 
 
 def test_deciding_needs_the_scope_to_approve_and_allowing_the_actions_own(world):
     world.enabled()
     proposal = proposed(world, "cancel")
-    for use_case in (decide.allow, decide.reject):
+    for use_case in (decide.allow_proposal, decide.reject_proposal):
         assert code_of(use_case, holding(world, Scope.WRITE, Scope.CANCEL), proposal) == "forbidden"
-    assert code_of(decide.allow, holding(world, Scope.APPROVE, Scope.WRITE), proposal) == "forbidden"
-    assert decide.reject(holding(world, Scope.APPROVE), proposal).proposal.status == "rejected"
+    assert code_of(decide.allow_proposal, holding(world, Scope.APPROVE, Scope.WRITE), proposal) == "forbidden"
+    assert decide.reject_proposal(holding(world, Scope.APPROVE), proposal).proposal.status == "rejected"
     assert world.state() == ("enabled", None) and world.notices() == []
 
 
@@ -118,8 +118,8 @@ def test_a_proposal_stays_in_the_inbox_until_it_ends(world, event, status):
     assert inbox.dismiss(world.session, None) == []
     assert code_of(inbox.dismiss, world.session, [proposal]) == "waiting"
     event(world)
-    assert decide.examine(world.session, proposal).proposal.status == status and world.notices() == []
-    assert code_of(decide.allow, world.session, proposal) == "not-waiting"
+    assert decide.examine_proposal(world.session, proposal).proposal.status == status and world.notices() == []
+    assert code_of(decide.allow_proposal, world.session, proposal) == "not-waiting"
 
 
 def test_a_yes_settles_the_proposal_that_asked_for_the_same(world):

@@ -79,14 +79,14 @@ async def test_every_tool(world, http, transport, version, asks):
             assert told[-1]["outcome"] == ("applied" if asks else "proposed")
             if not asks:
                 assert world.state() == before
-                decide.allow(world.session, told[-1]["proposal_id"])
+                decide.allow_proposal(world.session, told[-1]["proposal_id"])
             assert world.state()[0] == state
             assert (await called(client, tool, **job))["outcome"] == "unchanged"
         assert (await called(client, "pause", **job))["error"]["code"] == "deleted"
     assert "private-words" not in json.dumps(told)
     if asks:
         assert len(person.asked) == 4 and "│ +schedule: daily at 10:00" in person.asked[0]
-        deleted = inspect.audit(world.session, "job", 1)[0]
+        deleted = inspect.list_changes(world.session, "job", 1)[0]
         assert deleted.actor.endswith(" through MCP") and deleted.detail == {"confirmed_by": "owner"}
 
 

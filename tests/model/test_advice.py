@@ -15,9 +15,9 @@ from remit.cli.command_table import COMMANDS
 from remit.model.advice import (
     Command,
     Verb,
-    commands_of,
     join_lines,
     linked_step,
+    list_commands,
     next_step,
     rewrite,
     split_lines,
@@ -25,7 +25,7 @@ from remit.model.advice import (
     terminal_only,
     with_stored_steps,
 )
-from remit.model.page_links import with_links
+from remit.model.messages.page_links import append_page_links
 from remit.model.secrets.masking import Mask
 
 APPROVE, RESUME = Command("approve", "job", "--allow-read /srv/hunter2-hunter2"), Command("resume", "job")
@@ -41,34 +41,34 @@ def test_it_reads_as_commands_at_a_terminal():
 def test_steps_outlast_joining_splitting_and_pickling():
     lines = split_lines(pickle.loads(pickle.dumps(join_lines(["one\ntwo", "Three. " + MESSAGE, ""]))))
     assert lines == ["one", "two", f"Three. {MESSAGE}", ""]
-    assert [commands_of(line) for line in lines] == [[], [], [APPROVE, RESUME], []]
+    assert [list_commands(line) for line in lines] == [[], [], [APPROVE, RESUME], []]
 
 
 def test_steps_outlast_storing_unless_the_text_has_changed():
     stored = steps_to_json(MESSAGE)
     assert with_stored_steps(str(MESSAGE), stored).parts == MESSAGE.parts
-    assert commands_of(with_stored_steps("Something else, and longer. " + str(MESSAGE), stored)) == []
+    assert list_commands(with_stored_steps("Something else, and longer. " + str(MESSAGE), stored)) == []
 
 
 def test_a_secret_is_masked_in_the_steps_too():
     masked = rewrite(MESSAGE, Mask({"KEY": "hunter2-hunter2"}))
-    assert len(commands_of(masked)) == 2 and "hunter2" not in masked + repr(steps_to_json(masked))
+    assert len(list_commands(masked)) == 2 and "hunter2" not in masked + repr(steps_to_json(masked))
 
 
 def test_a_secret_that_spans_two_parts_leaves_plain_text():
     masked = rewrite(MESSAGE, Mask({"KEY": "stopped. To go"}))
-    assert commands_of(masked) == [] and "stopped" not in masked
+    assert list_commands(masked) == [] and "stopped" not in masked
 
 
 def test_a_message_gets_each_page_once_if_the_pages_have_an_address():
     message = join_lines([MESSAGE, next_step("Or", RESUME), linked_step("Start one", Command("serve"))])
-    assert with_links(message, None) == message
-    assert with_links(message, "https://remit.example").removeprefix(message).split("\n") == [
+    assert append_page_links(message, None) == message
+    assert append_page_links(message, "https://remit.example").removeprefix(message).split("\n") == [
         *("", ""),
         "Review the task: https://remit.example/tasks/job/review",
         "Resume it on its page: https://remit.example/tasks/job",
     ]
-    assert with_links(str(message), "https://remit.example") == message
+    assert append_page_links(str(message), "https://remit.example") == message
 
 
 @pytest.mark.parametrize("verb", get_args(Verb))

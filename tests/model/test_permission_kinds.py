@@ -6,24 +6,30 @@ from dataclasses import fields
 import pytest
 
 from remit.cli.commands import grants, people
-from remit.model.access.permission_kind import Holds
+from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import BOUNDED_KINDS, KINDS_BY_KEY, PERMISSION_KINDS, Permissions, Right
-from remit.model.grants.grant import Rights, amend, rights_in
-from remit.model.grants.narrowing import common_permissions
+from remit.model.grants.grant import Rights, amend_permissions, list_rights
+from remit.model.grants.narrowing import intersect_permissions
 from remit.model.people import NO_WORKSPACE, Person
 
 NOTHING = Permissions(tools=())
-SAMPLES = {Holds.SWITCH: "", Holds.PATHS: "/srv", Holds.SOCKETS: "@bus", Holds.HOSTS: "example.com", Holds.PORTS: "80"}
+SAMPLES = {
+    ValueType.SWITCH: "",
+    ValueType.PATHS: "/srv",
+    ValueType.SOCKETS: "@bus",
+    ValueType.HOSTS: "example.com",
+    ValueType.PORTS: "80",
+}
 
 every_kind = pytest.mark.parametrize("kind", PERMISSION_KINDS, ids=lambda kind: kind.key)
 
 
 def sample_right(kind):
-    return Right(kind.name, SAMPLES.get(kind.holds, "ask"))
+    return Right(kind.name, SAMPLES.get(kind.value_type, "ask"))
 
 
 def grant_one(kind):
-    return amend(NOTHING, Rights.of([sample_right(kind)]), Rights())
+    return amend_permissions(NOTHING, Rights.from_rights([sample_right(kind)]), Rights())
 
 
 def test_the_table_and_the_typed_fields_have_the_same_kinds():
@@ -34,19 +40,19 @@ def test_the_table_and_the_typed_fields_have_the_same_kinds():
 @every_kind
 def test_a_right_can_be_granted_stored_narrowed_and_taken_back(kind):
     granted = grant_one(kind)
-    assert rights_in(granted) == [sample_right(kind)]
+    assert list_rights(granted) == [sample_right(kind)]
     assert granted.in_words() != NOTHING.in_words()
     assert Permissions.from_json(granted.to_json()) == granted
-    assert common_permissions(granted, granted) == granted
-    assert common_permissions(granted, NOTHING) == NOTHING
-    assert amend(granted, Rights(), Rights.of([sample_right(kind)])) == NOTHING
+    assert intersect_permissions(granted, granted) == granted
+    assert intersect_permissions(granted, NOTHING) == NOTHING
+    assert amend_permissions(granted, Rights(), Rights.from_rights([sample_right(kind)])) == NOTHING
 
 
 @every_kind
 def test_a_member_needs_bounds_for_just_the_bounded_kinds(kind):
     granted = grant_one(kind)
-    assert bool(Person("mia").excess(granted, NO_WORKSPACE)) == (kind in BOUNDED_KINDS)
-    assert Person("mia", bounds=granted).excess(granted, NO_WORKSPACE) == []
+    assert bool(Person("mia").list_beyond_bounds(granted, NO_WORKSPACE)) == (kind in BOUNDED_KINDS)
+    assert Person("mia", bounds=granted).list_beyond_bounds(granted, NO_WORKSPACE) == []
 
 
 @pytest.mark.parametrize(

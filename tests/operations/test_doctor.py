@@ -26,7 +26,7 @@ def ask(world, system, monkeypatch):
     monkeypatch.setattr(machine, "measure_disk", lambda folder: DiskSpace(folder, 9999 * MIB, 99999 * MIB, 256 * MIB))
 
     def ask(check, home=None):
-        found = list(examine.examine(home or world.home, lambda: world.session))
+        found = list(examine.run_checks(home or world.home, lambda: world.session))
         assert list(dict(found)) == CHECKS
         assert all(bool(each.fix) == (each.status != "ok") and "broke off" not in each.message for _, each in found)
         return "\n".join(
@@ -93,7 +93,7 @@ def test_a_lost_key_and_an_open_home(world, ask):
 def test_only_an_admin_may_ask(world, system):
     second = member(world)
     with pytest.raises(Forbidden):
-        list(examine.examine(world.home, lambda: second))
+        list(examine.run_checks(world.home, lambda: second))
 
 
 def test_the_scheduler(world, system, ask, monkeypatch):
@@ -202,7 +202,7 @@ def test_a_check_that_hangs_or_breaks_spoils_no_other(world, system, monkeypatch
     monkeypatch.setattr(examine, "CHECK_SECONDS", 0.3)
     monkeypatch.setattr(machine, "choose_sandbox", lambda _: released.wait(60))
     monkeypatch.setattr(machine, "local_timezone", lambda: 1 / 0)
-    found = dict(examine.examine(world.home, lambda: world.session))
+    found = dict(examine.run_checks(world.home, lambda: world.session))
     released.set()
     assert list(found) == CHECKS
     assert "did not finish" in found["sandbox"].message

@@ -28,7 +28,7 @@ def unit(world, system):
 
 @pytest.fixture
 def mac(world, system, monkeypatch):
-    monkeypatch.setattr(service, "this_machines", Launchd)
+    monkeypatch.setattr(service, "choose_manager", Launchd)
     return world.root / "user/Library/LaunchAgents/remit.plist"
 
 
@@ -44,7 +44,7 @@ def test_systemd_reads_the_unit_as_it_was_meant(world, system, monkeypatch, name
     (python := folder / "python").write_text('#!/bin/sh\nprintf "%s\\n" "$0" "$@"')
     python.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(python))
-    (path := world.root / "remit.service").write_text(service.file_for(Home(folder), None)[1])
+    (path := world.root / "remit.service").write_text(service.plan_file(Home(folder), None)[1])
     # Nothing is started, and no manager is asked.
     verify = [need_program("systemd-analyze"), "--user", "verify", "--man=no", "--generators=no", path]
     variables = {"HOME": str(world.root / "user"), "XDG_RUNTIME_DIR": str(world.work), "LANG": "C.UTF-8"}
@@ -66,7 +66,7 @@ def test_systemd_reads_the_unit_as_it_was_meant(world, system, monkeypatch, name
 
 
 def test_a_services_life(world, system, unit, monkeypatch):
-    assert not service.status(world.home).installed
+    assert not service.get_status(world.home).installed
     standing = service.install(world.session)
     assert (standing.running, standing.file) == (True, str(unit))
     assert standing.warnings == ["It is not serving yet. To see why: journalctl --user -u remit.service"]
@@ -118,7 +118,7 @@ def test_with_no_manager_nothing_is_written(world, system, unit, monkeypatch, pl
 
 def test_a_second_home_needs_a_name(world, system, unit):
     unit.parent.mkdir(parents=True)
-    unit.write_text(theirs := service.file_for(Home(world.root / "first home"), None)[1])
+    unit.write_text(theirs := service.plan_file(Home(world.root / "first home"), None)[1])
     assert f"another home, {world.root}/first home." in refusal(service.install, world.session).message
     assert service.uninstall(world.home) is None
     named = service.install(world.session, " Work ").file
@@ -131,7 +131,7 @@ def test_a_second_home_needs_a_name(world, system, unit):
 
 @pytest.mark.parametrize("kind", ["written", "edited", "appended", "masked", "elsewhere"])
 def test_a_file_that_remit_did_not_write_is_left(world, system, unit, kind):
-    ours = service.file_for(world.home, None)[1]
+    ours = service.plan_file(world.home, None)[1]
     unit.parent.mkdir(parents=True)
     texts = {"edited": ours.replace("on-failure", "always"), "appended": f"{ours}Also=x.service\n"}
     path, text = world.work / unit.name if kind in ("masked", "elsewhere") else unit, texts.get(kind, "[Service]\n")
@@ -153,7 +153,7 @@ def test_what_stands_in_the_way(world, system, unit):
     assert isinstance(refusal(service.install, member(world)), Forbidden)
     for home, name in ((world.home, "../x"), (world.home, ""), (Home(world.root / "two\nlines"), None)):
         with pytest.raises(BadInput):
-            service.file_for(home, name)
+            service.plan_file(home, name)
     assert not unit.exists()
 
 
@@ -166,7 +166,7 @@ def test_a_service_that_will_not_stop_keeps_its_file(world, system, unit):
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_the_agent_is_a_property_list(world, mac, name):
-    agent = plistlib.loads(service.file_for(Home(world.root / f"<&>{name}"), None)[1].encode())
+    agent = plistlib.loads(service.plan_file(Home(world.root / f"<&>{name}"), None)[1].encode())
     assert agent["EnvironmentVariables"]["REMIT_HOME"] == f"{world.root}/<&>{name}"
     assert agent["ProgramArguments"] == [sys.executable, "-P", "-m", "remit", "serve", "--no-link"]
     assert (agent["KeepAlive"], agent["ExitTimeOut"]) == ({"SuccessfulExit": False}, 60)
@@ -209,7 +209,7 @@ def test_the_log_is_rotated_under_those_that_append_to_it(world):
 def test_a_relative_path_to_certificates_means_the_same_to_the_service(world, system, monkeypatch):
     monkeypatch.chdir(world.work)
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
-    assert f'"SSL_CERT_FILE={world.work}/ca.pem"' in service.file_for(world.home, None)[1]
+    assert f'"SSL_CERT_FILE={world.work}/ca.pem"' in service.plan_file(world.home, None)[1]
 
 
 def test_the_commands_reach_a_service_whose_store_is_damaged(remit, stand_ins):

@@ -14,5 +14,5 @@ def test_another_github_gets_neither_a_run_nor_a_waiting_pull_request(world, by_
         world.configure(f'[github]\nurl = "{other.url}"')
         world.advance(minutes=5)
         world.tick()
-        assert "so nothing was sent" in deliveries.listed(world.session, 1)[0].error
+        assert "so nothing was sent" in deliveries.list_deliveries(world.session, 1)[0].error
         assert (world.run()["reason"], world.state()[0], other.calls) == ("tool-unavailable", "needs_attention", [])

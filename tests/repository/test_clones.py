@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from remit.control import secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.repository.export_work import _EXPORT_SCRIPT
 from tests.repository.checkouts import ENV, contents, patch_of, sh
 from tests.support.cli import wait_for
@@ -91,7 +91,7 @@ def test_work_is_kept_through_a_cancel(world, shop):
     with world.serving():
         fired = world.fire()
         wait_for(lambda: "begun" in world.output({"id": fired.id}))
-        start_cancel.cancel(world.session, fired.id)
+        run_actions.cancel(world.session, fired.id)
         wait_for(lambda: world.outcomes() == ["requested"])
     assert "+half" in world.receipt(fired.id)["diff"]
 

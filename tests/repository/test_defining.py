@@ -4,12 +4,12 @@ import pytest
 
 from remit.config import Config
 from remit.control import secrets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
+from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
-from remit.model.repository import branches_of, is_branch
+from remit.model.repository import get_branch_prefix, is_branch
 from tests.repository.checkouts import become_member, make_checkout, proposing
 from tests.support.github import GitHub
 
@@ -29,7 +29,7 @@ ON_GITHUB = {"source": "github:acme/shop", "event_branch": True}
 def test_sources_are_stored_in_one_spelling_and_export_unchanged(world, written, stored):
     task = world.approved(repository=written)
     assert world.task()["definition"]["repository"] == stored
-    world.apply_text(to_yaml(manifest_of({"job": task.definition})))
+    world.apply_text(to_yaml(build_manifest({"job": task.definition})))
     assert world.task()["revision"] == 1
 
 
@@ -85,7 +85,7 @@ def test_a_member_names_only_their_own_folders(world, shop):
 
 @pytest.mark.parametrize("task", ["a..b", "a.lock", "a.", "a...lock"])
 def test_any_task_has_a_name_for_its_branches(task):
-    assert is_branch(branches_of(task) + "1")
+    assert is_branch(get_branch_prefix(task) + "1")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_config_faults(world, text, words):
 
 def test_review_says_whose_access_is_used(world):
     def review():
-        return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+        return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
     proposing(world)
     assert "a fresh clone of github:acme/shop, at its default branch" in review().policies["repository"]

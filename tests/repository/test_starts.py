@@ -10,7 +10,7 @@ import pytest
 
 from remit.control import secrets
 from remit.control.accounts import people
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.errors import Forbidden
 from remit.model.grants.grant import Rights
 from remit.repository.git import Git, GitFailed
@@ -162,7 +162,7 @@ def test_cloning_can_be_cancelled_and_the_mirror_serves_the_next_run(world, by_t
         fired = world.fire()
         assert reached.wait(60)
         gits = [each for each in psutil.Process().children(recursive=True) if each.name().startswith("git")]
-        start_cancel.cancel(world.session, fired.id)
+        run_actions.cancel(world.session, fired.id)
         wait_for(lambda: world.outcomes() == ["requested"])
         wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in gits))
         released.set()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from remit.model.watch_history import MANY_CALLS
+from remit.model.rules.watch_history import MANY_CALLS
 from tests.engines.acp.conftest import agent, server  # noqa: F401
 from tests.repository.checkouts import sh
 from tests.support.model_server import call, finish, reply

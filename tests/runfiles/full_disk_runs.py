@@ -112,7 +112,7 @@ def an_agent_goes_on(world, model):
     run = ran(world, "agent", lambda: fill(filler, but=0), **AGENT)
     assert (run["status"], run["undo"]["partial"]) == ("succeeded", True), run
     filler.unlink()
-    assert undo.undo(world.session, run["id"]).is_partial
+    assert undo.undo_run(world.session, run["id"]).is_partial
     assert (world.work / "moved").read_bytes() == content
 
 
@@ -152,7 +152,7 @@ def files_stay_whole(world, model):
     assert done.returncode == 2 and (data / "link").read_text() == "short", done
 
     filler.unlink()
-    assert not undo.undo(world.session, run["id"]).is_partial
+    assert not undo.undo_run(world.session, run["id"]).is_partial
     assert {path.name: path.read_bytes() for path in data.iterdir()} | {"filler": before["filler"]} == before
 
 

@@ -49,7 +49,7 @@ def main(root):
 
         fill(filler, but=1 << 20)
         wait_for(lambda: "no-capacity" in world.outcomes())
-        assert dashboard.room(world.session).is_full
+        assert dashboard.measure_home_disk(world.session).is_full
         assert "The disk was full" in remit.runs(status="missed")[-1]["message"]
         assert refusal(lambda: world.loop(Role.RUN)).code == "disk-full"
         succeeded = world.outcomes().count("succeeded")

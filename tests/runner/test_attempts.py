@@ -83,13 +83,13 @@ def test_artifacts_are_copied_and_hashed(world):
         for name, content in [("sub/a", b"a\n"), ("out/deep/b.csv", b"b\n")]
     ]
     assert run["warnings"] == ["No file matched the artifact pattern *.pdf."]
-    path = inspect.artifact(world.session, run["id"], "out/deep/b.csv")[1]
+    path = inspect.get_artifact(world.session, run["id"], "out/deep/b.csv")[1]
     assert path.read_bytes() == b"b\n"
     path.write_text("tampered")
     with pytest.raises(Refused, match="hash"):
-        inspect.artifact(world.session, run["id"], "out/deep/b.csv")
+        inspect.get_artifact(world.session, run["id"], "out/deep/b.csv")
     with pytest.raises(NotFound):
-        inspect.artifact(world.session, run["id"], "../../../../remit.db")
+        inspect.get_artifact(world.session, run["id"], "../../../../remit.db")
 
 
 def test_artifacts_never_come_through_a_link_that_leads_out(world):

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Refusal
-from remit.model.refusals import identity
+from remit.model.refusals import identify_refusal
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write
 from tests.support.programs import need_program
 
@@ -54,7 +54,7 @@ def test_verify_has_the_last_word(confined):
 def test_what_a_successful_run_of_the_grant_has_met_stays_accepted(confined):
     grant = confined.approved(confined=True, shell=QUIET_WRITE).grant
     with confined.store.write() as tx:
-        tx.grants.add_tolerated_refusals(grant.id, [identity(Refusal("write", f"{confined.outside}/stamp"))])
+        tx.grants.add_tolerated_refusals(grant.id, [identify_refusal(Refusal("write", f"{confined.outside}/stamp"))])
     assert confined.run()["status"] == "succeeded"
 
 
@@ -146,7 +146,7 @@ def test_a_script_prints_the_same_with_a_pipeline_and_without(world):
 
 def test_a_grant_that_pins_no_shell_runs_as_it_was_reviewed(world):
     world.apply(job={"shell": "false | cat", "permissions": {"unconfined": True}})
-    [offer] = offers(world.session, ["job"], Terms())
+    [offer] = make_offers(world.session, ["job"], GrantTerms())
     approve(
         world.session, [fast_replace(offer, authority=fast_replace(offer.authority, pipeline_shell=()))], enable=False
     )

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.runfiles import task_temp
 from remit.runfiles.task_temp import TaskTemp
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write
@@ -150,7 +150,7 @@ def test_a_run_by_hand_is_told_that_others_will_not_find_what_it_left_in_tmp(con
 def test_review_says_whose_tmp_it_is(confined, sandbox_name):
     def says_so(**keys):
         confined.apply(job={"shell": "true", **keys})
-        [review] = reviews(confined.session, offers(confined.session, ["job"], Terms()))
+        [review] = build_reviews(confined.session, make_offers(confined.session, ["job"], GrantTerms()))
         return any("its own /tmp" in line and "10 days" in line for line in review.allowed["write"])
 
     assert says_so() is (sandbox_name == "bubblewrap")

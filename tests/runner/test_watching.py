@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from remit.model.outcome import Outcome, Reason, Watching
-from remit.model.watch_history import MANY_CALLS, WatchHistory
+from remit.model.outcome import Outcome, Reason, WatchReport
+from remit.model.rules.watch_history import MANY_CALLS, WatchHistory
 from tests.runner.receipts import python, refused, write
 from tests.support.programs import need_program
 
@@ -122,5 +122,5 @@ def test_a_job_whose_calls_were_interrupted_goes_unwatched_and_is_then_left_in_p
 
 
 def test_a_denied_run_is_watched_again_even_if_it_was_interrupted():
-    history = WatchHistory().after(Outcome(Reason.PERMISSION, watching=Watching(True, interrupted=1)))
+    history = WatchHistory().after(Outcome(Reason.PERMISSION, watching=WatchReport(True, interrupted=1)))
     assert (history.is_costly, history.needs_look) == (True, True)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from remit.model.access.permissions import can_be_made
+from remit.model.access.permissions import can_be_created
 from remit.model.limits import REFUSALS
 from tests.sandbox.world import PYTHON, ROOT
 from tests.support.programs import need_program
@@ -68,7 +68,7 @@ def test_it_is_named(world, sandbox, script, target, allow):
     assert seen == (target or seen)
     assert repair in ([allow] if target else [allow, f"{allow}/new", f"{allow}/file"])
     if allow:
-        if not (world / repair).exists() and can_be_made(repair):
+        if not (world / repair).exists() and can_be_created(repair):
             (world / repair).mkdir()
         again = world.run(sandbox, script.replace("ln -s $W", "ln -sf $W"), write=["out", repair])
         assert again.refusals == ()

@@ -2,7 +2,7 @@ import pytest
 
 from remit.control import inbox, lifecycle
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.outcome import Outcome, Reason, Refusal, Usage
 from remit.scheduler.settle import settle
 
@@ -10,7 +10,7 @@ AGENT = {"prompt": "Look", "model": "ollama:q"}
 
 
 def claimed(world):
-    start_cancel.fire(world.session, "job")
+    run_actions.start(world.session, "job")
     return world.claim()[0].attempt
 
 
@@ -42,7 +42,7 @@ def test_failed_starts_pause_a_task(world):
     assert world.outcomes() == ["workspace-unreachable"] * 2
     assert (world.state(), world.task()["next_run_at"]) == (("paused", "failures"), None)
     assert world.notices() == ["failure", "attention"]
-    latest = inspect.audit(world.session, "job", 1)[0]
+    latest = inspect.list_changes(world.session, "job", 1)[0]
     assert (latest.actor, latest.action) == ("scheduler", "paused")
     lifecycle.resume(world.session, "job")
     world.advance(minutes=1)
@@ -75,7 +75,7 @@ def test_what_counts_towards_pausing_an_agent(world, reasons, state):
 def test_an_agents_results_reach_the_inbox_word_for_word(world):
     world.approved(**AGENT)
     ends(world, Outcome(summary="Quiet.", nothing_to_report=True), Outcome(summary="error 529: nothing to report"))
-    assert [(each.kind, each.message) for each in inbox.notices(world.session, 9)] == [
+    assert [(each.kind, each.message) for each in inbox.list_notices(world.session, 9)] == [
         ("result", "error 529: nothing to report")
     ]
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from remit.model.outcome import Outcome, Reason, Refusal
-from remit.model.refusals import identity, repair
+from remit.model.refusals import identify_refusal, suggest_repair
 from tests.support.model_server import call, finish
 from tests.support.web import Website
 
@@ -84,7 +84,7 @@ def test_a_link_outside_the_grant_leads_into_it(confined):
 def test_a_repair_names_nothing_twice():
     refusals = [Refusal("write", "/a/b/c", "/a/b/c"), Refusal("write", "/a/x", "/a"), Refusal("delete", "/d", "delete")]
     outcome = Outcome(Reason.PERMISSION, refusals=(*refusals, Refusal("write", "/remit")), unreadable=("/a", "/e"))
-    assert str(repair(outcome, "job")) == "remit approve job --allow-write /a --allow-delete --allow-read /e"
+    assert str(suggest_repair(outcome, "job")) == "remit approve job --allow-write /a --allow-delete --allow-read /e"
 
 
 @pytest.mark.parametrize(
@@ -92,4 +92,4 @@ def test_a_repair_names_nothing_twice():
     [("/a/2027-01-01.log", "/a/2027-02-13.log", True), ("/a/1.txt", "/a/2.txt", False), ("/a/b", "/a/c", False)],
 )
 def test_which_refusals_are_the_same(first, second, same):
-    assert (identity(Refusal("write", first)) == identity(Refusal("write", second))) is same
+    assert (identify_refusal(Refusal("write", first)) == identify_refusal(Refusal("write", second))) is same

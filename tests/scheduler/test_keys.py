@@ -4,29 +4,31 @@ import pytest
 
 from remit.control import dashboard, halt, lifecycle
 from remit.control.queries import inspect
-from remit.control.runs import decide, start_cancel
-from remit.control.webhooks import receive, secrets
-from remit.control.webhooks.authenticate import sender_to
+from remit.control.runs import decide, run_actions
+from remit.control.webhooks import receive, webhook_secrets
+from remit.control.webhooks.authenticate import identify_sender
 from remit.model.errors import Refused
 from remit.model.run import Trigger
-from remit.operations.backups.after_restore import resettle
+from remit.operations.backups.after_restore import reconcile_store
 
 
 def send(world, key="k", body=b"first"):
     """The event's run, and whether that is new."""
-    hook = secrets.rotate(world.session, "job")
-    sender = sender_to(world.store, world.home, hook.task.id, Trigger.WEBHOOK, {"idempotency-key": key}, hook.secret)
-    answer = receive.receive(world.store, sender, body, "sender", lambda _: None)
+    hook = webhook_secrets.rotate(world.session, "job")
+    sender = identify_sender(
+        world.store, world.home, hook.task.id, Trigger.WEBHOOK, {"idempotency-key": key}, hook.secret
+    )
+    answer = receive.receive_event(world.store, sender, body, "sender", lambda _: None)
     return answer.run, answer.is_new
 
 
 def by_hand(world, key="k"):
-    return start_cancel.fire(world.session, "job", key=key)
+    return run_actions.start(world.session, "job", key=key)
 
 
 def missed_slot(world):
     try:
-        return start_cancel.fire(world.session, "job", missed=True)
+        return run_actions.start(world.session, "job", missed=True)
     except Refused as refusal:
         assert refusal.code == "recovered"
         return None, False
@@ -38,7 +40,7 @@ def set_up(world, **keys):
 
 
 def cancelled(world, run):
-    start_cancel.cancel(world.session, run.id)
+    run_actions.cancel(world.session, run.id)
 
 
 def halted(world, _run):
@@ -119,14 +121,14 @@ def test_a_run_that_a_restore_ended_holds_its_key_as_it_may_have_run(world):
     world.approved(enable=True, webhook=True)
     run, _ = send(world)
     with world.store.write() as tx:
-        resettle(tx, "tester", tx.now, None, "There was none.")
+        reconcile_store(tx, "tester", tx.now, None, "There was none.")
     assert send(world)[0].id == run.id
 
 
 def test_the_task_page_offers_a_missed_slot_again(world):
     set_up(world)
     run, _ = missed_slot(world)
-    task = inspect.task(world.session, "job").task
-    assert dashboard.slot_to_recover(world.session, task) is None
+    task = inspect.get_task(world.session, "job").task
+    assert dashboard.find_slot_to_recover(world.session, task) is None
     cancelled(world, run)
-    assert dashboard.slot_to_recover(world.session, task).id == run.parent
+    assert dashboard.find_slot_to_recover(world.session, task).id == run.parent

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import metrics, why
-from remit.control.runs import decide, start_cancel
+from remit.control.runs import decide, run_actions
 from remit.control.tasks import propose
 from remit.model import worker
 from remit.model.outcome import Outcome
@@ -31,8 +31,8 @@ def running(world):
 def members_tasks(world, **tasks):
     session = member(world)
     (path := world.root / "second" / "remit.json").write_text(str({"tasks": tasks}).replace("'", '"'))
-    propose.apply_read(session, propose.read(session, [path]))
-    approve(session, offers(session, None, Terms()), enable=True)
+    propose.apply_manifests(session, propose.load_manifests(session, [path]))
+    approve(session, make_offers(session, None, GrantTerms()), enable=True)
     return session
 
 
@@ -59,17 +59,17 @@ def test_a_number_of_workers_that_is_set_holds_and_a_slot_that_waits_says_so(wor
         world.advance(seconds=30)
         [first] = wait_for(lambda: world.runs("health"))
         assert "waits for a place" in first["message"]
-        assert "waits for a place" in why.why(world.session, "health").now[0]
-        assert (metrics.scheduler_health(world.store, world.home), world.notices()) == ("ok", [])
+        assert "waits for a place" in why.explain_task(world.session, "health").now[0]
+        assert (metrics.check_scheduler_health(world.store, world.home), world.notices()) == ("ok", [])
 
         world.advance(minutes=1)
         wait_for(lambda: world.notices() == ["late"] and world.outcomes("health") == ["queued", "no-capacity"])
         assert "still waiting for a place" in world.runs("health")[1]["message"]
-        assert metrics.scheduler_health(world.store, world.home) == "late"
+        assert metrics.check_scheduler_health(world.store, world.home) == "late"
 
-        start_cancel.cancel(world.session, long.id)
+        run_actions.cancel(world.session, long.id)
         wait_for(lambda: world.notices() == ["late", "recovery"])
-        assert metrics.scheduler_health(world.store, world.home) == "ok"
+        assert metrics.check_scheduler_health(world.store, world.home) == "ok"
 
 
 @pytest.mark.sqlite
@@ -90,7 +90,7 @@ def test_places_go_in_turn_among_owners_and_then_tasks(world):
     world.configure("[scheduler]\nworkers = 1")
     world.enable_all(a={"overlap": "queue"}, b={"overlap": "queue"}, c={})
     theirs = members_tasks(world, m={"shell": "true", "overlap": "queue"})
-    fired = [start_cancel.fire(theirs, "m")[0] for _ in range(3)] + [world.fire(name) for name in "aaabbc"]
+    fired = [run_actions.start(theirs, "m")[0] for _ in range(3)] + [world.fire(name) for name in "aaabbc"]
     started = []
     with world.loop(Role.TICK) as loop:
         loop.run(lambda sweep: started.extend(sweep.started))
@@ -104,9 +104,9 @@ def test_one_owner_cannot_take_every_place_under_the_ceiling(world):
     world.enable_all(health={})
     theirs = members_tasks(world, **{f"m{number}": {"shell": "true"} for number in range(3)})
     for number in range(3):
-        start_cancel.fire(theirs, f"m{number}")
+        run_actions.start(theirs, f"m{number}")
     world.fire("health")
-    me = Worker("worker", Role.TICK, 0.0, places=8, ceiling=worker.CEILING)
+    me = Worker("worker", Role.TICK, 0.0, places=8, ceiling=worker.RUN_CEILING)
     with world.store.write() as tx:
         equipment = LocalDispatcher(world.store, me), FairShare(me), me, lambda: world.session.config
         done = admit(tx, *equipment, free=8, runs_by_owner=Counter(second=worker.OPEN_TO_ANY_OWNER - 1))

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from remit.control import lifecycle
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.runs import start_cancel
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.runs import run_actions
 from remit.model.errors import Refused
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
@@ -20,7 +20,7 @@ HOLD = "echo holding; while [ ! -e go ]; do sleep 0.05; done"
 
 def held(world, name="job"):
     """Fire a run for the server, and wait until its command is going."""
-    run = world.receipt(start_cancel.fire(world.session, name)[0].id)
+    run = world.receipt(run_actions.start(world.session, name)[0].id)
     wait_for(lambda: "holding" in world.output(run))
     return run["id"]
 
@@ -37,7 +37,7 @@ def test_overdue_tasks_run_once_each_within_the_worker_limit(world):
         "permissions": {"unconfined": True},
     }
     world.apply(**{f"task-{number}": keys for number in range(5)})
-    approve(world.session, offers(world.session, None, Terms()), enable=True)
+    approve(world.session, make_offers(world.session, None, GrantTerms()), enable=True)
     world.advance(minutes=10)
     tally = world.tick()
     assert (tally.fired, tally.started, tally.succeeded, tally.missed) == (5, 5, 5, 45)
@@ -47,7 +47,7 @@ def test_overdue_tasks_run_once_each_within_the_worker_limit(world):
 def test_more_tasks_than_one_batch_all_run(world):
     keys = {"shell": ["true"], "schedule": "every 1m", "permissions": {"unconfined": True}}
     world.apply(**{f"task-{number}": keys for number in range(600)})
-    approve(world.session, offers(world.session, None, Terms()), enable=True)
+    approve(world.session, make_offers(world.session, None, GrantTerms()), enable=True)
     world.advance(minutes=1)
     assert world.tick().succeeded == 600
 
@@ -68,7 +68,7 @@ def test_a_long_run_skips_its_own_slots_and_holds_up_no_other_task(world):
 def test_two_queued_runs_of_one_task_do_not_start_together(world):
     world.approved()
     for _ in range(2):
-        start_cancel.fire(world.session, "job")
+        run_actions.start(world.session, "job")
     world.tick()
     assert world.outcomes() == ["succeeded", "overlap"]
 
@@ -84,7 +84,7 @@ def test_a_repeated_key_returns_the_run_before_any_guard(world):
 @pytest.mark.parametrize(
     ("stop", "reason"),
     [
-        (lambda world, run_id: start_cancel.cancel(world.session, run_id[:6]), "requested"),
+        (lambda world, run_id: run_actions.cancel(world.session, run_id[:6]), "requested"),
         (lambda world, _: lifecycle.revoke(world.session, "job"), "revoked"),
     ],
 )
@@ -97,12 +97,12 @@ def test_cancel_and_revoke_end_the_whole_tree(world, stop, reason):
     assert (run["status"], run["reason"], processes_of(run_id)) == ("cancelled", reason, [])
     assert [(each["event"], each["actor"]) for each in run["timeline"]][2] == ("cancel-requested", "tester")
     with pytest.raises(Refused, match="already finished"):
-        start_cancel.cancel(world.session, run_id)
+        run_actions.cancel(world.session, run_id)
 
 
 def test_a_queued_run_is_cancelled_on_the_spot(world):
     world.approved(shell="touch ran")
-    assert start_cancel.cancel(world.session, start_cancel.fire(world.session, "job")[0].id).status == "cancelled"
+    assert run_actions.cancel(world.session, run_actions.start(world.session, "job")[0].id).status == "cancelled"
     assert world.tick().started == 0
 
 
@@ -135,7 +135,7 @@ def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, mon
         assert psutil.Process(runner).ppid() == os.getpid()
         os.kill(runner, blow)
         if blow == signal.SIGSTOP:
-            start_cancel.cancel(world.session, run_id)
+            run_actions.cancel(world.session, run_id)
         run = finished(world, run_id)
         assert (run["status"], run["reason"], processes_of(run_id)) == ("ambiguous", reason, [])
         (world.work / "go").touch()
@@ -144,7 +144,7 @@ def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, mon
 
 def test_only_the_lease_holder_settles_and_only_once(world):
     world.approved()
-    start_cancel.fire(world.session, "job")
+    run_actions.start(world.session, "job")
     [claim] = world.claim()
     with world.store.write() as tx:
         impostor = Attempt("another lease", claim.run.id, 1, "worker", tx.now)
@@ -178,7 +178,7 @@ def test_a_change_wakes_a_sleeping_server(world, monkeypatch):
     world.approved(shell=HOLD)
     with world.serving():
         run_id = held(world)
-        start_cancel.cancel(world.session, run_id)
+        run_actions.cancel(world.session, run_id)
         assert finished(world, run_id)["status"] == "cancelled"
 
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from remit.control import lifecycle
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.errors import Refused
 from tests.support.cli import wait_for
 
@@ -196,7 +196,7 @@ def test_a_clock_that_leaps_ahead_and_is_put_right_wedges_nothing(world):
 def test_a_leap_of_the_clock_neither_times_out_a_run_nor_takes_its_lease(world):
     world.approved(shell="while [ ! -e go ]; do sleep 0.05; done")
     with world.serving():
-        start_cancel.fire(world.session, "job")
+        run_actions.start(world.session, "job")
         wait_for(lambda: world.outcomes() == ["running"])
         world.advance(days=2)
         world.tick()

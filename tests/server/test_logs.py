@@ -12,8 +12,8 @@ import pytest
 
 from remit.cli.server_log import server_log
 from remit.control.accounts import tokens
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.runs import start_cancel
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.access.actor import Actor
@@ -34,8 +34,8 @@ def test_every_line_of_a_server_is_json(remit):
     with closing(Store(remit.home / "remit.db", "owner")) as store:
         session = Session(store, Home(remit.home), Actor("tester", "owner"))
         apply_file(session, remit.manifest(job={"shell": "echo private; exit 3", "permissions": {"unconfined": True}}))
-        approve(session, offers(session, None, Terms()), enable=False)
-        start_cancel.fire(session, "job")
+        approve(session, make_offers(session, None, GrantTerms()), enable=False)
+        run_actions.start(session, "job")
         token = tokens.create(session, "monitor", ["schedule.read"]).text
     server = remit.start("serve")
     logged = server.log.read_text

@@ -6,9 +6,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from remit.control import halt
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import metrics
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.worker import Role
 from remit.runfiles.disk_space import DiskSpace
 from remit.server import monitoring
@@ -32,7 +32,7 @@ def health(client):
 
 
 def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
-    monkeypatch.setattr(monitoring, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(monitoring, "HEALTH_CACHE_SECONDS", 0)
     anyone = http.anonymous()
     assert health(anyone) == (503, "ok", "down")
     with world.loop(Role.SERVE):
@@ -55,11 +55,11 @@ def test_a_full_disk_is_not_healthy(world, http, monkeypatch):
 
 def test_a_flood_shares_one_look_even_if_the_store_hangs(http, monkeypatch):
     looks, released, anyone = [], threading.Event(), http.anonymous()
-    monkeypatch.setattr(metrics, "scheduler_health", lambda *_: looks.append(1) or (released.wait(60) and "ok"))
-    monkeypatch.setattr(monitoring, "PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr(monitoring, "FRESH_SECONDS", 3600)
+    monkeypatch.setattr(metrics, "check_scheduler_health", lambda *_: looks.append(1) or (released.wait(60) and "ok"))
+    monkeypatch.setattr(monitoring, "HEALTH_TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(monitoring, "HEALTH_CACHE_SECONDS", 3600)
     assert {health(anyone) for _ in range(20)} == {(503, "down", "unknown")}
-    monkeypatch.setattr(monitoring, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(monitoring, "HEALTH_TIMEOUT_SECONDS", 60)
     released.set()
     assert {health(anyone) for _ in range(20)} == {(200, "ok", "ok")}
     assert looks == [1]
@@ -121,7 +121,7 @@ def test_the_counter_holds_when_runs_are_removed(world, http):
     def cancel(count):
         for _ in range(count):
             world.advance(seconds=1)
-            start_cancel.cancel(world.session, world.fire().id)
+            run_actions.cancel(world.session, world.fire().id)
 
     cancel(1)
     assert scrape(admin)["runs_finished_total cancelled"] == 0
@@ -137,12 +137,12 @@ def test_each_token_sees_what_it_may(world, http, monkeypatch):
     second = member(world)
     (path := world.root / "second/remit.yaml").write_text("tasks: {theirs: {shell: 'true', schedule: every 1m}}")
     apply_file(second, path)
-    approve(second, offers(second, None, Terms()), enable=True)
+    approve(second, make_offers(second, None, GrantTerms()), enable=True)
     world.enable_all(a={"schedule": "every 1m"}, b={"schedule": "every 1m"})
     clients = http.client(), http.client("schedule.read"), http.client("schedule.read", owner="second")
-    monkeypatch.setattr(metrics, "LISTED_TASKS", 1)
+    monkeypatch.setattr(metrics, "MAX_LISTED_TASKS", 1)
     scrape(clients[0])
-    start_cancel.cancel(second, start_cancel.fire(second, "theirs")[0].id)
+    run_actions.cancel(second, run_actions.start(second, "theirs")[0].id)
     everyone, first, theirs = found = list(map(scrape, clients))
     assert [each["tasks enabled"] for each in found] == [3, 2, 1]
     assert [each["runs_finished_total cancelled"] for each in found] == [1, 0, 1]

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import count
 
 from remit.control import deliveries, halt, lifecycle
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.runs import decide, start_cancel
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.runs import decide, run_actions
 from remit.control.session import Session
 from remit.control.tasks import propose
-from remit.control.webhooks import receive, secrets
-from remit.control.webhooks.authenticate import sender_to
+from remit.control.webhooks import receive, webhook_secrets
+from remit.control.webhooks.authenticate import identify_sender
 from remit.model.access.actor import Actor
 from remit.model.errors import Refused
 from remit.model.grants.grant import Rights
@@ -36,7 +36,7 @@ class People:
             return False
         keys = self._keys(name)
         effect = partial(self._wishes.add, name, keys)
-        return self._ask(f"add {name} {_shown(keys)}", lambda session: propose.add(session, name, keys), effect)
+        return self._ask(f"add {name} {_shown(keys)}", lambda session: propose.add_task(session, name, keys), effect)
 
     def edit(self):
         paused = self._task(lambda row: row.state == "paused", or_any=False) if self._dice.random() < 0.7 else None
@@ -46,7 +46,7 @@ class People:
         if self._dice.random() < 0.5:  # only the wording, so that the same slots come under another revision
             work = "shell" if "shell" in task.keys else "prompt"
             keys = task.keys | {work: next(self._texts)}
-        command = partial(propose.revise, name=task.id, keys=keys, revision=seen)
+        command = partial(propose.revise_task, name=task.id, keys=keys, revision=seen)
         return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(self._wishes.edit, task, keys))
 
     def approve(self, tasks=None):
@@ -67,11 +67,11 @@ class People:
     def _approve(self, tasks, enable, allow=(), deny=()):
         seconds = self._dice.choice((4, 12, 30)) if self._sim.chance_of_feature("expiry") else None
         expires = timedelta(seconds=seconds) if seconds else None
-        terms = Terms(Rights(network=allow), Rights(network=deny), expires)
+        terms = GrantTerms(Rights(network=allow), Rights(network=deny), expires)
         reading = self._dice.choice((0, 0, 0, 2)) if self._sim.is_stormy else 0
 
         def command(session):
-            shown = offers(session, tasks and [task.id for task in tasks], terms)
+            shown = make_offers(session, tasks and [task.id for task in tasks], terms)
             for offer in shown:
                 self._sim.oracle.offered(offer, terms)
             self._sim.machine.wait(reading)
@@ -124,11 +124,11 @@ class People:
 
         def command(session):
             if task.id not in self._secrets:
-                self._secrets[task.id] = secrets.rotate(session, task.id).secret
+                self._secrets[task.id] = webhook_secrets.rotate(session, task.id).secret
             where, headers = (session.store, session.home), {"idempotency-key": key}
-            sender = sender_to(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
+            sender = identify_sender(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
             self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
-            answer = receive.receive(session.store, sender, body, "sender", lambda _: None)
+            answer = receive.receive_event(session.store, sender, body, "sender", lambda _: None)
             if not answer.is_new:
                 self._sim.oracle.key_was_repeated(answer.run)
 
@@ -148,7 +148,7 @@ class People:
         if not (run := self._run(("queued", "waiting", "running", "retrying"))):
             return False
         effect = partial(self._wishes.cancelled.add, run.id)
-        return self._ask(f"cancel {run.id[:6]}", lambda session: start_cancel.cancel(session, run.id), effect)
+        return self._ask(f"cancel {run.id[:6]}", lambda session: run_actions.cancel(session, run.id), effect)
 
     def resend(self):
         has_dead = any(row.status == "dead" for row in self._records.deliveries.values())
@@ -163,7 +163,7 @@ class People:
 
         def fire(session, **options):
             try:
-                run, is_new = start_cancel.fire(session, task.id, key=key, missed=missed, **options)
+                run, is_new = run_actions.start(session, task.id, key=key, missed=missed, **options)
             except Refused as refusal:
                 if refusal.code == "recovered":
                     self._sim.oracle.missed_slot_was_refused(task)

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import remit.scheduler.loop
 import remit.scheduler.retention.passes  # noqa: F401 (loaded lazily, which would be too late to patch it)
 from remit import delivery, worker_wakeup
-from remit.config.sections import Scheduler
+from remit.config.sections import SchedulerSection
 from remit.model.ids import new_id
-from remit.model.worker import CEILING
+from remit.model.worker import RUN_CEILING
 from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
@@ -77,7 +77,7 @@ def install(patch, sim):
     replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
     replace(find_toolchains, lambda *_: ())
     if sim.long_runs_give_way:  # as when `workers` is not set, but with fewer than eight places to fill
-        patch.setattr(Scheduler, "ceiling", CEILING)
+        patch.setattr(SchedulerSection, "ceiling", RUN_CEILING)
     patch.setattr(sys.modules[new_id.__module__], "os", SimpleNamespace(urandom=sim.dice("ids").randbytes))
 
 

@@ -7,10 +7,10 @@ import pytest
 from remit.config import Config
 from remit.control.approval import carried_rights
 from remit.control.approval.offer import Offer
-from remit.model import consequences, gate, retries
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Grant
 from remit.model.outcome import AttemptEnded, Outcome, Reason
+from remit.model.rules import consequences, gate, retries
 from remit.model.run import Run
 from remit.scheduler import settle, sweeper
 from remit.scheduler.execute import Executor
@@ -64,9 +64,9 @@ def any_lease_settles_a_run(patch):
 
 def cut_off_work_is_retried_whether_or_not_that_is_safe(patch):
     def retried(run, definition, *rest):
-        return retries.retried(run, replace(definition, idempotent=True), *rest)
+        return retries.schedule_retry(run, replace(definition, idempotent=True), *rest)
 
-    patch.setattr(settle, "retried", retried)
+    patch.setattr(settle, "schedule_retry", retried)
 
 
 def messages_are_stored_a_commit_after_the_end(patch):
@@ -100,16 +100,18 @@ def approving_in_bulk_ends_a_pause(patch):
 
 
 def a_revision_starts_from_its_request_alone(patch):
-    patch.setattr(carried_rights, "carry", lambda _last, _approved, new, *_, **__: carried_rights.as_requested(new))
+    patch.setattr(
+        carried_rights, "carry_rights", lambda _last, _approved, new, *_, **__: carried_rights.start_from_request(new)
+    )
 
 
 def an_unreachable_provider_counts_towards_a_pause(patch):
-    judged = consequences._judged
+    judged = consequences._update_task_state
 
     def as_the_models_fault(task, outcome, now):
-        return judged(task, outcome.because(Reason.MODEL) if outcome.reason is Reason.UNAVAILABLE else outcome, now)
+        return judged(task, outcome.with_reason(Reason.MODEL) if outcome.reason is Reason.UNAVAILABLE else outcome, now)
 
-    patch.setattr(consequences, "_judged", as_the_models_fault)
+    patch.setattr(consequences, "_update_task_state", as_the_models_fault)
 
 
 def each_agent_reads_the_config_afresh(patch):
@@ -131,7 +133,7 @@ def a_late_run_alerts_nobody(patch):
 
 
 def a_slot_behind_one_that_never_started_is_an_overlap(patch):
-    patch.setattr(gate, "_behind", lambda *_: Outcome(Reason.OVERLAP))
+    patch.setattr(gate, "_make_behind_outcome", lambda *_: Outcome(Reason.OVERLAP))
 
 
 def a_handover_loses_the_old_servers_outcomes(patch):

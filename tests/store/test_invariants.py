@@ -31,7 +31,7 @@ def test_a_receipt_cannot_be_rewritten(world):
 def test_a_transaction_that_fails_leaves_nothing(world):
     task = world.enabled()
     with pytest.raises(ZeroDivisionError), world.store.write() as tx:
-        tx.tasks.save([task.paused("requested")])
+        tx.tasks.save([task.as_paused("requested")])
         raise ZeroDivisionError
     assert world.state() == ("enabled", None)
 
@@ -45,8 +45,8 @@ def test_the_scheduler_and_the_lists_of_runs_never_scan_history(world):
         world.store.backend.engine, "checkout", lambda driver, *_: driver.set_trace_callback(statements.append)
     )
     assert world.tick().succeeded == 1
-    inspect.runs(world.session, "job", 20)
-    inspect.tasks(world.session)
+    inspect.list_runs(world.session, "job", 20)
+    inspect.list_tasks(world.session)
     with closing(sqlite3.connect(world.home.database)) as database:
         queries = [each for each in statements if each.startswith(("SELECT", "UPDATE"))]
         plans = [row[3] for query in queries for row in database.execute(f"EXPLAIN QUERY PLAN {query}")]

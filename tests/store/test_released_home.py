@@ -51,13 +51,13 @@ def released(request, world):
 def test_a_released_home_is_whole_and_goes_on(released):
     world = released
     assert {name: (world.home.root / name).read_bytes() for name in world.files} == world.files
-    assert inspect.task_names(world.session) == ["deploy", "editor", "report"]
+    assert inspect.list_task_names(world.session) == ["deploy", "editor", "report"]
     assert world.session.config.budget.day == 7
     assert secrets.reveal(world.session, ["API_TOKEN"]) == {"API_TOKEN": "a-dummy-value"}
     [before] = world.runs("report")
     assert (before["status"], world.output(before)) == ("succeeded", "1\ntoken of 13\n")
 
-    deploy = inspect.task(world.session, "deploy").task
+    deploy = inspect.get_task(world.session, "deploy").task
     with served(world) as http:
         program = http.anonymous(Authorization=f"Bearer {KEYS['token']}")
         assert program.get(f"/api/v1/runs/{before['id']}/artifacts/report.txt").text == "figures\n"
@@ -70,7 +70,7 @@ def test_a_released_home_is_whole_and_goes_on(released):
 
     with Hook() as hook:
         secrets.put(world.session, "OPS_URL", hook.url)
-        deliveries.try_channel(world.session, "ops")
+        deliveries.send_test_message(world.session, "ops")
     Webhook(KEYS["signing_key"]).verify(hook.requests[0].body, hook.requests[0].headers)
 
     [edited] = world.runs("editor")
@@ -78,5 +78,5 @@ def test_a_released_home_is_whole_and_goes_on(released):
     journal.write_text(journal.read_text().replace("/home/owner/work", str(world.work)))
     (changed := world.work / "list.txt").write_text("after\n")
     changed.chmod(0o644)
-    undo.undo(world.session, edited["id"])
+    undo.undo_run(world.session, edited["id"])
     assert changed.read_text() == "before\n"

@@ -9,7 +9,7 @@ import pytest
 from remit.control import lifecycle
 from remit.control.queries import inspect
 from remit.control.session import Session
-from remit.model.watch_history import WatchHistory
+from remit.model.rules.watch_history import WatchHistory
 from remit.store import Store
 from tests.support.in_process import commands
 from tests.support.pages import Person
@@ -74,7 +74,7 @@ def test_a_task_that_was_paused_and_then_edited_in_format_0003_stays_paused(worl
 @pytest.mark.sqlite
 def test_a_confined_task_of_format_0003_keeps_its_grant_and_its_receipt(world, monkeypatch, capsys):
     open_dump(world, FORMATS[0].with_name("0003.sql"))
-    grant = inspect.task(world.session, "archive").task.grant
+    grant = inspect.get_task(world.session, "archive").task.grant
     assert (grant.authority.pipeline_shell, grant.authority.ignored) == ((), ())
     with world.store.read() as tx:
         assert (

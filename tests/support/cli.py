@@ -109,7 +109,7 @@ class Remit:
         with closing(Store(self.home / "remit.db", "unused", url=self.url)) as store:
             with store.read() as tx:
                 session = Session(store, Home(self.home), Actor("tester", tx.owners.get_first().name))
-            found = [documents.receipt(each) for each in inspect.runs(session, name, 10_000)]
+            found = [documents.receipt(each) for each in inspect.list_runs(session, name, 10_000)]
         return [run for run in json.loads(json.dumps(found)) if status in (None, run["status"])]
 
     def wait_for_run(self, name="job", status="succeeded"):

@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.outcome import Outcome
 from remit.runfiles.transcript import TranscriptWriter
 from remit.scheduler.retention.passes import run_retention_pass
@@ -30,7 +30,7 @@ def work(world, reason=None, printed=b"hello"):
 
 
 def by_hand(world, name="job", reason=None, printed=b"hello", **options):
-    run, _ = start_cancel.fire(world.session, name, **options)
+    run, _ = run_actions.start(world.session, name, **options)
     work(world, reason, printed)
     return run.id
 

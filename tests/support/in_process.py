@@ -4,12 +4,12 @@ import json
 
 import typer
 
-from remit.cli.main import build
+from remit.cli.main import build_app
 
 
 def commands(capsys):
     """Gives all that a command prints, or its JSON. An error is raised, and not printed."""
-    command = typer.main.get_command(build())
+    command = typer.main.get_command(build_app())
 
     def run(line, expect=0):
         capsys.readouterr()

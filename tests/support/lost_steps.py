@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from remit.model.advice import Advice, commands_of
+from remit.model.advice import Advice, list_commands
 
 _FOR_A_TERMINAL = ("remit.cli.", "remit.operations.", "remit.server.")
 
@@ -16,7 +16,7 @@ def _no_lost_steps(monkeypatch):
     def noting_format(advice, spec):
         caller = sys._getframe(1)
         module = caller.f_globals["__name__"]
-        if module.startswith("remit.") and not module.startswith(_FOR_A_TERMINAL) and commands_of(advice):
+        if module.startswith("remit.") and not module.startswith(_FOR_A_TERMINAL) and list_commands(advice):
             lost.add(f"{module}:{caller.f_lineno}")
         return format(str(advice), spec)
 

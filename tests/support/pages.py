@@ -10,7 +10,7 @@ class Person:
 
     def __init__(self, http, owner=None):
         self.client = http.anonymous()
-        answer = self.client.get(signing_in.link(http.world.session, owner, http.url))
+        answer = self.client.get(signing_in.create_link(http.world.session, owner, http.url))
         assert answer.status_code == 303
         self.key = answer.headers["location"].rstrip("/")
         self.client.base_url = http.url + self.key

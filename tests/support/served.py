@@ -11,7 +11,7 @@ from remit.control.accounts import people, tokens
 from remit.control.authenticate import authenticate
 from remit.http.service import Service
 from remit.model.grants.grant import Rights
-from remit.server.listener import Listener
+from remit.server.listener import HttpServer
 
 
 class Served:
@@ -45,7 +45,7 @@ def member(world, name="second", hosts=()):
 def served(world):
     with socket.create_server(("127.0.0.1", 0)) as listening, ExitStack() as stack:
         service = Service(world.store, world.home, f"http://127.0.0.1:{listening.getsockname()[1]}")
-        listener = Listener(service)
+        listener = HttpServer(service)
         thread = threading.Thread(target=listener.run, args=([listening],))
         thread.start()
         stack.callback(thread.join)

@@ -9,8 +9,8 @@ from json import loads
 
 import psutil
 
-from remit.app import session_on
-from remit.control.runs import start_cancel
+from remit.app import make_session
+from remit.control.runs import run_actions
 from remit.home import Home
 from remit.store import Store
 from tests.support.cli import wait_for
@@ -28,7 +28,7 @@ class Scene:
         remit("approve", "--all", "--enable", "--yes")
         with closing(Store(remit.home / "remit.db", "unused", url=remit.url)) as store:
             for name in ("long", *others):
-                start_cancel.fire(session_on(store, Home(remit.home)), name)
+                run_actions.start(make_session(store, Home(remit.home)), name)
         self.server = remit.start("serve", "--port", 0)
         wait_for((remit.work / "begun").exists)
         self.url = wait_for(lambda: re.search(r"http://[\d.:]+", self.log))[0]

@@ -15,9 +15,9 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy
 
 from remit.control import documents, inbox
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel as runs
+from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.control.tasks import propose
 from remit.home import Home
@@ -29,13 +29,13 @@ from remit.scheduler.fair_share import FairShare
 from remit.scheduler.loop import Loop
 from remit.scheduler.sweep_result import SweepTotals
 from remit.store import Store
-from remit.transitions.slots import fire_due
+from remit.transitions.slots import fire_due_slots
 from remit.worker_wakeup import wake_workers
 from tests.support.stores import place_new_store
 
 
 def apply_file(session, path):
-    return propose.apply_read(session, propose.read(session, [path])).results
+    return propose.apply_manifests(session, propose.load_manifests(session, [path])).results
 
 
 class World:
@@ -93,7 +93,7 @@ class World:
         return self.apply_text(json.dumps({"defaults": {"timezone": "UTC"}, "tasks": tasks}))
 
     def approve(self, name="job", *, enable=False, **terms):
-        return approve(self.session, offers(self.session, [name], Terms(**terms)), enable=enable)[0]
+        return approve(self.session, make_offers(self.session, [name], GrantTerms(**terms)), enable=enable)[0]
 
     def approved(self, name="job", *, enable=False, confined=False, **keys):
         permissions = {} if confined else {"permissions": {"unconfined": True}}
@@ -114,7 +114,7 @@ class World:
         """Apply, approve and enable unconfined tasks. One with no work runs `true`."""
         work = {name: ({} if "prompt" in keys else {"shell": "true"}) | keys for name, keys in tasks.items()}
         self.apply(**{name: {"permissions": {"unconfined": True}} | keys for name, keys in work.items()})
-        approve(self.session, offers(self.session, None, Terms()), enable=True)
+        approve(self.session, make_offers(self.session, None, GrantTerms()), enable=True)
 
     def configure(self, toml):
         with self.home.config.open("a") as file:
@@ -128,7 +128,7 @@ class World:
 
     def fire(self, name="job"):
         """Queue a run by hand, for any worker."""
-        return runs.fire(self.session, name)[0]
+        return run_actions.start(self.session, name)[0]
 
     def enabled(self, name="job", schedule="every 1m", **keys):
         return self.approved(name, enable=True, schedule=schedule, **keys)
@@ -145,7 +145,7 @@ class World:
     def fire_due(self):
         """Queue what is due, as a scheduler with no free worker would."""
         with self.store.write() as tx:
-            return fire_due(tx, tx.now)[0]
+            return fire_due_slots(tx, tx.now)[0]
 
     def claim(self, free=1, worker="worker"):
         """Take runs through the gate, as a worker that then starts nothing."""
@@ -159,7 +159,7 @@ class World:
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:
-            fired, _ = runs.fire(self.session, name, reserved_for=loop.id, **options)
+            fired, _ = run_actions.start(self.session, name, reserved_for=loop.id, **options)
             loop.run(lambda _: None)
         while fired.status == "queued" and not fired.reserved_for and not inspect.is_over(self.session, fired.id):
             time.sleep(0.05)
@@ -177,28 +177,28 @@ class World:
                 thread.join()
 
     def task(self, name="job"):
-        return documents.task(inspect.task(self.session, name))
+        return documents.task(inspect.get_task(self.session, name))
 
     def state(self, name="job"):
         task = self.task(name)
         return task["state"], task["state_reason"]
 
     def receipt(self, run_id):
-        return documents.receipt(inspect.receipt(self.session, run_id))
+        return documents.receipt(inspect.get_receipt(self.session, run_id))
 
     def runs(self, name="job"):
         """Oldest first."""
-        return [documents.receipt(each) for each in reversed(inspect.runs(self.session, name, 100_000))]
+        return [documents.receipt(each) for each in reversed(inspect.list_runs(self.session, name, 100_000))]
 
     def outcomes(self, name="job"):
         return [run["reason"] or run["status"] for run in self.runs(name)]
 
     def output(self, run):
-        reader = inspect.transcript(self.session, inspect.receipt(self.session, run["id"]).run)
+        reader = inspect.open_transcript(self.session, inspect.get_receipt(self.session, run["id"]).run)
         return "".join(entry.text for entry in reader.read())
 
     def messages(self):
-        return [notice.message for notice in reversed(inbox.notices(self.session, 1000))]
+        return [notice.message for notice in reversed(inbox.list_notices(self.session, 1000))]
 
     def notices(self):
-        return [notice.kind for notice in reversed(inbox.notices(self.session, 1000))]
+        return [notice.kind for notice in reversed(inbox.list_notices(self.session, 1000))]

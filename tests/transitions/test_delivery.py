@@ -2,7 +2,7 @@ import pytest
 from standardwebhooks.webhooks import Webhook
 
 from remit.control import deliveries, secrets
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.scheduler.delivery.deliver import claim_due_deliveries
@@ -21,7 +21,7 @@ def hook(world):
 
 
 def statuses(world):
-    return [each.status for each in reversed(deliveries.listed(world.session, 10_000))]
+    return [each.status for each in reversed(deliveries.list_deliveries(world.session, 10_000))]
 
 
 def bodies(hook):
@@ -71,7 +71,7 @@ def test_an_agents_report_arrives_word_for_word_by_webhook_and_by_mail(model, wo
         assert world.run()["deliveries"] == []
     assert [(each["to"], each["status"]) for each in run["deliveries"]] == [("mail", "delivered"), ("ops", "delivered")]
     [request], [mail] = hook.requests, mailbox.messages
-    signed = Webhook(deliveries.signing_key(world.session)).verify(request.body, request.headers)
+    signed = Webhook(deliveries.get_signing_key(world.session)).verify(request.body, request.headers)
     assert (signed["data"]["body"], signed["data"]["run"]["id"]) == (report, run["id"])
     assert mail.get_content().replace("\r\n", "\n").rstrip("\n") == report
 
@@ -159,7 +159,7 @@ def test_a_message_made_just_before_the_channel_recovers_waits_only_seconds(worl
 def test_any_message_that_arrives_ends_the_backoff_of_other_tasks(world, hook, sign):
     fail_for_hours(world, hook, "a", "b")
     world.approved(notify=ALWAYS)
-    world.fire() if sign == "message" else deliveries.try_channel(world.session, "ops")
+    world.fire() if sign == "message" else deliveries.send_test_message(world.session, "ops")
     world.tick()
     assert (sorted(titles(hook)[1:]), set(statuses(world))) == (["a: failed", "b: failed"], {"delivered"})
 
@@ -189,7 +189,7 @@ def test_a_dead_letter_is_listed_and_can_be_resent(world, hook):
     hook.statuses.append(410)
     world.approved(notify=ALWAYS)
     run_and_sweep(world)
-    [dead] = deliveries.listed(world.session, 10, dead_only=True)
+    [dead] = deliveries.list_deliveries(world.session, 10, dead_only=True)
     assert (world.notices(), f"remit resend {dead.id[:8]}" in world.messages()[0]) == (["undelivered"], True)
     deliveries.resend(world.session, [dead.id[:8]])
     world.tick()
@@ -214,7 +214,7 @@ def test_a_destination_that_hangs_delays_no_run_and_no_other_channel(world, hook
 def test_always_includes_a_run_that_is_cancelled_between_attempts(world, hook):
     world.approved(shell="false", retries=1, notify=ALWAYS)
     run_and_sweep(world)
-    start_cancel.cancel(world.session, "job")
+    run_actions.cancel(world.session, "job")
     world.tick()
     assert [request.json["data"]["run"]["status"] for request in hook.requests] == ["cancelled"]
 
@@ -240,10 +240,10 @@ def test_a_channel_takes_its_secrets_from_the_owner_and_a_run_leaks_none_into_it
 
 
 def test_a_channel_can_be_tried(world, hook):
-    assert deliveries.try_channel(world.session, "ops") == "ops"
+    assert deliveries.send_test_message(world.session, "ops") == "ops"
     hook.status = 404
     with pytest.raises(Refused, match="404"):
-        deliveries.try_channel(world.session, "ops")
+        deliveries.send_test_message(world.session, "ops")
 
 
 def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch):
@@ -251,7 +251,7 @@ def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch
     with monkeypatch.context() as patched:
         patched.setattr("remit.scheduler.delivery.sender.send_message", lambda *_: {}[hook.url])
         run_and_sweep(world)
-    [waiting] = deliveries.listed(world.session, 1)
+    [waiting] = deliveries.list_deliveries(world.session, 1)
     assert (waiting.status, waiting.error) == ("pending", "Remit met an error of its own (KeyError).")
     world.minute()
     assert statuses(world) == ["delivered"]

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from remit.control import halt
-from remit.control.runs import decide, start_cancel
+from remit.control.runs import decide, run_actions
 from remit.model.errors import Refused
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Usage
@@ -115,7 +115,7 @@ def test_what_was_allowed_or_never_started_is_not_lost_to_a_full_pool(world):
 def test_a_frozen_worker_does_not_keep_its_place_in_a_queue(world, monkeypatch):
     world.approved(overlap="queue")
     with world.loop(Role.RUN) as frozen:
-        start_cancel.fire(world.session, "job", reserved_for=frozen.id)
+        run_actions.start(world.session, "job", reserved_for=frozen.id)
         fire(world, "job")
         monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
         monkeypatch.setattr("remit.scheduler.recover.SECOND_LOOK_SECONDS", 0)
@@ -178,7 +178,7 @@ def test_a_halt_stops_everything_until_it_is_lifted(world):
         wait_for(lambda: world.outcomes() == ["halt"])
     assert (world.outcomes("gated"), world.runs("child"), world.notices()) == (["halt"], [], [])
     with pytest.raises(Refused, match=r"HALTED by tester \(a leak\)"):
-        start_cancel.fire(world.session, "job")
+        run_actions.start(world.session, "job")
     world.minute()
     world.advance(minutes=1)
     assert halt.lift(world.session)

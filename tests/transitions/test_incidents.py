@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from remit.control import lifecycle
-from remit.control.queries.why import why
+from remit.control.queries.why import explain_task
 from tests.support.cli import wait_for
 from tests.support.receivers import Hook
 
@@ -27,7 +27,7 @@ def test_a_long_outage(world):
         )
         minutes(world, 5)
         assert [len(world.runs(name)) for name in ("diagnose", "every")] == [1, 5]
-        assert "has had its turn for that incident" in why(world.session, "diagnose").last[-1]
+        assert "has had its turn for that incident" in explain_task(world.session, "diagnose").last[-1]
         assert world.outcomes("repair") == ["waiting"]
         (world.work / "up").touch()
         minutes(world, 2)

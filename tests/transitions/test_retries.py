@@ -1,7 +1,7 @@
 import pytest
 
 from remit.control import lifecycle
-from remit.control.runs import start_cancel, undo
+from remit.control.runs import run_actions, undo
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import Role, Worker
 from remit.scheduler.settle import settle
@@ -42,7 +42,7 @@ def test_an_older_queued_run_does_not_start_beside_a_retry_that_is_back_in_the_q
     world.advance(hours=1)
     [slot] = world.fire_due()
     with world.loop(Role.RUN) as by_hand:
-        start_cancel.fire(world.session, "job", reserved_for=by_hand.id)
+        run_actions.start(world.session, "job", reserved_for=by_hand.id)
         with world.store.write() as tx:
             me = Worker(by_hand.id, Role.RUN, 0.0)
             [claim] = world.admit(tx, me, 1)
@@ -113,7 +113,7 @@ def test_what_is_retried(world, reason, keys, is_retried):
         (lambda world: lifecycle.pause(world.session, "job"), "exit-code"),
         (lambda world: world.apply(job={"shell": "echo other"}), "exit-code"),
         (lambda world: lifecycle.revoke(world.session, "job"), "revoked"),
-        (lambda world: start_cancel.cancel(world.session, "job"), "requested"),
+        (lambda world: run_actions.cancel(world.session, "job"), "requested"),
     ],
 )
 def test_a_retry_passes_the_gate_like_any_start(world, change, outcome):
@@ -146,5 +146,5 @@ def test_an_agents_attempts_share_its_budget_and_its_undo(world, model):
     [run] = world.runs()
     assert (attempts(world), run["usage"]["input_tokens"]) == (["unavailable", "agent-failed", "budget"], 350)
     assert "-old" in run["diff"] and "+new" in run["diff"]
-    undo.undo(world.session, "job")
+    undo.undo_run(world.session, "job")
     assert (world.work / "data/a").read_text() == "old"

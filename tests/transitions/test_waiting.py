@@ -3,7 +3,7 @@
 import pytest
 
 from remit.control import inbox, lifecycle
-from remit.control.runs import decide, start_cancel
+from remit.control.runs import decide, run_actions
 from remit.model.errors import Refused
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
@@ -62,13 +62,13 @@ def test_every_trigger_waits_with_no_worker_and_shows_what_and_why(world, trigge
 @pytest.mark.parametrize(
     ("event", "outcome"),
     [
-        (lambda world: decide.reject(world.session, inbox.notices(world.session, 1)[0].id[:8]), "rejected"),
+        (lambda world: decide.reject(world.session, inbox.list_notices(world.session, 1)[0].id[:8]), "rejected"),
         (lambda world: world.advance(hours=1), "approval-timeout"),
         (lambda world: (world.advance(hours=1), world.tick()), "approval-timeout"),
         (lambda world: world.apply(job=GATED | {"shell": "touch ran other"}), "superseded"),
         (lambda world: lifecycle.revoke(world.session, "job"), "grant-revoked"),
         (lambda world: lifecycle.delete(world.session, "job"), "deleted"),
-        (lambda world: start_cancel.cancel(world.session, "job"), "requested"),
+        (lambda world: run_actions.cancel(world.session, "job"), "requested"),
     ],
 )
 def test_a_wait_that_has_ended_cannot_be_allowed(world, event, outcome):
@@ -124,6 +124,6 @@ def test_a_cancel_ends_the_wait_for_an_answer(world, model):
     with world.serving():
         world.fire()
         wait_for(lambda: world.outcomes() == ["waiting"])
-        start_cancel.cancel(world.session, "job")
+        run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
     assert world.notices() == []

@@ -1,11 +1,11 @@
 import pytest
 
 from remit.control import halt, lifecycle
-from remit.control.queries.why import why
+from remit.control.queries.why import explain_task
 
 
 def said(world, name="job"):
-    found = why(world.session, name)
+    found = explain_task(world.session, name)
     return " ".join([*found.last, *found.now, *found.next])
 
 

@@ -51,7 +51,9 @@ def furnish(world):
         for minutes in (5, 20):
             world.advance(minutes=minutes)
             world.fire_due()
-        inbox.dismiss(world.session, [each.id for each in inbox.notices(world.session, 50) if each.kind == "missed"])
+        inbox.dismiss(
+            world.session, [each.id for each in inbox.list_notices(world.session, 50) if each.kind == "missed"]
+        )
         with world.serving():
             for is_down in (*[False] * 9, True):
                 wait_for(lambda: world.runs("health")[-1]["finished_at"])
@@ -67,10 +69,10 @@ def furnish(world):
                 "shell": "git fetch && git log",
                 "permissions": {"network": "github.com"},
             }
-            propose.revise(world.session, "digest", keys, 1)
+            propose.revise_task(world.session, "digest", keys, 1)
             change = {"schedule_id": world.task("triage")["id"], "expected_revision": 1, "schedule": "weekdays at 7:00"}
-            proposed = dispatch.call(
-                dispatch.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False
+            proposed = dispatch.call_tool(
+                dispatch.make_model_session(world.session, "MCP"), "schedule_update", change, can_ask=False
             )
             live = world.fire("backup")
             wait_for(lambda: world.output({"id": live.id}))

@@ -3,14 +3,14 @@ import re
 import pytest
 
 from remit.control.accounts import people, signing_in, tokens
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.runs import start_cancel
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.runs import run_actions
 from remit.control.tasks import propose
-from remit.web.app import SITES
+from remit.web.app import ROUTERS
 from tests.support.pages import Person
 from tests.support.served import member
 
-ROUTES = [(method, route.path) for site in SITES for route in site.routes for method in route.methods - {"HEAD"}]
+ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods - {"HEAD"}]
 
 
 def at(path, target):
@@ -18,7 +18,7 @@ def at(path, target):
 
 
 def test_a_link_works_once_and_only_for_a_while(world, http):
-    link, late = (signing_in.link(world.session, url=http.url) for _ in range(2))
+    link, late = (signing_in.create_link(world.session, url=http.url) for _ in range(2))
     assert "set-cookie" not in http.anonymous().head(link).headers
     cookie = http.anonymous().get(link).headers["set-cookie"].lower()
     assert "httponly" in cookie and "samesite=lax" in cookie
@@ -28,13 +28,13 @@ def test_a_link_works_once_and_only_for_a_while(world, http):
 
 
 def test_a_second_link_spoils_no_open_form(world, http, person):
-    assert person.client.get(signing_in.link(world.session, url=http.url)).status_code == 303
+    assert person.client.get(signing_in.create_link(world.session, url=http.url)).status_code == 303
     person.post("/new", name="job", shell="true")
 
 
 def test_links_cookies_and_tokens_do_not_stand_in_for_each_other(world, http, person):
     [(name, cookie)] = person.client.cookies.items()
-    link = signing_in.link(world.session, url=http.url).partition("link=")[2]
+    link = signing_in.create_link(world.session, url=http.url).partition("link=")[2]
     for text in (cookie, link):
         assert http.anonymous(Authorization=f"Bearer {text}").get("/api/v1/tasks").status_code == 401
     assert person.client.get(f"{http.url}/api/v1/tasks").status_code == 401
@@ -92,12 +92,12 @@ def test_a_member_has_no_halt_switch_and_no_admins_scopes(world, http):
     second.post("/settings/halt", 403)
     second.post("/settings/tokens", 403, token="wide", scope="admin")
     second.post(f"/settings/tokens/{tokens.create(world.session, 'ci', ['admin']).token.id}/revoke", 404)
-    propose.add(theirs, "job", {"shell": "true", "permissions": {"unconfined": True}})
+    propose.add_task(theirs, "job", {"shell": "true", "permissions": {"unconfined": True}})
     seen = second.hidden("/tasks/job/review", "seen")
     assert "running unconfined" in second.post("/tasks/job/review", 403, revision=1, seen=seen, do="approve")
-    propose.revise(theirs, "job", {"shell": "true"}, 1)
-    approve(theirs, offers(theirs, ["job"], Terms()), enable=False)
-    assert start_cancel.fire(theirs, "job")[0].id in second.get("/")
+    propose.revise_task(theirs, "job", {"shell": "true"}, 1)
+    approve(theirs, make_offers(theirs, ["job"], GrantTerms()), enable=False)
+    assert run_actions.start(theirs, "job")[0].id in second.get("/")
     people.disable(world.session, "second")
     second.get("/", 401)
 

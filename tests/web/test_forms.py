@@ -75,7 +75,7 @@ def test_an_edit_warns_and_stops_the_task(world, person):
 
 def test_an_edit_made_elsewhere_is_a_conflict_that_keeps_both(world, person):
     world.apply(job={"shell": "true"})
-    propose.revise(world.session, "job", {"shell": "echo theirs"}, 1)
+    propose.revise_task(world.session, "job", {"shell": "echo theirs"}, 1)
     page = person.post("/tasks/job/edit", 409, **TYPED, revision=1)
     assert all(words in page for words in ("changed elsewhere", "+shell: echo theirs", "echo one\necho two"))
     assert world.task()["definition"]["shell"] == "echo theirs"

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from remit.control import lifecycle
 from remit.control.accounts import signing_in
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from tests.support.model_server import call, finish, reply
 from tests.support.receivers import Hook
 from tests.support.web import Website
@@ -17,7 +17,7 @@ LOOKS = (("light", 1280), ("dark", 375))
 
 def sign_in(page, http):
     """Gives the pages' address with its key, at which no sign-in page answers first."""
-    return page.goto(signing_in.link(http.world.session, url=http.url)).url.rstrip("/")
+    return page.goto(signing_in.create_link(http.world.session, url=http.url)).url.rstrip("/")
 
 
 def faults_of(page, name):
@@ -158,5 +158,5 @@ def test_a_link_in_a_channels_message_opens_its_page_in_a_new_tab(world, page, h
     tab = page.context.new_page()
     tab.set_content(f'<a href="{link}">See the run</a>')
     tab.click("a")
-    expect(tab.locator("h1")).to_have_text(f"Run {short(run.id)}")
+    expect(tab.locator("h1")).to_have_text(f"Run {shorten_id(run.id)}")
     expect(tab).to_have_url(link)

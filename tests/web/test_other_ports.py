@@ -28,7 +28,7 @@ async function pry(remit) {
 
 
 def sign_in(page, http):
-    page.goto(signing_in.link(http.world.session, url=http.url))
+    page.goto(signing_in.create_link(http.world.session, url=http.url))
 
 
 def test_what_another_port_receives_reads_nothing_and_does_nothing(world, page, http):
@@ -57,7 +57,7 @@ def test_what_another_port_receives_reads_nothing_and_does_nothing(world, page, 
 def test_a_members_link_gives_no_key_for_a_stolen_cookie(world, http, person):
     member(world)
     thief = http.anonymous(Cookie="=".join(*person.client.cookies.items()))
-    given = thief.get(signing_in.link(world.session, "second", http.url)).headers["location"]
+    given = thief.get(signing_in.create_link(world.session, "second", http.url)).headers["location"]
     assert person.key not in given and thief.get(given).status_code == 401
     person.get("/")
 
@@ -70,8 +70,8 @@ def test_a_cookie_from_before_there_were_keys_opens_nothing(world, http):
     name = cookie_name(http.service)
     for cookie, path in ((text, "/"), (text[:-32], f"/~{text[-32:]}/")):
         assert "remit open" in http.anonymous(Cookie=f"{name}={cookie}").get(path).text
-    http.anonymous(Cookie=f"{name}={text}").get(signing_in.link(world.session, url=http.url))
-    assert [each.status for each in tokens.listed(world.session)] == ["live", "revoked"]
+    http.anonymous(Cookie=f"{name}={text}").get(signing_in.create_link(world.session, url=http.url))
+    assert [each.status for each in tokens.list_tokens(world.session)] == ["live", "revoked"]
 
 
 def test_every_link_and_form_has_the_key_and_no_text_gets_it(world, http):

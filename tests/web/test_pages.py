@@ -163,7 +163,9 @@ def test_what_waits_for_a_decision_stays_on_top(world, person):
 
 def test_a_models_proposal_is_reviewed_and_allowed(world, person):
     change = {"schedule_id": world.enabled().id, "expected_revision": 1, "schedule": "every 2m"}
-    made = dispatch.call(dispatch.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False)
+    made = dispatch.call_tool(
+        dispatch.make_model_session(world.session, "MCP"), "schedule_update", change, can_ask=False
+    )
     path = f"/proposals/{made.proposal_id}"
     assert "+schedule: every 2m" in person.get(path)
     person.post(f"{path}/allow", 409)
@@ -179,7 +181,7 @@ def test_secrets_tokens_and_channels(world, http, person):
     )
     assert "<p>The value is empty.</p>" in person.post("/settings/secrets", 400, secret="KEY", value="")
     person.post("/settings/secrets/KEY/delete")
-    assert secrets.listed(world.session) == []
+    assert secrets.list_secrets(world.session) == []
 
     token = re.search(r"remit_[\w-]{40}", person.post("/settings/tokens", 200, token="ci", scope="schedule.read"))[0]
     program = http.anonymous(Authorization=f"Bearer {token}")

@@ -5,7 +5,7 @@ from html import unescape
 
 import pytest
 
-from remit.model.outcome import Refusal, Watching
+from remit.model.outcome import Refusal, WatchReport
 from tests.support.outcomes import exited_0_after
 
 REVIEW = "/tasks/job/review"
@@ -60,7 +60,7 @@ def test_only_a_grave_warning_is_red(world, person):
 def test_the_repair_adds_the_rights_that_a_run_lacked(world, person):
     world.approved(confined=True)
     refusals = Refusal("socket", "@bus", "@bus"), Refusal("listen", "127.0.0.1:0", "0")
-    run = exited_0_after(world, *refusals, Refusal("processes", "processes", "processes"), watching=Watching(False))
+    run = exited_0_after(world, *refusals, Refusal("processes", "processes", "processes"), watching=WatchReport(False))
     page = person.get(f"/runs/{run['id']}")
     assert "bubblewrap, unwatched" in page
     person.post(REVIEW, **form_of(person.get(link(page, "Repair the grant"))), do="approve")

@@ -2,8 +2,8 @@ import pytest
 
 from remit.model.advice import Command, ask_to_set_secrets, join_lines, linked_step, next_step, step_then, terminal_only
 from remit.model.outcome import Outcome, Reason, Refusal
-from remit.model.outcome_advice import explain
-from remit.model.refusals import Accepted, judged
+from remit.model.outcome_advice import explain_outcome
+from remit.model.refusals import AcceptedRefusals, judge_refusals
 from remit.web.markdown import markdown
 from remit.web.messages import render_message as message
 
@@ -66,7 +66,7 @@ def test_buttons_stand_for_the_steps_that_decide():
 
 
 def test_no_reason_for_a_runs_end_sends_its_reader_to_a_terminal():
-    advice = [message(explain(Outcome(reason), "job", "ab12", is_agent=True)).striptags() for reason in Reason]
+    advice = [message(explain_outcome(Outcome(reason), "job", "ab12", is_agent=True)).striptags() for reason in Reason]
     assert [each for each in advice if "remit " in each or "--" in each] == []
 
 
@@ -83,8 +83,8 @@ def test_no_reason_for_a_runs_end_sends_its_reader_to_a_terminal():
     ],
 )
 def test_the_advice_for_a_denied_success_has_links_for_both_ways_out(refusal):
-    outcome = judged(Outcome(exit_code=0, refusals=(refusal,)), Accepted())
-    shown = message(explain(outcome, "job", "ab12", is_agent=False))
+    outcome = judge_refusals(Outcome(exit_code=0, refusals=(refusal,)), AcceptedRefusals())
+    shown = message(explain_outcome(outcome, "job", "ab12", is_agent=False))
     last = "To allow it, review the task." if refusal.allow else "No narrow grant would mend that. Change the task."
     assert shown.striptags().endswith(
         f"If its work is done without that, review the task and ignore the refusal. {last}"

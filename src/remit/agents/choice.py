@@ -17,7 +17,7 @@ _IRREMOVABLE_TOOLS = tuple(tool for tool in AGENT_TOOLS if tool != "ask")
 
 
 @cache
-def presets() -> dict[str, AgentSettings]:
+def load_presets() -> dict[str, AgentSettings]:
     """Load the settings of the coding agents that Remit knows without any config, by name."""
     tables = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))["agents"]
     return {name: AgentSettings.model_validate(table) for name, table in tables.items()}
@@ -26,12 +26,12 @@ def presets() -> dict[str, AgentSettings]:
 def resolve_agent_name(written: str, configured: Mapping[str, AgentSettings]) -> str:
     """Return the agent's name as it is stored. Raises BadInput if no engine, preset or config entry has it."""
     name = written.strip().lower()
-    return name if name in NAMED_ENGINES else program_named(written, configured).name
+    return name if name in NAMED_ENGINES else find_agent_program(written, configured).name
 
 
-def program_named(written: str, configured: Mapping[str, AgentSettings]) -> AgentProgram:
+def find_agent_program(written: str, configured: Mapping[str, AgentSettings]) -> AgentProgram:
     """Return how to run the coding agent of this name, or raise BadInput. The config overrides a preset."""
-    known = presets() | {name.lower(): settings for name, settings in configured.items()}
+    known = load_presets() | {name.lower(): settings for name, settings in configured.items()}
     if (name := written.strip().lower()) not in known:
         names = list(dict.fromkeys([BUILTIN, *known, *NAMED_ENGINES]))
         fallback_hint = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
@@ -43,7 +43,7 @@ def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: E
     """Raise BadInput if a coding agent cannot work with the model."""
     if find_engine(agent) is not CODING_AGENT:
         return
-    if problem := program_named(agent, configured).misfit(endpoint.api, endpoint.model):
+    if problem := find_agent_program(agent, configured).explain_model_mismatch(endpoint.api, endpoint.model):
         raise BadInput(f"{problem} Choose another model, or another agent.")
 
 

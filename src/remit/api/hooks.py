@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from remit.control.webhooks import receive
-from remit.control.webhooks.authenticate import Sender, sender_to
+from remit.control.webhooks.authenticate import EventSender, identify_sender
 from remit.http.bodies import read_body
 from remit.http.service import get_service, read_bearer_token
 from remit.model.errors import TooMany
@@ -75,11 +75,11 @@ async def _receive_event(task: str, trigger: Trigger, request: Request, response
     service, address = get_service(request), request.client.host if request.client else "unknown"
     charge = partial(service.charge, task)
     sender = await anyio.to_thread.run_sync(
-        sender_to, service.store, service.home, task, trigger, request.headers, read_bearer_token(request)
+        identify_sender, service.store, service.home, task, trigger, request.headers, read_bearer_token(request)
     )
     async with _limit_large_bodies(request, sender):
         body = await read_body(request, EVENT_BYTES)
-        answer = await anyio.to_thread.run_sync(receive.receive, service.store, sender, body, address, charge)
+        answer = await anyio.to_thread.run_sync(receive.receive_event, service.store, sender, body, address, charge)
     response.status_code = 202 if answer.is_new else 200
     if not (run := answer.run):
         return Acknowledgement(run=None, status="ignored", reason=None, duplicate=False, message=answer.why_ignored)
@@ -88,7 +88,7 @@ async def _receive_event(task: str, trigger: Trigger, request: Request, response
 
 
 @asynccontextmanager
-async def _limit_large_bodies(request: Request, sender: Sender) -> AsyncIterator[None]:
+async def _limit_large_bodies(request: Request, sender: EventSender) -> AsyncIterator[None]:
     """Limit how many large bodies are read at once, to bound the memory that they take.
 
     Senders whose headers alone prove who they are have slots of their own, which strangers cannot use up.

@@ -39,7 +39,7 @@ async def handle_once(
     try:
         response = await handle()
     except RemitError:
-        await run_sync(idempotency.free, session, key)
+        await run_sync(idempotency.release, session, key)
         raise
     text = (
         bytes(response.body).decode()

@@ -5,7 +5,7 @@ from typing import Annotated, Generic, TypedDict, TypeVar
 
 from fastapi import Depends, Query
 
-from remit.control.queries.paging import Listing, Window, cursor_at
+from remit.control.queries.paging import CursorPage, PageWindow, encode_cursor
 from remit.model.limits import PAGE_ITEMS
 
 T = TypeVar("T")
@@ -14,12 +14,12 @@ D = TypeVar("D")
 
 async def _read_window(
     cursor: Annotated[str | None, Query(description="The `next_cursor` of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=PAGE_ITEMS, description="The most items to give.")] = Window.limit,
-) -> Window:
-    return Window(cursor, limit)
+    limit: Annotated[int, Query(ge=1, le=PAGE_ITEMS, description="The most items to give.")] = PageWindow.limit,
+) -> PageWindow:
+    return PageWindow(cursor, limit)
 
 
-Paging = Annotated[Window, Depends(_read_window)]
+Paging = Annotated[PageWindow, Depends(_read_window)]
 """A route's parameter for the page that the request asks for."""
 
 
@@ -28,13 +28,17 @@ class PageDocument(TypedDict, Generic[D]):
     next_cursor: Annotated[str | None, "Null on the last page."]
 
 
-def page_document(listing: Listing[T], build_item: Callable[[T], D]) -> PageDocument[D]:
+def page_document(listing: CursorPage[T], build_item: Callable[[T], D]) -> PageDocument[D]:
     return {"items": list(map(build_item, listing.items)), "next_cursor": listing.cursor}
 
 
-def slice_page(items: Iterable[T], window: Window, key: Callable[[T], str], *, descending: bool = False) -> Listing[T]:
+def slice_page(
+    items: Iterable[T], window: PageWindow, key: Callable[[T], str], *, descending: bool = False
+) -> CursorPage[T]:
     """Cut one page out of a short list that a use case gives whole. `key` orders the items, and must be unique."""
     rest = sorted(items, key=key, reverse=descending)
     if (last := window.key) is not None:
         rest = [item for item in rest if (key(item) < last if descending else key(item) > last)]
-    return Listing(rest[: window.limit], cursor_at(key(rest[window.limit - 1])) if rest[window.limit :] else None)
+    return CursorPage(
+        rest[: window.limit], encode_cursor(key(rest[window.limit - 1])) if rest[window.limit :] else None
+    )

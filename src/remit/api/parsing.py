@@ -17,7 +17,7 @@ from remit.model.errors import BadInput
 from remit.model.limits import LIST_ITEMS
 from remit.model.text.spelling import did_you_mean
 from remit.model.text.storable import is_storable
-from remit.validation import Section, dotted, first_fault
+from remit.validation import Section, first_fault, format_location
 
 _MAX_DEPTH = 32
 _MAX_DIGITS = 18
@@ -88,7 +88,7 @@ def validate_body(fields: dict[str, Any], body_type: type[Body] | None) -> Body 
         return body_type.model_validate(fields)
     except ValidationError as error:
         location, fault = first_fault(error, body_type)
-        raise BadInput(f"{dotted(location)}: {fault}") from None
+        raise BadInput(f"{format_location(location)}: {fault}") from None
 
 
 def to_bad_input(error: RequestValidationError) -> BadInput:

@@ -17,7 +17,7 @@ from starlette.responses import Response
 from remit.api import idempotency, parsing
 from remit.api.parsing import Body
 from remit.api.shapes.derive import derive_change_shape, derive_shape
-from remit.control.disclosure import DocumentKind, disclosed
+from remit.control.disclosure import DocumentKind, disclose_document
 from remit.control.documents import Document
 from remit.control.session import Session, scope_of
 from remit.http.bodies import read_body
@@ -158,7 +158,7 @@ class GuardedRoute(APIRoute):
         """
         if session.may_read or not self.policy.brief_kind:
             return response
-        document = disclosed(session, self.policy.brief_kind, json.loads(bytes(response.body)))
+        document = disclose_document(session, self.policy.brief_kind, json.loads(bytes(response.body)))
         brief = json_response(document, response.status_code)
         brief.headers.update({name: value for name, value in response.headers.items() if name not in brief.headers})
         return brief

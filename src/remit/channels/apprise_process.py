@@ -49,7 +49,7 @@ def _main() -> None:
     if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
         with suppress(ValueError):  # macOS refuses any limit below the address space in use, which is vast there
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
-    from remit.channels.apprise_send import deliver
+    from remit.channels.apprise_send import send_parts
 
     parent = sys.stdout
 
@@ -59,7 +59,7 @@ def _main() -> None:
 
     message = Message(**{**fields, "at": datetime.fromisoformat(fields["at"])})
     with redirect_stdout(sys.stderr):
-        result = deliver(address, message, parts_sent, lambda count: report("part", count))
+        result = send_parts(address, message, parts_sent, lambda count: report("part", count))
     report(type(result).__name__, asdict(result))
 
 

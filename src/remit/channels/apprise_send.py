@@ -13,7 +13,7 @@ from remit.channels.apprise_errors import Throttled, capture_failures
 from remit.channels.certificates import trust_system_authorities
 from remit.channels.dialects import choose_dialect
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
-from remit.channels.split import titled_parts
+from remit.channels.split import split_message
 from remit.model.errors import BadInput
 
 _NOTIFY_TYPES = {
@@ -42,7 +42,7 @@ def open_service(address: str) -> Any:
     raise BadInput("Apprise cannot use this `url`. Compare it with the service's page at appriseit.com/services.")
 
 
-def deliver(address: str, message: Message, parts_sent: int, on_part: Callable[[int], None]) -> Result:
+def send_parts(address: str, message: Message, parts_sent: int, on_part: Callable[[int], None]) -> Result:
     """Send the parts of a message after the first `parts_sent`, and call `on_part` with the count after each.
 
     This has no deadline and patches libraries for the whole process, so only Apprise's child process should call it.
@@ -51,7 +51,7 @@ def deliver(address: str, message: Message, parts_sent: int, on_part: Callable[[
         dialect = choose_dialect(open_service(address), message.id)
     except BadInput as error:
         return Rejected(error.message)
-    parts = titled_parts(message.title, message.body, dialect.title_fits, dialect.fits)
+    parts = split_message(message.title, message.body, dialect.title_fits, dialect.fits)
     for title, body in parts[parts_sent:]:
         with quiet_logs(), trust_system_authorities(), capture_failures() as failures:
             try:

@@ -9,7 +9,7 @@ import httpx2
 from remit.channels.certificates import certificate_failure, make_client_context
 from remit.channels.port import Rejected, Result, Sent, TryLater
 from remit.channels.responses import http_failure, timeout_failure
-from remit.http_client import RequestCanceller, waited_for
+from remit.http_client import RequestCanceller, run_with_deadline
 
 
 def send_request(method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float) -> Result:
@@ -26,7 +26,7 @@ def send_request(method: str, url: str, headers: Mapping[str, str], body: bytes 
                 return Sent()
             return http_failure(response.status_code, response.headers.get("retry-after"))
 
-    if not (future := waited_for(exchange, seconds)).done():
+    if not (future := run_with_deadline(exchange, seconds)).done():
         canceller.cut()  # so that its thread ends
         return timeout_failure(seconds)
     return _describe_error(error, seconds) if (error := future.exception()) else future.result()

@@ -25,7 +25,7 @@ def send(
     `signing_key` signs a webhook that names no secret of its own.
     """
     try:
-        address = settings.address(secrets)
+        address = settings.fill_address(secrets)
         if settings.url:
             result = send_in_subprocess(address, message, parts_sent, SERVICE_SECONDS)
         else:
@@ -37,7 +37,7 @@ def send(
         result = Rejected(error.message)
     except Exception as error:  # its text may quote the address
         result = TryLater(f"Remit could not send it ({type(error).__name__}).", parts_sent=parts_sent)
-    return result if isinstance(result, Sent) else replace(result, why=f"{settings.shown}: " + result.why)
+    return result if isinstance(result, Sent) else replace(result, why=f"{settings.safe_description}: " + result.why)
 
 
 def ping(url: str) -> str | None:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from remit.channels.addresses import PLACEHOLDER, fill_secrets, host_of, is_web_address, require_secret, scheme_of
 from remit.model.errors import BadInput
-from remit.validation import SecretName, Section, secret_name
+from remit.validation import SecretName, Section, validate_secret_name
 
 _NOT_A_WEB_ADDRESS = "must be an http:// or https:// address, with a host and no blanks."
 
@@ -15,7 +15,7 @@ _NOT_A_WEB_ADDRESS = "must be an http:// or https:// address, with a host and no
 def _validate_address(given: str) -> str:
     address = given.strip()
     for name in PLACEHOLDER.findall(address):
-        secret_name(name)
+        validate_secret_name(name)
     if "${" in PLACEHOLDER.sub("", address):
         raise ValueError("has a `${` that is not closed. Write a secret as ${NAME}.")
     if not address.isprintable():
@@ -60,14 +60,14 @@ class ChannelSettings(Section):
         return tuple(sorted({*PLACEHOLDER.findall(self._address_template), *filter(None, [self.secret])}))
 
     @property
-    def shown(self) -> str:
+    def safe_description(self) -> str:
         """The service and its host, which are safe to show. It never has a token, a path or a password."""
         service = "webhook" if self.webhook else scheme_of(self._address_template) or "service"
         if placeholder := PLACEHOLDER.match(self._address_template):
             return f"{service} at ${{{placeholder[1]}}}"
         return f"{service} at {host}" if (host := host_of(self._address_template)) else service
 
-    def address(self, secrets: Mapping[str, str]) -> str:
+    def fill_address(self, secrets: Mapping[str, str]) -> str:
         """Return the whole address with its secrets filled in. Never show it."""
         address = fill_secrets(self._address_template, secrets)
         if self.webhook and not is_web_address(address):
@@ -75,16 +75,16 @@ class ChannelSettings(Section):
         return address
 
 
-def check(settings: ChannelSettings, secrets: Mapping[str, str] | None = None) -> None:
+def check_channel(settings: ChannelSettings, secrets: Mapping[str, str] | None = None) -> None:
     """Raise BadInput if a channel cannot be used, sending nothing. One that needs secrets is checked only with them."""
     if secrets is None and settings.secret_names:
         return
-    address = settings.address(secrets or {})
+    address = settings.fill_address(secrets or {})
     if settings.url:
         from remit.channels.apprise_send import open_service
 
         open_service(address)
     elif settings.secret:
-        from remit.channels.signing import key_bytes
+        from remit.channels.signing import decode_signing_key
 
-        key_bytes(require_secret(settings.secret, secrets or {}))
+        decode_signing_key(require_secret(settings.secret, secrets or {}))

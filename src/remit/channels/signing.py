@@ -14,12 +14,12 @@ def new_signing_key() -> str:
     return _PREFIX + b64encode(token_bytes(32)).decode()
 
 
-def digest_of(key: bytes) -> str:
+def digest_signing_key(key: bytes) -> str:
     """Return a digest that tells whether two homes have the same signing key, and is of no use for signing."""
     return hashlib.sha256(b"remit signing key\0" + key.strip()).hexdigest()
 
 
-def key_bytes(key: str) -> bytes:
+def decode_signing_key(key: str) -> bytes:
     """Decode a key that is `whsec_` and base64, as Standard Webhooks says. Any other text is itself the key."""
     if not key.startswith(_PREFIX):
         return key.encode()

@@ -5,35 +5,35 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
-MOST_PARTS = 100
+MAX_PARTS = 100
 _CUT_SHORT = "The rest is too long to send here. See it with `remit show`."
-_WIDEST_COUNT = f" ({MOST_PARTS}/{MOST_PARTS})"
+_WIDEST_COUNT = f" ({MAX_PARTS}/{MAX_PARTS})"
 
 
-def titled_parts(
+def split_message(
     title: str, body: str, title_fits: Callable[[str], bool], fits: Callable[[str, str], bool]
 ) -> list[tuple[str, str]]:
     """Cut a message into titles and bodies that fit, numbered in their titles if there are several.
 
     The same message always gives the same parts, since a retry skips those that have arrived.
     """
-    title, body = " ".join(storable(title).split()), storable(body)
+    title, body = " ".join(make_storable(title).split()), make_storable(body)
     if not body.strip():
         title, body = "", title or "(empty)"  # services refuse an empty body
     if not title_fits(title + _WIDEST_COUNT):
         title = title[: _fitting_length(title, lambda start: title_fits(f"{start}…{_WIDEST_COUNT}"))] + "…"
     if fits(title, body):
         return [(title, body)]
-    pieces = split(body, lambda piece: fits(title + _WIDEST_COUNT, piece))
-    bodies = list(islice(filter(str.strip, pieces), MOST_PARTS + 1))
-    if len(bodies) > MOST_PARTS:
-        bodies[MOST_PARTS - 1 :] = [_CUT_SHORT]
+    pieces = split_text(body, lambda piece: fits(title + _WIDEST_COUNT, piece))
+    bodies = list(islice(filter(str.strip, pieces), MAX_PARTS + 1))
+    if len(bodies) > MAX_PARTS:
+        bodies[MAX_PARTS - 1 :] = [_CUT_SHORT]
     return [(f"{title} ({number}/{len(bodies)})".lstrip(), part) for number, part in enumerate(bodies, 1)]
 
 
-def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+def split_text(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
     """Yield pieces that fit and that join to the text.
 
     A piece ends at a line's end if that leaves it at least half full, or else at a word's end if it has one.

@@ -7,9 +7,9 @@ from standardwebhooks.webhooks import Webhook
 
 from remit.channels.http_request import send_request
 from remit.channels.port import Message, Result
-from remit.channels.signing import key_bytes
-from remit.model.text.formats import rfc3339
-from remit.model.text.storable import storable
+from remit.channels.signing import decode_signing_key
+from remit.model.text.formats import format_rfc3339
+from remit.model.text.storable import make_storable
 
 
 def post(url: str, message: Message, key: str, seconds: float) -> Result:
@@ -18,7 +18,7 @@ def post(url: str, message: Message, key: str, seconds: float) -> Result:
         "content-type": "application/json",
         "webhook-id": message.id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(key_bytes(key)).sign(message.id, now, body),
+        "webhook-signature": Webhook(decode_signing_key(key)).sign(message.id, now, body),
     }
     return send_request("POST", url, headers, body.encode(), seconds)
 
@@ -26,7 +26,7 @@ def post(url: str, message: Message, key: str, seconds: float) -> Result:
 def _build_payload(message: Message) -> str:
     payload = {
         "type": f"remit.{message.event}",
-        "timestamp": rfc3339(message.at),
+        "timestamp": format_rfc3339(message.at),
         "data": {**message.data, "id": message.id, "title": message.title, "body": message.body},
     }
-    return storable(json.dumps(payload, ensure_ascii=False, allow_nan=False, separators=(",", ":")))
+    return make_storable(json.dumps(payload, ensure_ascii=False, allow_nan=False, separators=(",", ":")))

@@ -9,15 +9,15 @@ from zoneinfo import ZoneInfo
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
 
 from remit.chat.turn_client import ModelFailed, TurnClient, resolve_endpoint
-from remit.control.authenticate import renewed
+from remit.control.authenticate import refresh_session
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.apply_change import Question
 from remit.control.model_tools.results import Result
-from remit.control.model_tools.table import RULES, TOOLS
+from remit.control.model_tools.table import MODEL_INSTRUCTIONS, TOOLS
 from remit.control.session import Session
 from remit.model.errors import BadInput, Forbidden, NotFound, RemitError
 from remit.model.secrets.masking import Mask
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.schedule import local_timezone
 
 MESSAGE_CHARS = 20_000
@@ -51,8 +51,8 @@ class Conversation:
         tool_names: Collection[str] = tuple(TOOLS),
         extra_rules: str = "",
     ) -> None:
-        self._session = dispatch.for_a_model(session, "chat")
-        dispatch.require_switched_on(self._session)
+        self._session = dispatch.make_model_session(session, "chat")
+        dispatch.require_tools_enabled(self._session)
         self._endpoint = resolve_endpoint(self._session, model)
         self._mask = Mask(self._endpoint.secrets_to_mask)
         self._confirm = confirm
@@ -67,7 +67,7 @@ class Conversation:
         client, instructions = self._start_turn(), self._write_instructions()
         history = self._trim_history()
         client.count_text(f"{instructions}{_join_text(history)}{text}")
-        messages: list[ModelMessage] = [ModelRequest([UserPromptPart(storable(text))], instructions=instructions)]
+        messages: list[ModelMessage] = [ModelRequest([UserPromptPart(make_storable(text))], instructions=instructions)]
         response = client.ask([*history, *messages])
         self._turns.append(messages)
         while True:
@@ -89,18 +89,18 @@ class Conversation:
             response = client.ask([*history, *messages])
 
     def _start_turn(self) -> TurnClient:
-        if not (tools := [tool for tool in dispatch.offered(self._session) if tool.name in self._tool_names]):
-            dispatch.require_switched_on(renewed(self._session))
+        if not (tools := [tool for tool in dispatch.list_tools(self._session) if tool.name in self._tool_names]):
+            dispatch.require_tools_enabled(refresh_session(self._session))
             raise Forbidden("This token holds none of the scopes that the tools need, such as schedule.read.")
         return TurnClient(self._endpoint, tools)
 
     def _write_instructions(self) -> str:
         zone = local_timezone()
         now = self._session.store.clock().astimezone(ZoneInfo(zone))
-        return storable(
-            f"{RULES}\n- Write briefly, in plain text.{self._extra_rules}\n"
+        return make_storable(
+            f"{MODEL_INSTRUCTIONS}\n- Write briefly, in plain text.{self._extra_rules}\n"
             f"It is {now:%A %Y-%m-%d %H:%M} in {zone}, which is the time zone unless another is named.\n"
-            f"A new task works in {self._session.folder} unless another folder is named."
+            f"A new task works in {self._session.default_workspace} unless another folder is named."
         )
 
     def _trim_history(self) -> list[ModelMessage]:
@@ -114,10 +114,10 @@ class Conversation:
         try:
             if name not in self._tool_names:
                 raise NotFound(f"There is no tool named {name[:80]!r}.", code="unknown-tool")
-            result = dispatch.call(self._session, name, self._parse_arguments(call), can_ask=bool(self._confirm))
+            result = dispatch.call_tool(self._session, name, self._parse_arguments(call), can_ask=bool(self._confirm))
             if isinstance(result, Question):
                 is_confirmed = bool(self._confirm and self._confirm(result.message))
-                result = dispatch.answer(self._session, result, yes=is_confirmed)
+                result = dispatch.answer_question(self._session, result, yes=is_confirmed)
         except RemitError as error:
             return ToolUse(name, error)
         return ToolUse(name, result)
@@ -138,7 +138,9 @@ class Conversation:
 
 def _to_return_part(call: ToolCallPart, result: Result | RemitError) -> ToolReturnPart:
     if isinstance(result, RemitError):
-        return ToolReturnPart(call.tool_name, json.dumps(dispatch.failure(result)), call.tool_call_id, outcome="failed")
+        return ToolReturnPart(
+            call.tool_name, json.dumps(dispatch.format_error(result)), call.tool_call_id, outcome="failed"
+        )
     return ToolReturnPart(call.tool_name, result.model_dump_json(), call.tool_call_id)
 
 

@@ -27,7 +27,7 @@ def draft_from_description(session: Session, text: str) -> Task:
         if isinstance(event, str):
             last_reply = event
         elif isinstance(event.result, Changed):
-            return inspect.task_to_change(session, event.result.task.id, None)
+            return inspect.get_task_to_change(session, event.result.task.id, None)
         elif isinstance(event.result, RemitError):
             last_error = event.result
     no_draft = f"The model made no draft, and says: {' '.join(last_reply.split())[:_QUOTED_CHARS]}"

@@ -41,7 +41,7 @@ class TurnClient:
             ToolDefinition(
                 name=tool.name,
                 description=tool.description,
-                parameters_json_schema=tool.arguments.described(),
+                parameters_json_schema=tool.arguments.input_schema(),
                 strict=False,
             )
             for tool in tools

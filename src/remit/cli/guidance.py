@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from remit.cli.render.formatting import format_state, format_time_and_distance
 from remit.cli.terminal import Span, Terminal
 from remit.control import documents, halt
-from remit.control.disclosure import disclosed
+from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.model.advice import Command
@@ -15,7 +15,7 @@ from remit.model.task import State, Task
 def report_change(out: Terminal, session: Session, task: Task, verb: str) -> None:
     """Print the result of a change to a task. `verb` opens the sentence, as in "Paused"."""
     if out.as_json:
-        out.print_json(disclosed(session, "task", documents.task(inspect.overviews(session, [task])[0])))
+        out.print_json(disclose_document(session, "task", documents.task(inspect.make_overviews(session, [task])[0])))
     else:
         print_task_state(out, task, verb)
         suggest_next_steps(out, task)
@@ -49,8 +49,8 @@ def suggest_next_steps(out: Terminal, task: Task) -> None:
 
 
 def warn_if_halted(out: Terminal, session: Session) -> None:
-    if current_halt := halt.current(session):
-        out.print_paragraph(halt.in_words(current_halt), "bold red")
+    if current_halt := halt.get_current(session):
+        out.print_paragraph(halt.describe_halt_with_advice(current_halt), "bold red")
 
 
 def warn_if_nothing_starts(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
@@ -59,7 +59,7 @@ def warn_if_nothing_starts(out: Terminal, session: Session, tasks: Sequence[Task
     need_scheduler = (
         task.next_run_at or (task.state is State.ENABLED and task.definition.takes_events) for task in tasks
     )
-    if (always or any(need_scheduler)) and (warning := inspect.why_nothing_starts(session)):
+    if (always or any(need_scheduler)) and (warning := inspect.explain_why_nothing_starts(session)):
         out.print_warning(warning)
 
 

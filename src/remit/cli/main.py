@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 from remit.cli.command_table import COMMANDS, CommandEntry
 from remit.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, to_exit_status
 from remit.model.errors import RemitError, error_document
-from remit.model.text.safe_text import visible
+from remit.model.text.safe_text import escape_invisible
 
 _USE_WSL = "Remit does not run on Windows itself: use WSL (`wsl --install`), and install Remit inside it."
 _FLAGS_OFF = {"default_map": dict.fromkeys(("help", "install_completion", "show_completion"), False)}
@@ -83,7 +83,7 @@ def _root(
     """
 
 
-def build() -> typer.Typer:
+def build_app() -> typer.Typer:
     """Build the Typer application, with a placeholder for each command."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100, **_FLAGS_OFF}
     app = typer.Typer(cls=LazyGroup, callback=_root, rich_markup_mode=None, context_settings=settings)
@@ -101,7 +101,7 @@ def main() -> NoReturn:
         _exit_with_error("unsupported", _USE_WSL, REFUSED)
     gc.disable()  # until the command has been loaded
     try:
-        status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
+        status = typer.main.get_command(build_app())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
         sys.stdout.flush()
     except RemitError as error:
         _exit_with_error(error.code, error.message, to_exit_status(error))
@@ -130,7 +130,7 @@ def _exit_with_error(code: str, message: str, status: int) -> NoReturn:
     if "--json" in sys.argv[2:]:
         print(json.dumps(error_document(code, message)), flush=True)
     else:
-        typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {visible(message)}", err=True)
+        typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {escape_invisible(message)}", err=True)
     if status == INTERRUPTED:
         # Leaving in the usual way would wait for a reader that may have stalled.
         os._exit(status)

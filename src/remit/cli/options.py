@@ -12,22 +12,22 @@ from remit.model.errors import RemitError
 def complete_task(incomplete: str) -> list[str]:
     """List the names of tasks that start with what has been typed, for the shell's completion."""
     from remit.app import open_session
-    from remit.control.queries.inspect import task_names
+    from remit.control.queries.inspect import list_task_names
 
     with suppress(RemitError):
-        return [name for name in task_names(open_session()) if name.startswith(incomplete)]
+        return [name for name in list_task_names(open_session()) if name.startswith(incomplete)]
     return []
 
 
 def complete_run(incomplete: str) -> list[tuple[str, str]]:
     """List the ids of recent runs that start with what has been typed, each with its task and status."""
     from remit.app import open_session
-    from remit.control.queries.inspect import runs
-    from remit.model.ids import short
+    from remit.control.queries.inspect import list_runs
+    from remit.model.ids import shorten_id
 
     with suppress(RemitError):
-        recent = [receipt.run for receipt in runs(open_session(), None, 50)]
-        return [(short(run.id), f"{run.task} {run.status}") for run in recent if run.id.startswith(incomplete)]
+        recent = [receipt.run for receipt in list_runs(open_session(), None, 50)]
+        return [(shorten_id(run.id), f"{run.task} {run.status}") for run in recent if run.id.startswith(incomplete)]
     return []
 
 

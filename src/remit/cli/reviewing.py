@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from remit.cli.guidance import print_task_state
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
-from remit.control.approval.approve import approve, revoked_among
+from remit.control.approval.approve import approve, find_revoked_offers
 from remit.control.approval.offer import Offer
-from remit.control.approval.review import reviews
+from remit.control.approval.review import build_reviews
 from remit.control.session import Session
 from remit.model.advice import Command, next_step
 from remit.model.task import State, Task
@@ -22,7 +22,7 @@ def review_and_approve(
     unless it was named.
     """
     if yes:
-        revoked = {offer.task.id: offer.task.name for offer in revoked_among(session, offers)}
+        revoked = {offer.task.id: offer.task.name for offer in find_revoked_offers(session, offers)}
         for name in revoked.values():
             out.print_warning(
                 f"{name} stays a draft, since its grant was revoked. "
@@ -30,14 +30,14 @@ def review_and_approve(
             )
         offers = [offer for offer in offers if offer.task.id not in revoked]
         # Reviewed before approving, since a review compares the offer with the last grant.
-        reviewed = [] if out.as_json else list(reviews(session, offers))
+        reviewed = [] if out.as_json else list(build_reviews(session, offers))
         approved = approve(session, offers, enable=enable)
         for task, review in zip(approved, reviewed, strict=False):
             _report_approval(out, review.offer, task, enable=enable)
             print_warnings(out, review, named=len(offers) > 1)
         return approved
     approved = []
-    for review in reviews(session, offers):
+    for review in build_reviews(session, offers):
         out.require_terminal()
         print_review(out, review)
         offer, task = review.offer, review.offer.task

@@ -9,9 +9,9 @@ from remit.control.queries.inspect import Receipt
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.delivery import DeliveryStatus
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import describe_usage, format_count
 from remit.model.run import Run
-from remit.model.wording import counted, usage
 
 
 def report_finished_run(stderr: Terminal, session: Session, receipt: Receipt) -> None:
@@ -22,7 +22,7 @@ def report_finished_run(stderr: Terminal, session: Session, receipt: Receipt) ->
         _print_outcome(stderr, receipt)
     _print_unfinished_work(stderr, session, receipt.run)
     if not stderr.as_json:
-        stderr.print_suggestion("The receipt", Command("receipt", short(receipt.run.id)))
+        stderr.print_suggestion("The receipt", Command("receipt", shorten_id(receipt.run.id)))
         suggest_fetch(stderr, receipt.run)
         suggest_undo(stderr, receipt.run)
 
@@ -35,7 +35,7 @@ def _print_outcome(stderr: Terminal, receipt: Receipt) -> None:
     print_run_status(stderr, receipt.run)
     if receipt.request:
         print_message(stderr, receipt.request)
-    if outcome and (usage_text := usage(outcome.usage)):
+    if outcome and (usage_text := describe_usage(outcome.usage)):
         stderr.print_line((usage_text, "dim"))
     if receipt.pull_request and receipt.pull_request.link:
         stderr.print_line("Its pull request: ", receipt.pull_request.link)
@@ -43,14 +43,14 @@ def _print_outcome(stderr: Terminal, receipt: Receipt) -> None:
 
 def _print_unfinished_work(stderr: Terminal, session: Session, fired: Run) -> None:
     """Print the run's chain, and warn of the runs, messages and tasks in it that will not go on by themselves."""
-    chain = chains.of_runs(session, fired.id)
+    chain = chains.get_run_tree(session, fired.id)
     if chain.children and not stderr.as_json:
         print_run_tree(stderr, chain)
-    receipts = [inspect.receipt(session, run.id) for run in chain.walk()]
+    receipts = [inspect.get_receipt(session, run.id) for run in chain.walk()]
     for run in (receipt.run for receipt in receipts if receipt.run.awaits_approval and receipt.run.id != fired.id):
         stderr.print_warning(
             f"{run.task} is waiting for approval. "
-            + next_step("To see what it will run", Command("receipt", short(run.id)))
+            + next_step("To see what it will run", Command("receipt", shorten_id(run.id)))
         )
     unsent = [
         delivery
@@ -64,13 +64,13 @@ def _print_unfinished_work(stderr: Terminal, session: Session, fired: Run) -> No
             stderr.print_warning(f"{subject} to {delivery.channel} is {delivery.status}. " + delivery.error)
     live_runs = [receipt for receipt in receipts if receipt.run.status.is_live and not receipt.run.awaits_approval]
     pending = [delivery for delivery in unsent if delivery.status is DeliveryStatus.PENDING]
-    counts = [counted(len(left), noun) for left, noun in ((live_runs, "run"), (pending, "message")) if left]
-    if counts and not inspect.scheduler_is_alive(session):
+    counts = [format_count(len(left), noun) for left, noun in ((live_runs, "run"), (pending, "message")) if left]
+    if counts and not inspect.is_scheduler_alive(session):
         stderr.print_warning(
             f"That leaves {' and '.join(counts)} for a scheduler, and none is running. "
             + linked_step("Start one", Command("serve"))
         )
-    for task in chains.not_enabled(session, chain):
+    for task in chains.list_children_not_enabled(session, chain):
         stderr.print_warning(
             linked_step(
                 f"{task.name} is in this chain, but is not enabled, so nothing fires it", Command("why", task.name)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from remit.model.text.safe_text import visible
+from remit.model.text.safe_text import escape_invisible
 from remit.server.json_log import JsonFormatter
 
 _MAX_QUEUED_RECORDS = 10_000
@@ -49,7 +49,7 @@ class _BackgroundHandler(logging.Handler):
 
 def _format_text(record: logging.LogRecord) -> list[str]:
     stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))
-    return ["".join(f"{stamp}  {line}\n" for line in visible(record.getMessage()).split("\n"))]
+    return ["".join(f"{stamp}  {line}\n" for line in escape_invisible(record.getMessage()).split("\n"))]
 
 
 def _format_json(record: logging.LogRecord) -> Iterator[str]:

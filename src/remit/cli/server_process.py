@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from remit.cli.signals import on_signals, on_stop_signal
 from remit.model.errors import Refused
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 from remit.runner.code_version import CodeWatch
 from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
 from remit.scheduler.sweep_result import SweepTotals
 from remit.server import waiter
-from remit.server.handover import Handover, Server
+from remit.server.handover import Handover, ServerControls
 from remit.server.json_log import event
-from remit.server.launcher import Port
+from remit.server.launcher import ListeningSocket
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ class ServerProcess:
         self._actor = actor
         self._handover = handover
         self._signals, self._listening = ExitStack(), ExitStack()
-        self._port: Port | None = None
+        self._port: ListeningSocket | None = None
         self._is_stopping = False
 
-    def listen(self, listener: AbstractContextManager[tuple[str, Port]]) -> str:
+    def listen(self, listener: AbstractContextManager[tuple[str, ListeningSocket]]) -> str:
         """Open the HTTP port until `stop_listening`, and return the server's URL."""
         url, self._port = self._listening.enter_context(listener)
         return url
@@ -55,12 +55,12 @@ class ServerProcess:
             return
 
         def handle_signal(number: int) -> None:
-            handover.hear(meaning := waiter.meaning_of(number, handover.if_no_terminal))
+            handover.handle_signal(meaning := waiter.interpret_signal(number, handover.if_no_terminal))
             if meaning == "stop":
                 self._stop(loop)
 
         self._signals.enter_context(on_signals(waiter.SIGNALS, handle_signal))
-        server = Server(
+        server = ServerControls(
             lambda: self._stand_down(loop), lambda: self._leave_store(loop), self.stop_listening, lambda: self._port
         )
         with handover.watching(server):
@@ -75,11 +75,13 @@ class ServerProcess:
     def _stop(self, loop: Loop | NoScheduler) -> None:
         """Drain the loop on the first request to stop, and cancel its runs on a later one."""
         if self._is_stopping:
-            log.info("Cancelling %s.", counted(loop.unfinished, "run"), extra=event("cancelling", runs=loop.unfinished))
+            log.info(
+                "Cancelling %s.", format_count(loop.unfinished, "run"), extra=event("cancelling", runs=loop.unfinished)
+            )
             loop.abort(self._actor)
         else:
             if loop.unfinished:
-                waiting = f"Waiting for {counted(loop.unfinished, 'run')} to finish. Stop again to cancel."
+                waiting = f"Waiting for {format_count(loop.unfinished, 'run')} to finish. Stop again to cancel."
                 log.info("%s", waiting, extra=event("draining", runs=loop.unfinished))
             loop.drain()
         self._is_stopping = True
@@ -87,7 +89,7 @@ class ServerProcess:
     def _stand_down(self, loop: Loop | NoScheduler) -> None:
         """Give up the schedule and the port to the new server, and finish the runs that are going."""
         if loop.running:
-            finishing = f"The new one has taken over. This one finishes {counted(loop.running, 'run')}."
+            finishing = f"The new one has taken over. This one finishes {format_count(loop.running, 'run')}."
             log.info("%s", finishing, extra=event("draining", runs=loop.running))
         # Older code may not understand what newer code stores, even in the same format.
         loop.leave_store() if self.is_outdated() else loop.drain()

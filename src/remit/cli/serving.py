@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 
 import typer
 
-from remit.app import open_session, open_session_after
+from remit.app import open_session, open_session_in_handover
 from remit.cli.exit_codes import NOT_SUCCEEDED, to_exit_status
 from remit.cli.server_log import is_at_a_terminal, server_log
 from remit.cli.server_process import ServerProcess
@@ -23,7 +23,7 @@ from remit.home import Home
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, RemitError
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 from remit.model.worker import Role
 from remit.operations.service.log_rotation import rotate_log
 from remit.operations.service.restart_pipes import take_port_from_draining
@@ -33,8 +33,8 @@ from remit.scheduler.runners import find_working_sandbox
 from remit.scheduler.sweep_result import SweepResult, SweepTotals
 from remit.server.handover import Handover
 from remit.server.json_log import event
-from remit.server.launcher import Port, doorway
-from remit.server.predecessor import predecessor
+from remit.server.launcher import ListeningSocket, serve_http_on_demand
+from remit.server.predecessor import get_predecessor
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 def open_server_session(*, thorough: bool = False) -> Session:
     """Open a server's session. In a handover, the old server is asked to leave the store if that is needed."""
     rotate_log(Home.locate())  # a server that fails at each start writes there too
-    old_server = predecessor()
-    return open_session_after(old_server.ask_for_store) if old_server else open_session(thorough=thorough)
+    old_server = get_predecessor()
+    return open_session_in_handover(old_server.ask_for_store) if old_server else open_session(thorough=thorough)
 
 
 def serve_until_stopped(
@@ -60,7 +60,7 @@ def serve_until_stopped(
     With `show_link`, the log starts with a sign-in link if it is text and goes to a terminal.
     """
     session.require(Scope.ADMIN)
-    config, old_server = session.config, predecessor()
+    config, old_server = session.config, get_predecessor()
     flags = {f"--port={port}": port is not None, "--no-scheduler": not scheduling, "--no-link": True}
     workers, scheduling = config.scheduler.workers if scheduling else 0, scheduling and session.has_workers
     if not config.api.enabled and (port is not None or not scheduling):
@@ -69,23 +69,23 @@ def serve_until_stopped(
         require_sandbox(session, Command("serve"))
     flags[EVEN_WITHOUT_SANDBOX] = even_without_sandbox
     with _open_server_process(session, Role.SERVE, flags, as_json) as process:
-        inherited = Port(*old_server.port) if old_server and old_server.port else None
+        inherited = ListeningSocket(*old_server.port) if old_server and old_server.port else None
         if not config.api.enabled and inherited:
             os.close(inherited.descriptor)
         if not old_server:
             take_port_from_draining(session.home)
-        listener = doorway(session.home, config, port, scheduling=scheduling, inherited=inherited)
+        listener = serve_http_on_demand(session.home, config, port, scheduling=scheduling, inherited=inherited)
         url = process.listen(listener) if config.api.enabled else None
         store = session.store.location if session.store.is_shared else session.home.root
         location = f"{store} at {url}" if url else str(store)
         serving_event = event("serving", home=str(session.home.root), url=url, workers=workers)
         # A log that is kept or collected has other readers, and a link would sign any of them in.
         if url and show_link and not _has_json_log(config) and is_at_a_terminal(to_stderr=as_json):
-            log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
+            log.info("To see it in a browser, once: %s", signing_in.create_link(session, url=url))
         elif url and not _has_json_log(config):
             log.info(next_step("To see it in a browser", Command("open")))
         if scheduling:
-            greeting = f"Serving {location} with {counted(workers, 'worker')}. Ctrl-C stops."
+            greeting = f"Serving {location} with {format_count(workers, 'worker')}. Ctrl-C stops."
             _run_loop(session, Role.SERVE, process, lambda: log.info("%s", greeting, extra=serving_event))
         else:
             with process.supervising(idle_loop := NoScheduler(session.store)):
@@ -108,7 +108,9 @@ def work_until_stopped(
     flags = {f"--label={label}": True for label in labels} | {f"--workers={workers}": workers is not None}
     places, own_labels = config.scheduler.workers, config.scheduler.labels
     with_labels = f", with the labels {', '.join(own_labels)}" if own_labels else ""
-    greeting = f"Working for {session.store.location}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
+    greeting = (
+        f"Working for {session.store.location}, {format_count(places, 'run')} at a time{with_labels}. Ctrl-C stops."
+    )
     working_event = event("working", home=str(session.home.root), workers=places, labels=own_labels)
     flags[EVEN_WITHOUT_SANDBOX] = even_without_sandbox
     with _open_server_process(session, Role.WORKER, flags, as_json) as process:
@@ -156,7 +158,7 @@ def _open_server_process(
                 process.stop_listening()
             verb = "Handed over" if handover.has_handed_over else "Stopped"
             _log_totals(verb, process.totals, session.config, as_json)
-        if as_json and not predecessor():
+        if as_json and not get_predecessor():
             Terminal(as_json).print_json(vars(process.totals))
         handover.end()
 
@@ -173,10 +175,10 @@ def _run_loop(session: Session, role: Role, process: ServerProcess, log_greeting
         elif lines := format_sweep_lines(sweep):
             log.info("%s", "\n".join(lines))
 
-    key_check.require_to_work(session.store, session.home)
-    needs_sandbox = role.stays and session.config.scheduler.workers > 0
+    key_check.require_shared_keys(session.store, session.home)
+    needs_sandbox = role.is_long_lived and session.config.scheduler.workers > 0
     sandbox = find_working_sandbox(session.config.sandbox.use) if needs_sandbox else None
-    halted = halt.current(session)
+    halted = halt.get_current(session)
     loop = Loop(session.store, session.home, session.config, role, sandbox, process.is_outdated)
     with loop, process.supervising(loop):
         log_greeting()
@@ -184,7 +186,7 @@ def _run_loop(session: Session, role: Role, process: ServerProcess, log_greeting
             no_sandbox = "No sandbox works here, so confined runs will fail. " + linked_step("See", Command("doctor"))
             log.warning(no_sandbox, extra=event("no-sandbox"))
         if halted:
-            log.warning("%s", halt.in_words(halted), extra=event("halted"))
+            log.warning("%s", halt.describe_halt_with_advice(halted), extra=event("halted"))
         loop.run(log_sweep)
 
 
@@ -209,9 +211,9 @@ def reporting_server_failure(as_json: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if old_server := predecessor():
+        if old_server := get_predecessor():
             reason = error.message if isinstance(error, RemitError) else f"{type(error).__name__}: {error}"
-            old_server.say_failed(reason)
+            old_server.report_failure(reason)
         has_json_log = False
         with suppress(RemitError):
             has_json_log = _has_json_log(Config.load(Home.locate()))

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from remit.cli.render.formatting import format_status
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import format_run_duration, measure_run_seconds
 from remit.model.outcome import Status
 from remit.model.run import Run
-from remit.model.wording import seconds_taken, took
 from remit.scheduler.sweep_result import SweepResult
 
 
 def format_sweep_lines(sweep: SweepResult) -> list[str]:
     """Describe each run of a sweep in a line, for the text log."""
     finished = [
-        f"{short(run.id)}  {run.task} {format_status(run)[0]}{f' in {took(run)}' if run.started_at else ''}"
+        f"{shorten_id(run.id)}  {run.task} {format_status(run)[0]}"
+        + (f" in {format_run_duration(run)}" if run.started_at else "")
         for run in sweep.finished
     ]
     ongoing = [*((run, "will be tried again") for run in sweep.retrying), *((run, "started") for run in sweep.started)]
-    return [*finished, *(f"{short(run.id)}  {run.task} {progress}" for run, progress in ongoing)]
+    return [*finished, *(f"{shorten_id(run.id)}  {run.task} {progress}" for run, progress in ongoing)]
 
 
 def build_sweep_events(sweep: SweepResult) -> Iterator[dict[str, Any]]:
@@ -41,7 +42,7 @@ def _run_fields(run: Run) -> dict[str, Any]:
 
 
 def _outcome_fields(run: Run) -> dict[str, Any]:
-    outcome, seconds = run.outcome or run.so_far, seconds_taken(run)
+    outcome, seconds = run.outcome or run.so_far, measure_run_seconds(run)
     return {
         "level": "warning" if run.status.is_failure or run.status is Status.MISSED else "info",
         "reason": outcome and outcome.reason and outcome.reason.word,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from remit.model.advice import Command, Step, parts_of
+from remit.model.advice import Command, Step, get_parts
 from remit.model.errors import Refused
-from remit.model.text.safe_text import visible
+from remit.model.text.safe_text import escape_invisible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -141,7 +141,7 @@ class Terminal:
     def confirm(self, question: str) -> bool:
         """Ask a yes-or-no question, whose default is no. Raises `Refused` if there is no terminal to ask at."""
         self.require_terminal()
-        return typer.confirm(visible(question), default=False, err=self._stderr)
+        return typer.confirm(escape_invisible(question), default=False, err=self._stderr)
 
     def require_yes(self, question: str, refusal: str) -> None:
         """Ask a yes-or-no question, and raise `Refused` with the message `refusal` unless the answer is yes."""
@@ -171,7 +171,7 @@ def label_rows(label: str, values: Sequence[str]) -> list[tuple[str, Line | None
 
 def _split_at_command(message: str) -> tuple[str, str]:
     """Cut a message before the commands of its last step, if nothing follows them."""
-    last = parts_of(message)[-1] if message else ""
+    last = get_parts(message)[-1] if message else ""
     if not isinstance(last, Step) or last.after or not last.commands:
         return message, ""
     return message.removesuffix(last.command_line), last.command_line
@@ -184,5 +184,8 @@ def _to_rich_text(line: Line, *, one_line: bool = False) -> "Text":
     text = Text()
     for span in line if isinstance(line, list) else [line]:
         words, style = (span, "") if isinstance(span, str) else span
-        text.append(visible(words).replace("\n", "\\n").replace("\t", " ") if one_line else visible(words), style)
+        text.append(
+            escape_invisible(words).replace("\n", "\\n").replace("\t", " ") if one_line else escape_invisible(words),
+            style,
+        )
     return text

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from remit.model.errors import BadInput
-from remit.validation import Location, Section, dotted, first_fault
+from remit.validation import Location, Section, first_fault, format_location
 
 S = TypeVar("S", bound=Section)
 
@@ -43,7 +43,7 @@ def validate_config(data: dict[str, Any], path: Path, section_type: type[S]) -> 
         location, fault = first_fault(error, section_type)
         if location in overridden:
             raise BadOverride(f"{overridden[location]}: {fault}") from error
-        raise BadInput(f"{path}: {dotted(location)}: {fault}", code="bad-config") from error
+        raise BadInput(f"{path}: {format_location(location)}: {fault}", code="bad-config") from error
 
 
 def _parse_toml(path: Path) -> dict[str, Any]:

@@ -98,7 +98,7 @@ class LiveConfig:
         self._last_warning = message
 
 
-class LastSoundConfig:
+class FallbackConfig:
     """Gives the file's config when it is called, or the last valid one while the file is invalid.
 
     There is a fallback only if the server that started this process passed one on.
@@ -119,7 +119,7 @@ class LastSoundConfig:
         return self._config
 
 
-def handed_down(home: Home) -> dict[str, str]:
+def export_fallback_config(home: Home) -> dict[str, str]:
     """Return the environment variables that pass the last valid config to a child process's `FallbackConfig`.
 
     The result is empty if this process has seen no valid config, or if its text cannot fit in a variable.

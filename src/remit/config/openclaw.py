@@ -22,7 +22,7 @@ def _parse_gateway_url(written: str) -> str:
     return url
 
 
-class OpenClaw(Section):
+class OpenClawSection(Section):
     url: Annotated[str, AfterValidator(_parse_gateway_url)] = "http://127.0.0.1:18789"
     token_secret: SecretName = "OPENCLAW_GATEWAY_TOKEN"
 

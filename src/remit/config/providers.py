@@ -67,7 +67,7 @@ def resolve_endpoint(model: str, configured: Mapping[str, ProviderSection]) -> E
     return Endpoint(name, section.api or defaults.api, model_name, url, key_variable, key, price, candidates)
 
 
-def url_variable_of(provider: str) -> str:
+def get_url_variable(provider: str) -> str:
     """Return the environment variable that sets a provider's address, or "" if it has none."""
     return _WELL_KNOWN.get(provider, _ProviderDefaults()).url_variable
 

@@ -7,25 +7,25 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field
 
 from remit.agents.settings import AgentSettings
-from remit.channels.settings import ChannelSettings, check
+from remit.channels.settings import ChannelSettings, check_channel
 from remit.config.file import read_config_file
-from remit.config.openclaw import OpenClaw
-from remit.config.providers import ProviderSection, resolve_endpoint, url_variable_of
+from remit.config.openclaw import OpenClawSection
+from remit.config.providers import ProviderSection, get_url_variable, resolve_endpoint
 from remit.config.sections import (
     AgentSection,
     ApiSection,
     BudgetSection,
     LogSection,
-    Retention,
+    RetentionSection,
     SandboxSection,
-    Scheduler,
+    SchedulerSection,
 )
 from remit.config.servers import Servers, find_server
 from remit.home import Home
 from remit.model.definition import AgentWork
 from remit.model.engines import REMOTE_AGENTS
 from remit.model.errors import BadInput
-from remit.model.mcp_servers import McpServer, server_of
+from remit.model.mcp_servers import McpServer, get_server_name
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
@@ -50,9 +50,9 @@ _Pools = Annotated[dict[str, Annotated[int, Field(ge=1)]], AfterValidator(_lower
 class Config(Section):
     """All of `config.toml`, validated, with lookups of channels, MCP servers and models."""
 
-    scheduler: Scheduler = Field(default_factory=Scheduler.model_construct)
+    scheduler: SchedulerSection = Field(default_factory=SchedulerSection.model_construct)
     api: ApiSection = Field(default_factory=ApiSection.model_construct)
-    retention: Retention = Field(default_factory=Retention.model_construct)
+    retention: RetentionSection = Field(default_factory=RetentionSection.model_construct)
     log: LogSection = LogSection()
     sandbox: SandboxSection = SandboxSection()
     agent: AgentSection = AgentSection()
@@ -60,7 +60,7 @@ class Config(Section):
     pools: _Pools = Field(default_factory=dict)
     providers: dict[str, ProviderSection] = Field(default_factory=dict)
     agents: Annotated[dict[str, AgentSettings], AfterValidator(_refuse_taken_names)] = Field(default_factory=dict)
-    openclaw: OpenClaw = Field(default_factory=OpenClaw.model_construct)
+    openclaw: OpenClawSection = Field(default_factory=OpenClawSection.model_construct)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
     servers: Servers = Field(default_factory=dict)
@@ -92,13 +92,13 @@ class Config(Section):
     def check_channel(self, name: str) -> None:
         """Raise BadInput if a channel's settings cannot be used."""
         try:
-            check(self.channels[name])
+            check_channel(self.channels[name])
         except BadInput as error:
             raise BadInput(f"the channel {name} in config.toml cannot be used: " + error.message) from error
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         """Return the MCP servers of the tools that are named `server.tool`, without the values of their secrets."""
-        names = sorted({server_of(tool) for tool in tools if "." in tool})
+        names = sorted({get_server_name(tool) for tool in tools if "." in tool})
         return tuple(find_server(name, self.servers) for name in names)
 
     def endpoint_for(self, work: AgentWork) -> Endpoint:
@@ -115,4 +115,4 @@ class Config(Section):
     def has_url_from_environment(self, endpoint: Endpoint) -> bool:
         """Whether the provider's address comes from this process's environment, which a service may not share."""
         section = self.providers.get(endpoint.provider)
-        return not (section and section.url) and bool(os.environ.get(url_variable_of(endpoint.provider)))
+        return not (section and section.url) and bool(os.environ.get(get_url_variable(endpoint.provider)))

@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from remit.model.access.hosts import spelled
+from remit.model.access.hosts import format_host_port
 from remit.model.errors import BadInput
 from remit.model.limits import GIB
 from remit.model.text.durations import parse_duration
 from remit.model.text.sizes import parse_size
-from remit.model.worker import CEILING, LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
+from remit.model.worker import LEASE_SECONDS, LONGEST_LEASE_SECONDS, RUN_CEILING, parse_label
 from remit.validation import AnyCase, Section, as_value_error
 
-MOST_WORKERS = 256
+MAX_WORKERS = 256
 
 
 def _check_http_url(url: str) -> str:
@@ -48,10 +48,10 @@ Address = Annotated[str, AfterValidator(_check_http_url)]
 _Duration = Annotated[timedelta, _parsed_with(parse_duration)]
 
 
-class Scheduler(Section):
+class SchedulerSection(Section):
     """The `[scheduler]` section: how many runs a worker takes, its labels and lease, and the heartbeat."""
 
-    workers: int = Field(8, ge=0, le=MOST_WORKERS)
+    workers: int = Field(8, ge=0, le=MAX_WORKERS)
     labels: list[Annotated[str, _parsed_with(parse_label)]] = Field(default_factory=list)
     lease: Annotated[timedelta, _parsed_with(_parse_lease)] = timedelta(seconds=LEASE_SECONDS)
     heartbeat: Address | None = Field(default=None, repr=False)
@@ -63,7 +63,7 @@ class Scheduler(Section):
 
         It is 0 if `workers` is set, since that is then the limit.
         """
-        return 0 if "workers" in self.model_fields_set else CEILING
+        return 0 if "workers" in self.model_fields_set else RUN_CEILING
 
 
 class ApiSection(Section):
@@ -78,7 +78,7 @@ class ApiSection(Section):
     def url_at(self, port: int) -> str:
         """Return the server's address for clients, given the port that it listens on."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host.lower())
-        return self.url or f"http://{spelled(host, port)}"
+        return self.url or f"http://{format_host_port(host, port)}"
 
 
 class BudgetSection(Section):
@@ -87,7 +87,7 @@ class BudgetSection(Section):
     day: float = Field(100.0, gt=0)
 
 
-class Retention(Section):
+class RetentionSection(Section):
     """The `[retention]` section: how much history is kept."""
 
     age: _Duration = timedelta(days=90)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.access.actor import Actor, Scope
-from remit.model.access.tokens import Token, TokenKind, digest_of
+from remit.model.access.tokens import Token, TokenKind, hash_token
 from remit.model.advice import Command, next_step
 from remit.model.errors import Unauthenticated
 from remit.store import Store, Transaction
@@ -17,7 +17,7 @@ def authenticate(store: Store, home: Home, text: str, kind: TokenKind = TokenKin
         return Session(store, home, actor_for_token(tx, find_token(tx, text, kind)))
 
 
-def renewed(session: Session) -> Session:
+def refresh_session(session: Session) -> Session:
     """Return a copy of a long-lived session, with its token checked again and its cached person and config dropped.
 
     The copy can lose scopes, but never gains any. Raises Unauthenticated if the token is no longer valid.
@@ -26,12 +26,12 @@ def renewed(session: Session) -> Session:
         return replace(session)
     with session.store.read() as tx:
         current = actor_for_token(tx, tx.tokens.find_by_id(session.actor.token_id))
-    scopes = frozenset(scope for scope in Scope if current.holds(scope) and session.actor.holds(scope))
+    scopes = frozenset(scope for scope in Scope if current.has_scope(scope) and session.actor.has_scope(scope))
     return replace(session, actor=replace(session.actor, scopes=scopes))
 
 
 def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:
-    token = tx.tokens.find_by_digest(digest_of(text.strip()))
+    token = tx.tokens.find_by_digest(hash_token(text.strip()))
     return token if token and token.kind is kind else None
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from remit import worker_wakeup
-from remit.control.runs.start_cancel import RECOVERY_KEY_PREFIX
+from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.notices import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
+from remit.model.notices import UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import State, Task
@@ -21,7 +21,7 @@ from remit.sandbox.policy.paths import can_enter
 
 _LIST_LENGTH = 5
 """How many items each of the dashboard's lists has."""
-_TROUBLE_KINDS = set(NoticeKind) - {*STAY_UNTIL_DECIDED, NoticeKind.RESULT, NoticeKind.RECOVERY, NoticeKind.REMINDER}
+_TROUBLE_KINDS = set(NoticeKind) - {*UNDISMISSABLE_KINDS, NoticeKind.RESULT, NoticeKind.RECOVERY, NoticeKind.REMINDER}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SystemStatus:
     halt: Halt | None
     unread: int
     """How many of the owner's notices have not been dismissed."""
-    room: DiskSpace
+    disk_space: DiskSpace
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class DailySpend:
 
 
 @needs(Scope.READ)
-def pulse(session: Session) -> SystemStatus:
+def get_system_status(session: Session) -> SystemStatus:
     with session.store.read() as tx:
         workers = tx.workers.list_all()
         return SystemStatus(
@@ -71,17 +71,17 @@ def pulse(session: Session) -> SystemStatus:
             worker_wakeup.is_draining(session.home, workers),
             tx.halts.get_current(),
             tx.inbox.count_open(session.actor.owner),
-            room(session),
+            measure_home_disk(session),
         )
 
 
-def room(session: Session) -> DiskSpace:
+def measure_home_disk(session: Session) -> DiskSpace:
     """Measure the free space on the disk of Remit's home. Like a halt, this needs no scope."""
     return measure_disk(session.home.root)
 
 
 @needs(Scope.READ)
-def glance(session: Session) -> DashboardSummary:
+def get_summary(session: Session) -> DashboardSummary:
     owner = session.actor.owner
     with session.store.read() as tx:
         return DashboardSummary(
@@ -89,7 +89,7 @@ def glance(session: Session) -> DashboardSummary:
             tx.paging.list_tasks(owner, State.NEEDS_ATTENTION, None, None, _LIST_LENGTH).items,
             [
                 notice
-                for kinds in (STAY_UNTIL_DECIDED, _TROUBLE_KINDS)
+                for kinds in (UNDISMISSABLE_KINDS, _TROUBLE_KINDS)
                 for notice in tx.inbox.list_open_of_kinds(owner, kinds, _LIST_LENGTH)
             ],
             [run for run in tx.runs.list_live_for_owner(owner, 10 * _LIST_LENGTH) if not run.awaits_approval],
@@ -98,14 +98,14 @@ def glance(session: Session) -> DashboardSummary:
 
 
 @needs(Scope.READ)
-def undecided(session: Session, limit: int) -> list[Notice]:
+def list_undecided(session: Session, limit: int) -> list[Notice]:
     """List the owner's open notices that wait for a decision."""
     with session.store.read() as tx:
-        return tx.inbox.list_open_of_kinds(session.actor.owner, STAY_UNTIL_DECIDED, limit)
+        return tx.inbox.list_open_of_kinds(session.actor.owner, UNDISMISSABLE_KINDS, limit)
 
 
 @needs(Scope.READ)
-def question_of(session: Session, run: Run) -> Notice | None:
+def find_open_question(session: Session, run: Run) -> Notice | None:
     """Find the notice of the question that a run is waiting on.
 
     An answer addressed to the notice's id, unlike one addressed to the run's, cannot reach a later question.
@@ -118,7 +118,7 @@ def question_of(session: Session, run: Run) -> Notice | None:
 
 
 @needs(Scope.READ)
-def recent_statuses(session: Session, task_ids: Collection[str], count: int) -> dict[str, list[Status]]:
+def get_recent_statuses(session: Session, task_ids: Collection[str], count: int) -> dict[str, list[Status]]:
     """Return the statuses of each task's last `count` runs, oldest first, by task id."""
     with session.store.read() as tx:
         return {
@@ -127,7 +127,7 @@ def recent_statuses(session: Session, task_ids: Collection[str], count: int) -> 
 
 
 @needs(Scope.READ)
-def slot_to_recover(session: Session, task: Task) -> Run | None:
+def find_slot_to_recover(session: Session, task: Task) -> Run | None:
     """Find the record of a task's latest missed slot, unless that slot has since been run by hand."""
     with session.store.read() as tx:
         missed = tx.runs.find_last_missed(task.id)
@@ -139,7 +139,7 @@ def can_reach_workspace(task: Task) -> bool:
 
 
 @needs(Scope.READ)
-def spend(session: Session, days: int) -> DailySpend:
+def get_daily_spend(session: Session, days: int) -> DailySpend:
     """Sum what the owner's attempts cost on each of the last `days` days, in this machine's time zone.
 
     An attempt counts on the day on which it began. One that is still running is not counted.

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from remit import delivery
 from remit.channels.port import Message, Sent
-from remit.control.session import Session, needs, the_one
+from remit.control.session import Session, find_by_prefix, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import Refused
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.notices import NoticeKind
 from remit.store import Transaction
 
 
 @needs(Scope.READ)
-def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Delivery]:
+def list_deliveries(session: Session, limit: int, *, dead_only: bool = False) -> list[Delivery]:
     """List the owner's deliveries, newest first."""
     with session.store.read() as tx:
         return tx.outbox.list_newest(session.actor.owner, limit, DeliveryStatus.DEAD if dead_only else None)
@@ -24,29 +24,31 @@ def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Del
 @needs(Scope.WRITE)
 def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
     """Queue dead letters again, each under its old id: those whose ids start with `prefixes`, or all if it is None."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if prefixes is None:
             dead = tx.outbox.list_newest(session.actor.owner, None, DeliveryStatus.DEAD)[::-1]
         else:
             named = (_find_dead_letter(session, tx, prefix) for prefix in prefixes)
             dead = list({letter.id: letter for letter in named}.values())
-        tx.outbox.save(revived := [letter.revived(tx.now) for letter in dead])
+        tx.outbox.save(revived := [letter.as_revived(tx.now) for letter in dead])
         for letter in revived:
             tx.outbox.advance_line(letter, tx.now)
             tx.outbox.retry_line(letter, tx.now)
             tx.inbox.dismiss_kind(letter.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
-            session.record(tx, session.find(tx, letter.task_id), "resent", delivery=letter.id, channel=letter.channel)
+            session.audit_task_change(
+                tx, session.find_task(tx, letter.task_id), "resent", delivery=letter.id, channel=letter.channel
+            )
         return revived
 
 
 @needs(Scope.READ)
-def channels(session: Session) -> dict[str, str]:
+def list_channels(session: Session) -> dict[str, str]:
     """Return each channel's name with its destination, in a form that holds no token."""
-    return {name: settings.shown for name, settings in session.config.channels.items()}
+    return {name: settings.safe_description for name, settings in session.config.channels.items()}
 
 
 @needs(Scope.APPROVE)
-def try_channel(session: Session, channel: str) -> str:
+def send_test_message(session: Session, channel: str) -> str:
     """Send a test message to a channel at once, bypassing the outbox, and return the channel's name.
 
     If the message arrives, the channel's pending deliveries are retried.
@@ -58,22 +60,22 @@ def try_channel(session: Session, channel: str) -> str:
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
     if not isinstance(result := delivery.send_message(session.home, session.config, name, sealed, message), Sent):
         raise Refused(f"The test did not reach {name}. " + result.why, code="undelivered")
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         tx.outbox.retry_channel(name, tx.now)
     return name
 
 
 @needs(Scope.ADMIN)
-def signing_key(session: Session) -> str:
+def get_signing_key(session: Session) -> str:
     """Return the key that signs outgoing webhooks, for their receivers to check them with."""
-    return delivery.signing_key(session.home)
+    return delivery.load_signing_key(session.home)
 
 
 def _find_dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
     owner = session.actor.owner
-    found = the_one(
+    found = find_by_prefix(
         prefix, lambda start: tx.outbox.list_newest(owner, 2, prefix=start), "delivery", Command("deliveries")
     )
     if found.status is not DeliveryStatus.DEAD:
-        raise Refused(f"Delivery {short(found.id)} is {found.status}, not a dead letter.", code="not-dead")
+        raise Refused(f"Delivery {shorten_id(found.id)} is {found.status}, not a dead letter.", code="not-dead")
     return found

@@ -69,13 +69,13 @@ _SAFE_CODES = {
 """The codes of the errors that quote nothing of a definition, a grant or a receipt."""
 
 
-def disclosed(session: Session, kind: DocumentKind, document: Document) -> dict[str, Any]:
+def disclose_document(session: Session, kind: DocumentKind, document: Document) -> dict[str, Any]:
     """Give the whole document to an actor who may read, and its brief form to any other."""
     return dict(document) if session.may_read else {key: document[key] for key in BRIEF_FORMS[kind].__annotations__}
 
 
 @contextmanager
-def without_details(session: Session, subject: str, *, of: type[RemitError] = RemitError) -> Iterator[None]:
+def hide_error_details(session: Session, subject: str, *, of: type[RemitError] = RemitError) -> Iterator[None]:
     """Replace the message of an error of type `of`, which may quote a grant or a receipt, if the actor may not read.
 
     The error keeps its code.
@@ -89,7 +89,7 @@ def without_details(session: Session, subject: str, *, of: type[RemitError] = Re
 
 
 @contextmanager
-def without_kept_values(session: Session, earlier: Definition | None) -> Iterator[None]:
+def mask_earlier_values(session: Session, earlier: Definition | None) -> Iterator[None]:
     """Mask a task's earlier workspace and model in an error about its new keys, if the actor may not read."""
     try:
         yield

@@ -7,7 +7,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
 from remit.model.notices import Halt
 from remit.model.outcome import Reason
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.store import Transaction
 
 
@@ -18,11 +18,11 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
 
     if reason and len(reason) > DESCRIPTION_CHARS:
         raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if existing := tx.halts.get_current():
             return existing, 0
-        tx.halts.add(new_halt := Halt(session.actor.name, tx.now, storable(reason or "") or None))
-        session.note(tx, "halted", reason=new_halt.reason)
+        tx.halts.add(new_halt := Halt(session.actor.name, tx.now, make_storable(reason or "") or None))
+        session.audit_change(tx, "halted", reason=new_halt.reason)
         live = tx.runs.list_live()
         tasks = tx.tasks.get_by_ids({run.task_id for run in live})
         for run in live:
@@ -33,27 +33,27 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
 @needs(Scope.ADMIN)
 def lift(session: Session) -> bool:
     """Lift the halt, and return whether there was one."""
-    from remit.transitions.slots import fire_due
+    from remit.transitions.slots import fire_due_slots
 
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if tx.halts.get_current() is None:
             return False
         # With no scheduler to skip them, slots that fell during the halt would run now.
-        while any(fire_due(tx, tx.now)) or tx.tasks.list_due(tx.now, 1):
+        while any(fire_due_slots(tx, tx.now)) or tx.tasks.list_due(tx.now, 1):
             pass
         tx.halts.clear()
-        session.note(tx, "halt-lifted")
+        session.audit_change(tx, "halt-lifted")
         return True
 
 
-def current(session: Session) -> Halt | None:
+def get_current(session: Session) -> Halt | None:
     with session.store.read() as tx:
         return tx.halts.get_current()
 
 
 def refuse_if_halted(tx: Transaction) -> None:
     if active_halt := tx.halts.get_current():
-        raise Refused(in_words(active_halt), code="halted")
+        raise Refused(describe_halt_with_advice(active_halt), code="halted")
 
 
 def describe_halt(active_halt: Halt) -> str:
@@ -62,6 +62,6 @@ def describe_halt(active_halt: Halt) -> str:
     return f"Remit has been HALTED by {active_halt.actor}{reason}, so nothing runs."
 
 
-def in_words(active_halt: Halt) -> str:
+def describe_halt_with_advice(active_halt: Halt) -> str:
     """Say who halted Remit and why, and how to lift the halt."""
     return f"{describe_halt(active_halt)} " + next_step("To go on", Command("halt", options="--lift"))

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from remit.control.session import Session, needs, the_one
+from remit.control.session import Session, find_by_prefix, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
-from remit.model.ids import short
-from remit.model.notices import STAY_UNTIL_DECIDED, WAIT_FOR_A_PERSON, Notice, NoticeKind
+from remit.model.ids import shorten_id
+from remit.model.notices import KINDS_OF_WAITING_RUNS, UNDISMISSABLE_KINDS, Notice, NoticeKind
 from remit.store import Transaction
 from remit.transitions.notices import expire_proposals
 
 
 @needs(Scope.READ)
-def notices(session: Session, limit: int, *, dismissed_too: bool = False) -> list[Notice]:
+def list_notices(session: Session, limit: int, *, dismissed_too: bool = False) -> list[Notice]:
     with session.store.read() as tx:
         return tx.inbox.list_newest(session.actor.owner, limit, dismissed_too=dismissed_too)
 
 
 @needs(Scope.READ)
-def count(session: Session) -> int:
+def count_open(session: Session) -> int:
     with session.store.read() as tx:
         return tx.inbox.count_open(session.actor.owner)
 
@@ -34,7 +34,7 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
         expire_proposals(tx)
         if prefixes is None:
             open_notices = tx.inbox.list_newest(session.actor.owner, None)
-            chosen = [notice for notice in open_notices if notice.kind not in STAY_UNTIL_DECIDED]
+            chosen = [notice for notice in open_notices if notice.kind not in UNDISMISSABLE_KINDS]
         else:
             chosen = [_find_dismissable(session, tx, prefix) for prefix in prefixes]
         ids = [notice.id for notice in chosen]
@@ -45,20 +45,20 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
 def _find_dismissable(session: Session, tx: Transaction, prefix: str) -> Notice:
     """Find a notice by the start of its id. Refuses one on which a run or a proposal still waits."""
     owner = session.actor.owner
-    notice = the_one(
+    notice = find_by_prefix(
         prefix,
         lambda start: tx.inbox.list_newest(owner, 2, dismissed_too=True, prefix=start),
         "notice",
         Command("inbox"),
     )
-    if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
+    if notice.kind in KINDS_OF_WAITING_RUNS and not notice.dismissed_at:
         raise Refused(
-            "A run is waiting on that. " + next_step("To end it", Command("cancel", short(notice.run_id or ""))),
+            "A run is waiting on that. " + next_step("To end it", Command("cancel", shorten_id(notice.run_id or ""))),
             code="waiting",
         )
     if notice.kind is NoticeKind.PROPOSAL and not notice.dismissed_at:
         raise Refused(
-            "That proposal is open. " + next_step("To turn it down", Command("reject", short(notice.id))),
+            "That proposal is open. " + next_step("To turn it down", Command("reject", shorten_id(notice.id))),
             code="waiting",
         )
     return notice

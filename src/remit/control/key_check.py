@@ -25,29 +25,29 @@ def seal(home: Home, tx: Transaction, owner: str, name: str, value: str) -> str:
     return sealed
 
 
-def check(home: Home, tx: Transaction) -> bool:
+def check_secrets_key(home: Home, tx: Transaction) -> bool:
     """Refuse unless this home holds the store's secrets.key, and return whether the store has such a key yet."""
     vault.check_key(home, proof := signing_key.get_sealed_sample(tx))
     return proof is not None
 
 
-def require_to_work(store: Store, home: Home) -> None:
+def require_shared_keys(store: Store, home: Home) -> None:
     """Refuse to let this node work on a shared store unless it has the store's keys.
 
     A node without them would take its share of the runs that need a secret, and fail them.
     """
     if store.is_shared:
         with store.read() as tx:
-            check(home, tx)
+            check_secrets_key(home, tx)
         signing_key.require_if_used(home)
 
 
-def bring_along(home: Home, tx: Transaction) -> None:
+def adopt_home_keys(home: Home, tx: Transaction) -> None:
     """Make a home's keys the keys of the shared store that it moves to."""
     if vault.key_file(home).exists():
         with suppress(Refused):  # a key that does not open the secrets is no worse after the move than before
             _adopt_secrets_key(home, tx)
-    signing_key.share(home, tx)
+    signing_key.share_key(home, tx)
 
 
 def _adopt_secrets_key(home: Home, tx: Transaction) -> None:

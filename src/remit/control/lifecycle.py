@@ -15,7 +15,7 @@ from remit.model.proposal import Action
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
-from remit.transitions.finish_runs import cancel_run, save_change, set_aside, with_expiry_applied
+from remit.transitions.finish_runs import apply_grant_expiry, cancel_run, save_task_change, stop_for_attention
 from remit.transitions.notices import notify_owner
 
 _Transition = Callable[[Transaction, Task], Task]
@@ -45,8 +45,8 @@ def delete(session: Session, name: str, revision: int | None = None) -> Task:
 @needs(Scope.APPROVE)
 def revoke(session: Session, name: str, revision: int | None = None) -> Task:
     """Revoke a task's grants, which makes it a draft again."""
-    with session.changing() as tx:
-        before = session.find_to_change(tx, name, revision)
+    with session.begin_change() as tx:
+        before = session.find_task_to_change(tx, name, revision)
         # A draft can still have a run going, or a pull request waiting, under the grant of an earlier revision.
         latest = tx.grants.get_latest(before.id)  # grants are only ever revoked all together
         if (latest is None or latest.revoked_at) and not tx.runs.list_live_for_task(before.id):
@@ -65,19 +65,19 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
             cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
     if before.state is State.DELETED:
         return before
-    task = save_change(tx, before, before.revoked())
-    session.record(tx, task, "revoked")
+    task = save_task_change(tx, before, before.as_revoked())
+    session.audit_task_change(tx, task, "revoked")
     if why:
         message = f"{task.name} has stopped, because its grant was revoked. " + why
-        notify_owner(tx, task, [Notice.of(task, NoticeKind.ATTENTION, message, tx.now)])
+        notify_owner(tx, task, [Notice.for_task(task, NoticeKind.ATTENTION, message, tx.now)])
     return task
 
 
 @needs(Scope.APPROVE)
 def enable_ready(session: Session, ids: Sequence[str]) -> None:
     """Enable each of these tasks that is approved and not yet enabled. A paused or stopped one stays so."""
-    with session.changing() as tx:
-        for task in (with_expiry_applied(tx, session.find(tx, task_id)) for task_id in ids):
+    with session.begin_change() as tx:
+        for task in (apply_grant_expiry(tx, session.find_task(tx, task_id)) for task_id in ids):
             if task.state is State.READY:
                 enable_unless_spent(session, tx, task)
 
@@ -90,16 +90,16 @@ def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
     return task if _is_spent(tx, task) else _apply_transition(session, tx, task, "enabled", _enable_task)
 
 
-def stay_paused(session: Session, tx: Transaction, task: Task) -> Task:
+def keep_paused(session: Session, tx: Transaction, task: Task) -> Task:
     """Keep a paused task paused under its new grant. If its last grant had expired, it needs attention no longer."""
     had_expired = task.state is State.NEEDS_ATTENTION and task.state_reason == Reason.GRANT_EXPIRED
     if not had_expired:
         return task
     tx.inbox.dismiss_kind(task.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
-    return save_change(tx, task, task.resumed(None, tx.now))
+    return save_task_change(tx, task, task.as_resumed(None, tx.now))
 
 
-def carry_out(session: Session, tx: Transaction, task: Task, action: Action, **detail: str) -> Task:
+def apply_proposed_action(session: Session, tx: Transaction, task: Task, action: Action, **detail: str) -> Task:
     """Pause, resume or delete a task, as a model has proposed and a person has agreed."""
     transitions = {
         Action.PAUSE: ("paused", _pause_task),
@@ -115,8 +115,8 @@ def _apply_transition(
     """Apply a transition, save the task and record `action` in the audit trail. No change of state does nothing."""
     after = transition(tx, before)
     if after is not before:
-        after = save_change(tx, before, after)
-        session.record(tx, after, action, **detail)
+        after = save_task_change(tx, before, after)
+        session.audit_task_change(tx, after, action, **detail)
         if before.state is State.DRAFT:
             tx.inbox.dismiss_kind(after.id, NoticeKind.REMINDER, tx.now, session.actor.name)
         if after.state is not State.PAUSED or action == "resumed":
@@ -133,7 +133,7 @@ def _enable_task(tx: Transaction, task: Task) -> Task:
             f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name)),
             code="spent",
         )
-    return task.enabled(next_slot(task.definition, tx.now), tx.now)
+    return task.as_enabled(next_slot(task.definition, tx.now), tx.now)
 
 
 def _delete_task(tx: Transaction, task: Task) -> Task:
@@ -142,8 +142,8 @@ def _delete_task(tx: Transaction, task: Task) -> Task:
         if child.state is State.ENABLED and _needs_its_parent(child):
             edit = next_step("To change that", Command("edit", child.name))
             why = f"It runs after {task.name}, which has been deleted. " + edit
-            set_aside(tx, child, child.needing_attention("parent-deleted"), why)
-    return task.deleted()
+            stop_for_attention(tx, child, child.as_needing_attention("parent-deleted"), why)
+    return task.as_deleted()
 
 
 def _needs_its_parent(task: Task) -> bool:
@@ -160,7 +160,7 @@ def _pause_task(_: Transaction, task: Task) -> Task:
         return task
     if task.state not in (State.ENABLED, State.NEEDS_ATTENTION):
         raise Refused(f"{task.name} is {task.state}, so there is nothing to pause.", code="wrong-state")
-    return task.paused("requested")
+    return task.as_paused("requested")
 
 
 def _resume_task(tx: Transaction, task: Task) -> Task:
@@ -181,12 +181,12 @@ def _resume_task(tx: Transaction, task: Task) -> Task:
             linked_step(f"{task.name} runs after {after.task}, which is gone", Command("edit", task.name)),
             code="no-parent",
         )
-    return task.resumed(next_slot(task.definition, tx.now), tx.now)
+    return task.as_resumed(next_slot(task.definition, tx.now), tx.now)
 
 
 def _change_state(session: Session, name: str, revision: int | None, action: str, transition: _Transition) -> Task:
     """Find a task, and apply a transition to it in a transaction of its own."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         return _apply_transition(
-            session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, transition
+            session, tx, apply_grant_expiry(tx, session.find_task_to_change(tx, name, revision)), action, transition
         )

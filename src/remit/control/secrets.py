@@ -18,7 +18,7 @@ from remit.store import Transaction
 
 
 @dataclass(frozen=True)
-class Listed:
+class SecretUsage:
     """A stored secret, with the tasks that use it."""
 
     secret: Secret
@@ -36,50 +36,50 @@ def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
 
 
 @needs(Scope.APPROVE)
-def put(session: Session, name: str, value: str) -> Listed:
+def put(session: Session, name: str, value: str) -> SecretUsage:
     """Set a secret, or replace its value."""
-    with session.changing() as tx:
-        keep(session, tx, name, value)
+    with session.begin_change() as tx:
+        store_secret(session, tx, name, value)
     return find(session, name)
 
 
-def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
+def store_secret(session: Session, tx: Transaction, name: str, value: str) -> None:
     """Encrypt and store a secret, in the caller's transaction. This checks no scope."""
     owner = session.actor.owner
     check_secret_name(name)
     sealed = key_check.seal(session.home, tx, owner, name, check_secret_value(value))
     action = "secret-replaced" if name in tx.secrets.get_for_owner(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
-    session.note(tx, action, secret=name)
+    session.audit_change(tx, action, secret=name)
 
 
 @needs(Scope.APPROVE)
 def delete(session: Session, name: str) -> None:
     """Delete a secret. This needs no key, so it is the way to recover when secrets.key is lost."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         _require_stored(session, name, tx.secrets.get_for_owner(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
-        session.note(tx, "secret-deleted", secret=name)
+        session.audit_change(tx, "secret-deleted", secret=name)
 
 
 @needs(Scope.APPROVE)
-def find(session: Session, name: str) -> Listed:
+def find(session: Session, name: str) -> SecretUsage:
     by_name = {usage.secret.name: usage for usage in _list_usage(session)}
     _require_stored(session, name, by_name)
     return by_name[name]
 
 
 @needs(Scope.READ)
-def listed(session: Session) -> list[Listed]:
+def list_secrets(session: Session) -> list[SecretUsage]:
     return _list_usage(session)
 
 
-def _list_usage(session: Session) -> list[Listed]:
+def _list_usage(session: Session) -> list[SecretUsage]:
     with session.store.read() as tx:
         stored = tx.secrets.get_for_owner(session.actor.owner)
         tasks = tx.tasks.list_for_owner(session.actor.owner) if stored else []
     uses = {task.name: _find_secrets_used_by(session, task, stored) for task in tasks}
-    return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in stored.items()]
+    return [SecretUsage(secret, tuple(task for task in uses if name in uses[task])) for name, secret in stored.items()]
 
 
 def _require_stored(session: Session, name: str, stored: Collection[str]) -> None:

@@ -13,12 +13,12 @@ from remit.model.access.actor import Actor, Scope
 from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
-from remit.model.notices import Change
+from remit.model.notices import AuditEntry
 from remit.model.people import NO_WORKSPACE, Person
 from remit.model.run import Run
 from remit.model.task import State, Task
 from remit.model.text.spelling import did_you_mean
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.model.worker import Role
 from remit.store import Store, Transaction
 from remit.worker_wakeup import is_present
@@ -60,7 +60,7 @@ class Session:
 
     @property
     def may_read(self) -> bool:
-        return self.actor.holds(Scope.READ)
+        return self.actor.has_scope(Scope.READ)
 
     @cached_property
     def person(self) -> Person:
@@ -68,20 +68,20 @@ class Session:
             return tx.owners.get_by_name(self.actor.owner)
 
     @property
-    def folder(self) -> Path:
+    def default_workspace(self) -> Path:
         """The workspace of a new task that names none: an admin's current folder, or a member's first allowed one."""
         allowed = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
         return Path.cwd() if self.person.is_admin else Path(allowed[0])
 
-    def base_of(self, path: str, task: Task | None) -> Path:
+    def get_base_folder(self, path: str, task: Task | None) -> Path:
         """Return the folder that a typed path is relative to: the default workspace, or over HTTP the task's own."""
-        if os.path.isabs(os.path.expanduser(storable(path))):
+        if os.path.isabs(os.path.expanduser(make_storable(path))):
             return Path("/")
         if self.is_remote and task and not task.definition.repository:
             return Path(task.definition.workspace)
         if self.is_remote and (task or self.person.is_admin):
             raise BadInput(f"there is no workspace for {path[:200]!r} to start from. Give its full path.")
-        return self.folder
+        return self.default_workspace
 
     @property
     def has_workers(self) -> bool:
@@ -96,7 +96,7 @@ class Session:
         require_scope(self.actor, scope)
 
     @contextmanager
-    def changing(self) -> Iterator[Transaction]:
+    def begin_change(self) -> Iterator[Transaction]:
         """Open a write transaction for a change. This checks the actor's token first, and wakes the workers after."""
         with self.store.write() as tx:
             self._recheck_token(tx)
@@ -115,16 +115,16 @@ class Session:
         if not self.actor.scopes <= tx.owners.get_by_name(self.actor.owner).scopes:
             raise Forbidden(f"{self.actor.owner} is no longer an admin.")
 
-    def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
+    def audit_task_change(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
         """Add a change to a task to the audit trail."""
-        tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])
+        tx.audit.add([AuditEntry.for_task(task, self.actor.name, action, tx.now, **detail)])
 
-    def note(self, tx: Transaction, action: str, *, also_for: str | None = None, **detail: Any) -> None:
+    def audit_change(self, tx: Transaction, action: str, *, also_for: str | None = None, **detail: Any) -> None:
         """Add a change that concerns no one task to the audit trail.
 
         `also_for` names the person to whom or for whom it was done, who gets the entry in their own trail too.
         """
-        change = Change.by(self.actor, action, tx.now, **detail)
+        change = AuditEntry.for_owner(self.actor, action, tx.now, **detail)
         tx.audit.add([change, *([replace(change, owner=also_for)] if also_for and also_for != change.owner else [])])
 
     def is_abandoned(self, tx: Transaction, run: Run) -> bool:
@@ -141,9 +141,9 @@ class Session:
         ]
         return not any(is_present(self.home, worker) for worker in candidates)
 
-    def find(self, tx: Transaction, name_or_id: str) -> Task:
+    def find_task(self, tx: Transaction, name_or_id: str) -> Task:
         """Find one of the owner's tasks by name or id. A deleted task is found too, unless another has its name."""
-        owner, wanted = self.actor.owner, storable(name_or_id)
+        owner, wanted = self.actor.owner, make_storable(name_or_id)
         task = (tx.tasks.get_by_ids([wanted]) if is_id(wanted) else tx.tasks.get_by_names(owner, [wanted])).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.find_last_deleted(owner, wanted)
         if task is None:
@@ -155,32 +155,32 @@ class Session:
             raise NotFound(f"There is no task named {wanted[:80]!r}. " + hint)
         return task
 
-    def find_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
+    def find_task_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
         """Find a task, and refuse if it is deleted or is not at the expected `revision`."""
-        task = self.find(tx, name_or_id)
+        task = self.find_task(tx, name_or_id)
         if task.state is State.DELETED:
             raise Refused(f"{task.name} has been deleted.", code="deleted")
         expect_revision(task, revision)
         return task
 
-    def find_all_to_change(self, tx: Transaction, ids: Sequence[str]) -> list[Task]:
+    def find_tasks_to_change(self, tx: Transaction, ids: Sequence[str]) -> list[Task]:
         """Find several tasks by id in one query. A missing or deleted one is refused as by `find_task_to_change`."""
         stored = (task for task in tx.tasks.get_by_ids(ids).values() if task.owner == self.actor.owner)
         found = {task.id: task for task in stored if task.state is not State.DELETED}
-        return [found.get(task_id) or self.find_to_change(tx, task_id) for task_id in ids]
+        return [found.get(task_id) or self.find_task_to_change(tx, task_id) for task_id in ids]
 
     def find_run(self, tx: Transaction, prefix: str) -> Run:
         """Find a run by the start of its id. A task's name stands for that task's live run, or else its latest."""
-        owner, prefix = self.actor.owner, storable(prefix)
+        owner, prefix = self.actor.owner, make_storable(prefix)
         if task := tx.tasks.get_by_names(owner, [prefix]).get(prefix) or tx.tasks.find_last_deleted(owner, prefix):
             if not (runs := tx.runs.list_live_for_task(task.id) or tx.runs.list_newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
-        return the_one(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", Command("runs"))
+        return find_by_prefix(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", Command("runs"))
 
 
 def require_scope(actor: Actor, scope: Scope) -> None:
-    if not actor.holds(scope):
+    if not actor.has_scope(scope):
         raise Forbidden(f"This needs the scope {scope}, which {actor.name} does not hold.")
 
 
@@ -204,7 +204,7 @@ def scope_of(use_case: Callable[..., Any]) -> Scope:
     return _SCOPES[use_case]
 
 
-def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: Command) -> T:
+def find_by_prefix(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: Command) -> T:
     """Return the one item whose id starts with `prefix`, and raise if there are none or several.
 
     `starting_with` looks the items up, and need return no more than two. `noun` and `listed_by` are for the errors.

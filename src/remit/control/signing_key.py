@@ -10,10 +10,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from remit import vault
-from remit.channels.signing import digest_of, new_signing_key
+from remit.channels.signing import digest_signing_key, new_signing_key
 from remit.home import WEBHOOK_KEY, Home
 from remit.model.errors import BadInput, Refused
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.secrets.secret import Secret
 from remit.runfiles import layout
 from remit.runfiles.durable import write_private_file
@@ -32,7 +32,7 @@ def needs_sharing(home: Home, settings: Mapping[str, str]) -> bool:
     )
 
 
-def share(home: Home, tx: Transaction) -> None:
+def share_key(home: Home, tx: Transaction) -> None:
     """Decide which signing key the store has, and seal it for the other nodes if this node can.
 
     A key that the store holds in the clear is adopted, and removed from it. `tx` must be a write transaction.
@@ -41,7 +41,7 @@ def share(home: Home, tx: Transaction) -> None:
     if ClusterSetting.SIGNING_KEY_DIGEST not in settings:
         key = settings.get(ClusterSetting.SIGNING_KEY) or _read_home_key(home) or new_signing_key()
         _write_home_key(home, key)
-        tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_DIGEST, digest_of(key.encode()))
+        tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_DIGEST, digest_signing_key(key.encode()))
         tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
     tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY)
     settings = tx.cluster_settings.get_all()
@@ -58,10 +58,10 @@ def reseal_key(home: Home, tx: Transaction) -> None:
     settings = tx.cluster_settings.get_all()
     if ClusterSetting.SIGNING_KEY_DIGEST in settings and not _unseal_store_key(home, settings):
         tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
-        share(home, tx)
+        share_key(home, tx)
 
 
-def take(home: Home, settings: Mapping[str, str]) -> None:
+def install_store_key(home: Home, settings: Mapping[str, str]) -> None:
     """Install the store's key in this home. If this node cannot unseal it, the home is left with no key."""
     if not _read_matching_key(home, settings):
         _write_home_key(home, _unseal_store_key(home, settings))
@@ -76,7 +76,7 @@ def require_if_used(home: Home) -> None:
 
     with suppress(BadInput):
         if any(channel.webhook and not channel.secret for channel in Config.load(home).channels.values()):
-            delivery.signing_key(home)
+            delivery.load_signing_key(home)
 
 
 def get_sealed_sample(tx: Transaction) -> Secret | None:
@@ -97,7 +97,7 @@ def _read_matching_key(home: Home, settings: Mapping[str, str]) -> str | None:
     home_key = _read_home_key(home)
     return (
         home_key
-        if home_key and digest_of(home_key.encode()) == settings.get(ClusterSetting.SIGNING_KEY_DIGEST)
+        if home_key and digest_signing_key(home_key.encode()) == settings.get(ClusterSetting.SIGNING_KEY_DIGEST)
         else None
     )
 
@@ -118,7 +118,7 @@ def _write_home_key(home: Home, key: str | None) -> None:
     with suppress(OSError):
         if home_key is not None:
             layout.replaced_folder(home).mkdir(mode=0o700, exist_ok=True)
-            os.link(path, layout.replaced_folder(home) / f"webhook-{short(new_id())}.key")
+            os.link(path, layout.replaced_folder(home) / f"webhook-{shorten_id(new_id())}.key")
         if not key:
             path.unlink()
     if key:

@@ -7,7 +7,7 @@ from remit.engines.prices import TokenCounts, compute_cost, costs_money, has_pri
 from remit.model.definition import Budget
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Endpoint
-from remit.model.text.formats import dollars
+from remit.model.text.formats import format_dollars
 
 ESTIMATED_NOTE = "The server reports no usage, so tokens are estimated from the length of the text."
 LONGEST_REPLY = 128_000  # tokens; no model writes more
@@ -79,7 +79,7 @@ class Meter:
     def _describe_excess(self, total: Usage) -> str | None:
         used, spent = self._run_totals(total)
         if spent is not None and spent > self._budget.run:
-            return f"spent {dollars(spent)} of a budget of {dollars(self._budget.run)}"
+            return f"spent {format_dollars(spent)} of a budget of {format_dollars(self._budget.run)}"
         if self._token_limit is not None and used > self._token_limit:
             return f"used {'about ' if self.is_estimated else ''}{used:,} tokens of a budget of {self._token_limit:,}"
         return None

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from remit.engines.port import AttemptContext, Input
 from remit.model.access.permissions import Permissions, is_pattern
-from remit.model.access.sockets import port_in_words
+from remit.model.access.sockets import describe_port
 from remit.model.limits import TEMP_DAYS
 from remit.model.request import Request
 from remit.sandbox.policy.path_rules import PathRules
@@ -160,7 +160,7 @@ def _describe_limits(request: Request) -> list[str]:
 
 
 def _describe_local_rights(granted: Permissions) -> list[str]:
-    ports = ", ".join(map(port_in_words, granted.listen))
+    ports = ", ".join(map(describe_port, granted.listen))
     return [
         *([f"You may connect to these Unix sockets: {', '.join(granted.sockets)}."] if granted.sockets else []),
         *([f"You may listen on the machine's 127.0.0.1, at: {ports}."] if ports else []),

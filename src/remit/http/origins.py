@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
-from remit.model.access.hosts import as_address
+from remit.model.access.hosts import parse_ip_address
 from remit.model.errors import Forbidden
 
 
@@ -13,7 +13,7 @@ def check_origin(headers: Headers, url: str) -> None:
     host, origin = headers.get("host", "").lower(), headers.get("origin")
     name = _parse_hostname(host)
     # DNS rebinding: another site can point a name of its own at this machine. It cannot do that with an IP address.
-    if not (name == "localhost" or as_address(name) or name == urlsplit(url).hostname):
+    if not (name == "localhost" or parse_ip_address(name) or name == urlsplit(url).hostname):
         raise Forbidden("Remit does not answer to that name. Give it as `url` under [api] in config.toml.", code="host")
     if origin is not None and origin.lower() not in (url, f"http://{host}"):
         raise Forbidden("Remit takes no requests from the pages of other sites.", code="origin")

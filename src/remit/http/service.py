@@ -5,7 +5,7 @@ from dataclasses import replace
 from starlette.requests import Request
 
 from remit.config import Config, LiveConfig
-from remit.config.live import LastSoundConfig
+from remit.config.live import FallbackConfig
 from remit.control.authenticate import authenticate
 from remit.control.session import Session
 from remit.home import Home
@@ -30,7 +30,7 @@ class Service:
         self.url = url
         """The server's address, with no slash at the end."""
         self.config = LiveConfig(home, Config())
-        self._sound_config = LastSoundConfig(home)
+        self._fallback_config = FallbackConfig(home)
         self.is_closing = False
         """Set when the server is shutting down, so that open streams end."""
         self._requests = RateLimiter(REQUESTS)
@@ -39,7 +39,7 @@ class Service:
 
     def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
         """Authenticate a token, and count one request against its limit. This reads the store: call it on a thread."""
-        session = replace(authenticate(self.store, self.home, token, kind), server_config=self._sound_config)
+        session = replace(authenticate(self.store, self.home, token, kind), server_config=self._fallback_config)
         self._requests.spend(session.actor.token_id or "")
         return session
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from remit.importers.credential_patterns import credential_kind_in_prose
 from remit.model.errors import BadInput, TooLarge
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 MAX_JOBS = 20_000
 
@@ -118,4 +118,4 @@ def slugify(text: str) -> str:
 def without_credential(text: str) -> str:
     """Return text that is safe to show and store, or a placeholder if it seems to hold a credential."""
     kind = credential_kind_in_prose(text)
-    return f"(not shown, as it seems to hold {kind})" if kind else storable(text)
+    return f"(not shown, as it seems to hold {kind})" if kind else make_storable(text)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from remit.importers.job import SourceJob, UnusableJob, short_hash
 from remit.importers.work import format_milliseconds
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 from remit.schedule.base import EPOCH
 from remit.schedule.cronfields import FIELDS, HOUR, MINUTE, WEEKDAY, CronField
 from remit.schedule.parse import LONGEST_TEXT
@@ -62,7 +62,7 @@ def set_interval(job: SourceJob, place: str, milliseconds: int) -> None:
 
 
 def set_once(job: SourceJob, place: str, text: str) -> None:
-    job.keys["schedule"] = f"once at {rfc3339(parse_timestamp(place, text))}"
+    job.keys["schedule"] = f"once at {format_rfc3339(parse_timestamp(place, text))}"
 
 
 def parse_timestamp(place: str, text: str) -> datetime:

@@ -4,7 +4,7 @@
 all that for one file, and `load_files` for many.
 """
 
-from remit.manifest.load_files import Reading, read_manifests
-from remit.manifest.reader import Proposal, read_keys
+from remit.manifest.load_files import LoadedManifests, read_manifests
+from remit.manifest.reader import ProposedTask, read_keys
 
-__all__ = ["Proposal", "Reading", "read_keys", "read_manifests"]
+__all__ = ["LoadedManifests", "ProposedTask", "read_keys", "read_manifests"]

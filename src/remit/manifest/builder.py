@@ -14,24 +14,24 @@ from remit.agents.choice import check_model, check_tools, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
-from remit.manifest.paths import Paths
+from remit.manifest.paths import PathResolver
 from remit.manifest.run_options import RunOptionsBuilder, build_budget
 from remit.model.access.hosts import ANY
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
     AGENT_TOOLS,
     CONFINED_LIMITS,
     PERMISSION_KINDS,
     Limits,
     Permissions,
-    in_tool_order,
+    sort_tools,
 )
 from remit.model.access.sockets import ABSTRACT
 from remit.model.advice import Advice, Command, linked_step
 from remit.model.agents import BUILTIN, EXAMPLE_MODEL
 from remit.model.definition import UNMETERED, AgentWork, Definition, ShellWork
 from remit.model.errors import BadInput
-from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHub
+from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHubTrigger
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository, is_path, parse_address
 from remit.model.secrets.credentials import find_credential, is_credential_variable
@@ -47,12 +47,12 @@ _EVENTS_WITH_BRANCH = (*PULL_EVENTS, CHECK_FAILED, PUSH)
 
 
 @dataclass
-class Builder:
+class DefinitionBuilder:
     """Builds the definitions of the tasks whose manifests are in one folder."""
 
     folder: Path
     """The folder that a relative workspace starts from."""
-    paths: Paths
+    paths: PathResolver
     config: Config
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
@@ -167,7 +167,7 @@ class Builder:
             raise KeyFault(
                 ("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths."
             )
-        tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
+        tools = sort_tools(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
         with at_key("permissions", "tools"):
             self.config.tool_servers(tools or ())
         with at_key("permissions", "secrets"):
@@ -219,7 +219,7 @@ def _copy_keys(keys: TaskKeys) -> dict[str, Any]:
 
 
 def _build_repository(
-    own: TaskKeys, keys: TaskKeys, github: GitHub | None, paths: Paths, folder: Path
+    own: TaskKeys, keys: TaskKeys, github: GitHubTrigger | None, paths: PathResolver, folder: Path
 ) -> Repository | None:
     """Build the repository that each run clones, or return None if the task has a workspace instead.
 
@@ -260,13 +260,13 @@ def _needs_sandbox(kind: PermissionKind, written: Any) -> bool:
     """Whether the value that a task gives this permission sets a limit, which would not hold if it ran unconfined."""
     if not kind.is_sandbox_limit or written is None:
         return False
-    if kind.holds is Holds.HOSTS:
+    if kind.value_type is ValueType.HOSTS:
         return bool(written != (ANY,))
     return not written if kind.is_switch else bool(written)
 
 
 def _require_full_path(kind: PermissionKind, path: str) -> None:
-    if kind.holds is Holds.SOCKETS:
+    if kind.value_type is ValueType.SOCKETS:
         if not path.startswith(("/", "~", ABSTRACT)):
             raise BadInput("with a `repository`, give a socket by its full path.")
     elif not path.startswith(("/", "~")):

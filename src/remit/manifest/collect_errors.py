@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from remit.manifest.builder import Builder
+from remit.manifest.builder import DefinitionBuilder
 from remit.manifest.errors import KeyFault
 from remit.manifest.keys import TaskKeys
 from remit.model.definition import Definition
-from remit.model.text.spelling import nearest
+from remit.model.text.spelling import find_nearest_name
 from remit.validation import Location, Section, all_faults
 
 _MAX_TASK_FAULTS = 100
@@ -42,7 +42,7 @@ class FaultCollector:
         self.unreliable_keys = set(unreliable_keys)
         self.keys = self._validate({} if written is None else written)
 
-    def build(self, builder: Builder, defaults: TaskKeys, earlier: Definition | None) -> Definition | None:
+    def build(self, builder: DefinitionBuilder, defaults: TaskKeys, earlier: Definition | None) -> Definition | None:
         """Build the definition, dropping each key that is at fault.
 
         If there are faults, the result is only what is left of the task, or None if nothing could be built.
@@ -84,7 +84,7 @@ class FaultCollector:
             return TaskKeys()
         remaining = {key: dict(value) if isinstance(value, dict) else value for key, value in written.items()}
         for key, *inner in (fault.location for fault in self.faults):
-            self.unreliable_keys.add(nearest(str(key), TaskKeys.model_fields) or "")
+            self.unreliable_keys.add(find_nearest_name(str(key), TaskKeys.model_fields) or "")
             if inner and isinstance(remaining.get(key), dict):
                 remaining[key].pop(inner[0], None)
             else:

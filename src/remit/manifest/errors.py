@@ -8,9 +8,9 @@ from typing import Any
 
 from remit.model.advice import Advice, Command, join_lines, next_step
 from remit.model.errors import BadInput
-from remit.validation import Location, dotted
+from remit.validation import Location, format_location
 
-MOST_FAULTS = 1_000
+MAX_FAULTS = 1_000
 """Reading manifests stops once there are this many faults."""
 _MAX_FAULTS_SHOWN = 20
 
@@ -43,9 +43,9 @@ class FileFault(BadInput):
     def __init__(
         self, file: Path | str, line: int | None, problem: str, task: str | None = None, location: Location = ()
     ) -> None:
-        key_path = dotted((task, *location)) if task is not None else dotted(location)
+        key_path = format_location((task, *location)) if task is not None else format_location(location)
         message = Advice(": ").join(filter(None, (f"{file}:{line}" if line else str(file), key_path, problem)))
-        super().__init__(message, key=dotted(location) or None, problem=problem)
+        super().__init__(message, key=format_location(location) or None, problem=problem)
         self.file, self.line, self.task = str(file), line, task
 
 
@@ -94,10 +94,10 @@ def fault_at(place: Place, location: Location, problem: str, missing_key: str | 
     if isinstance(place, PlaceInFile):
         return place.fault(location, problem)
     message = f"{place(location)}: " + problem
-    return BadInput(message, key=dotted(location) or None, problem=problem, missing_key=missing_key)
+    return BadInput(message, key=format_location(location) or None, problem=problem, missing_key=missing_key)
 
 
-def refuse(faults: Sequence[BadInput]) -> None:
+def raise_faults(faults: Sequence[BadInput]) -> None:
     """Raise the faults as one error, with a line for each, if there are any."""
     if len(faults) == 1:
         raise faults[0]

@@ -9,7 +9,7 @@ from remit.manifest.errors import FileFault
 from remit.model.limits import MANIFEST_BYTES, MIB
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_FILES = 20_000
+_MAX_FILES = 20_000
 
 
 @dataclass
@@ -48,29 +48,27 @@ def _walk_folder(folder: Path) -> Iterator[Path]:
     count = 0
     for parent, folders, names in os.walk(folder, onerror=raise_fault):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for file in (Path(parent, name) for name in sorted(names) if is_sought(Path(name))):
-            if (count := count + 1) > _MOST_FILES:
-                raise FileFault(
-                    folder, None, f"holds over {_MOST_FILES:,} YAML and JSON files. Name a narrower folder."
-                )
+        for file in (Path(parent, name) for name in sorted(names) if is_manifest_candidate(Path(name))):
+            if (count := count + 1) > _MAX_FILES:
+                raise FileFault(folder, None, f"holds over {_MAX_FILES:,} YAML and JSON files. Name a narrower folder.")
             # A pipe would be waited on for ever. A broken link is kept, to be reported.
             if os.path.isfile(file) or not os.path.exists(file):
                 yield file
 
 
-def is_sought(relative: Path) -> bool:
+def is_manifest_candidate(relative: Path) -> bool:
     """Whether a search of a folder would take the file that lies at this path within it."""
     return relative.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in relative.parts)
 
 
 def find_source_path(path: Path) -> Path | None:
     """Return the absolute path at which a manifest can be read again, or None for a stream such as standard input."""
-    source = located(path) if ".." in path.parts else path.absolute()
+    source = canonical_path(path) if ".." in path.parts else path.absolute()
     is_stream = str(source).startswith(("/dev/stdin", "/dev/fd/", "/proc/"))
     return source if os.path.isfile(path) and not is_stream else None
 
 
-def located(path: Path | str) -> Path:
+def canonical_path(path: Path | str) -> Path:
     """Return one spelling of a file's path, however its folder was reached, and whether or not the file exists."""
     return Path(os.path.realpath(Path(path).parent), Path(path).name)
 

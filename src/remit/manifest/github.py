@@ -7,10 +7,10 @@ from typing import Any
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import GitHubKeys
 from remit.model.errors import BadInput
-from remit.model.github.filters import APPLIES_TO, EVENTS, GitHub, parse_event_name
+from remit.model.github.filters import APPLIES_TO, EVENTS, GitHubTrigger, parse_event_name
 
 
-def build_github_trigger(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHub | None:
+def build_github_trigger(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHubTrigger | None:
     """Build the trigger, or return None if the task takes no GitHub events.
 
     A filter that applies to none of the events is refused if it is the task's `own`, and dropped if it is a default.
@@ -32,7 +32,7 @@ def build_github_trigger(own: GitHubKeys | None, merged: GitHubKeys | None) -> G
             raise KeyFault(("github", key), f"applies to none of these events, but only to {', '.join(events)}.")
     if (branches := filters.get("branches")) and all(branch.startswith("!") for branch in branches):
         raise KeyFault(("github", "branches"), "only leaves branches out. To take all the others, put '**' first.")
-    return GitHub(tuple(event for event in EVENTS if event in chosen_events), **filters)
+    return GitHubTrigger(tuple(event for event in EVENTS if event in chosen_events), **filters)
 
 
 def _parse_filter(key: str, written: list[str] | None) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remit.home import Home
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import is_pattern
 from remit.model.access.sockets import ABSTRACT, check_abstract_name
 from remit.model.errors import BadInput
@@ -31,7 +31,7 @@ def real_socket(written: str, base: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Paths:
+class PathResolver:
     """Resolves the paths that one person names, and raises BadInput for any that they may not use.
 
     Their bounds are checked first, so they learn nothing of what lies outside, not even that it exists.
@@ -59,7 +59,7 @@ class Paths:
 
     def resolve_entry(self, kind: PermissionKind, written: str, base: Path) -> str:
         """Return the real path of an entry that is to be granted, for a kind of permission that holds paths."""
-        if kind.holds is Holds.SOCKETS:
+        if kind.value_type is ValueType.SOCKETS:
             return self.resolve_socket(written, base)
         return self.resolve_file(written, base, write=kind.key == "write")
 

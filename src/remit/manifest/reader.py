@@ -8,26 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from remit.config import Config
-from remit.manifest.builder import Builder
+from remit.manifest.builder import DefinitionBuilder
 from remit.manifest.collect_errors import FaultCollector
 from remit.manifest.errors import FileFault, KeyFault, Place, PlaceInFile, fault_at
 from remit.manifest.files import find_source_path, read_manifest_bytes
 from remit.manifest.keys import TaskKeys
-from remit.manifest.paths import Paths
+from remit.manifest.paths import PathResolver
 from remit.manifest.yaml_parser import LinedMap, find_no_break_space, parse_document
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.limits import DEFINITION_BYTES, MANIFEST_DEPTH, MIB
-from remit.model.task import check_name
-from remit.model.text.spelling import did_you_mean, nearest
-from remit.validation import Location, dotted
+from remit.model.task import check_task_name
+from remit.model.text.spelling import did_you_mean, find_nearest_name
+from remit.validation import Location, format_location
 
 _TOP_KEYS = ("tasks", "defaults", "$schema")
 _SHAPE_HINT = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedTask:
     """A task's name and definition as they were read, which have yet to be stored."""
 
     name: str
@@ -53,7 +53,7 @@ class Manifest:
         self.has_tasks = isinstance(tasks, LinedMap)
         self.tasks: LinedMap = tasks if isinstance(tasks, LinedMap) else LinedMap()
         self._defaults = FaultCollector(self._top_level.get("defaults"))
-        has_misspelt_defaults = "defaults" not in self._top_level and nearest("defaults", self._top_level)
+        has_misspelt_defaults = "defaults" not in self._top_level and find_nearest_name("defaults", self._top_level)
         self._unreliable_keys = frozenset(
             TaskKeys.model_fields if has_misspelt_defaults else self._defaults.unreliable_keys
         )
@@ -71,7 +71,7 @@ class Manifest:
         has_work = any(isinstance(item.get("shell") or item.get("prompt"), str | list) for item in maps)
         return has_work or any(key.lower() in ("tasks", "task", "defaults") for key in self._top_level)
 
-    def faults(self) -> Iterator[FileFault]:
+    def find_top_level_faults(self) -> Iterator[FileFault]:
         """Yield the faults that lie outside the tasks: in the top-level keys, and in the defaults."""
         unknown = [key for key in self._top_level if key not in _TOP_KEYS]
         for key in unknown:
@@ -89,7 +89,9 @@ class Manifest:
     def place(self, name: str) -> PlaceInFile:
         return PlaceInFile(self.path, self._document, name)
 
-    def read(self, name: str, builder: Builder, earlier: Definition | None) -> tuple[Proposal | None, list[FileFault]]:
+    def read_task(
+        self, name: str, builder: DefinitionBuilder, earlier: Definition | None
+    ) -> tuple[ProposedTask | None, list[FileFault]]:
         """Build one of the file's tasks, and return it with its faults.
 
         If there are faults, the task is only what is left without the keys at fault. A fault in a default is reported
@@ -107,24 +109,31 @@ class Manifest:
             if is_inherited:
                 self._reported_default_faults.add(identity)
         has_only_reported_faults = key_faults and not faults
-        return Proposal(name, text, place, source) if text and not has_only_reported_faults else None, faults
+        return ProposedTask(name, text, place, source) if text and not has_only_reported_faults else None, faults
 
 
 def read_keys(
-    name: str, keys: Mapping[str, Any], folder: Path, paths: Paths, config: Config, earlier: Definition | None = None
-) -> Proposal:
+    name: str,
+    keys: Mapping[str, Any],
+    folder: Path,
+    paths: PathResolver,
+    config: Config,
+    earlier: Definition | None = None,
+) -> ProposedTask:
     """Build one task from keys that were not in a file. Raises BadInput for the first fault."""
 
     def place(location: Location) -> str:
-        return dotted(location) or name[:80]
+        return format_location(location) or name[:80]
 
     written = _scalars_to_text(keys, 1)
     for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
-    text, faults = _build_text(FaultCollector(written), TaskKeys(), Builder(folder, paths, config), earlier, None)
+    text, faults = _build_text(
+        FaultCollector(written), TaskKeys(), DefinitionBuilder(folder, paths, config), earlier, None
+    )
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)
-    return Proposal(name, text, place)
+    return ProposedTask(name, text, place)
 
 
 def _scalars_to_text(value: Any, depth: int) -> Any:
@@ -140,14 +149,18 @@ def _scalars_to_text(value: Any, depth: int) -> Any:
 
 def _find_name_faults(name: str) -> list[str]:
     try:
-        check_name(name)
+        check_task_name(name)
     except BadInput as error:
         return [error.message]
     return []
 
 
 def _build_text(
-    collector: FaultCollector, defaults: TaskKeys, builder: Builder, earlier: Definition | None, source: str | None
+    collector: FaultCollector,
+    defaults: TaskKeys,
+    builder: DefinitionBuilder,
+    earlier: Definition | None,
+    source: str | None,
 ) -> tuple[str | None, list[KeyFault]]:
     """Return a task's definition in its stored form, if it can be built, and its faults."""
     try:

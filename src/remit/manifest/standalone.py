@@ -12,18 +12,18 @@ from pathlib import Path
 
 from pydantic import PrivateAttr
 
-from remit.agents.choice import presets, resolve_agent_name
+from remit.agents.choice import load_presets, resolve_agent_name
 from remit.config import Config
 from remit.config.providers import ProviderSection, resolve_endpoint
 from remit.config.sections import AgentSection
 from remit.home import Home
-from remit.manifest.builder import Builder
+from remit.manifest.builder import DefinitionBuilder
 from remit.manifest.keys import TaskKeys
-from remit.manifest.paths import Paths, real_path, real_socket
+from remit.manifest.paths import PathResolver, real_path, real_socket
 from remit.model.agents import BUILTIN
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.mcp_servers import McpServer, server_of
+from remit.model.mcp_servers import McpServer, get_server_name
 from remit.model.people import Person
 from remit.model.request import Endpoint
 from remit.sandbox.policy.path_rules import code_paths
@@ -32,7 +32,7 @@ from remit.sandbox.policy.paths import is_within_any
 _DEFAULT_MODEL = "default:model"
 
 
-class _PermissivePathResolver(Paths):
+class _PermissivePathResolver(PathResolver):
     """Resolves paths without requiring them to exist."""
 
     def resolve_workspace(self, written: str, base: Path) -> str:
@@ -50,27 +50,27 @@ class _PermissivePathResolver(Paths):
         return self._check_grantable_socket(real_socket(written, base))
 
 
-class AnyConfig(Config):
+class PermissiveConfig(Config):
     """A config that pretends to have every channel, MCP server and provider that it is asked for."""
 
     agent: AgentSection = AgentSection(model=_DEFAULT_MODEL)
     _assumed_names: dict[str, set[str]] = PrivateAttr(default_factory=lambda: defaultdict[str, set[str]](set))
 
     @property
-    def trusted(self) -> dict[str, set[str]]:
+    def assumed_names(self) -> dict[str, set[str]]:
         """The names that the real config must have, by their kind."""
         return self._assumed_names
 
     def channel_name(self, written: str) -> str:
-        self.trusted["channels"].add(written)
+        self.assumed_names["channels"].add(written)
         return written
 
     def check_channel(self, name: str) -> None:
         """Check nothing, since the channel's address is in the real config."""
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
-        for server in (server_of(tool) for tool in tools if "." in tool):
-            self.trusted["MCP servers"].add(server)
+        for server in (get_server_name(tool) for tool in tools if "." in tool):
+            self.assumed_names["MCP servers"].add(server)
         return ()
 
     def knows_model(self, model: str) -> bool:
@@ -87,20 +87,20 @@ class AnyConfig(Config):
         name = model.partition(":")[0]
         endpoint = resolve_endpoint(model, {name: ProviderSection.model_construct(url="unknown")})
         if model == _DEFAULT_MODEL:
-            self.trusted["setting"].add("agent.model")
+            self.assumed_names["setting"].add("agent.model")
         else:
-            self.trusted["providers"].add(name)
+            self.assumed_names["providers"].add(name)
         return endpoint
 
 
 @dataclass
-class StandaloneBuilder(Builder):
+class StandaloneBuilder(DefinitionBuilder):
     """A builder that needs neither a Remit home nor the real config."""
 
-    config: AnyConfig
+    config: PermissiveConfig
 
     @classmethod
-    def in_folder(cls, folder: Path, config: AnyConfig) -> "StandaloneBuilder":
+    def in_folder(cls, folder: Path, config: PermissiveConfig) -> "StandaloneBuilder":
         # No path lies under a device, so none is taken for a part of Remit's home.
         return cls(
             folder, _PermissivePathResolver(Home(Path("/dev/null/remit")), Person("anyone", is_admin=True)), config
@@ -125,8 +125,8 @@ class StandaloneBuilder(Builder):
         if not keys.agent:
             return keys
         try:
-            if resolve_agent_name(keys.agent, {}) not in presets() or knows_model:
+            if resolve_agent_name(keys.agent, {}) not in load_presets() or knows_model:
                 return keys
         except BadInput:
-            self.config.trusted["agents"].add(keys.agent)
+            self.config.assumed_names["agents"].add(keys.agent)
         return keys.model_copy(update={"agent": BUILTIN})

@@ -11,13 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandle
 from pydantic_core import CoreSchema
 
 from remit.model.access.hosts import parse_network
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.sockets import parse_ports
 from remit.model.errors import BadInput
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
 from remit.model.repository import parse_branch
 from remit.model.text.durations import parse_duration
-from remit.model.text.patterns import pattern
+from remit.model.text.patterns import compile_pattern
 from remit.model.text.sizes import parse_size
 from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
@@ -144,7 +144,7 @@ def _check_glob(pattern: str) -> str:
 
 def _check_pattern(value: Any) -> str:
     with as_value_error():
-        pattern(_check_nonblank(value, _LINE_CHARS))
+        compile_pattern(_check_nonblank(value, _LINE_CHARS))
     return str(value)
 
 
@@ -204,5 +204,5 @@ Variables = Annotated[
 
 def choose_permission_type(kind: PermissionKind) -> Any:
     """Return the type of value that a kind of permission has in a manifest. Its paths are resolved later."""
-    special_types: dict[Holds, Any] = {Holds.SWITCH: bool, Holds.HOSTS: Hosts, Holds.PORTS: Ports}
-    return special_types.get(kind.holds) or ListOf[Annotated[str, _parsed_with(kind.parse_entry)]]
+    special_types: dict[ValueType, Any] = {ValueType.SWITCH: bool, ValueType.HOSTS: Hosts, ValueType.PORTS: Ports}
+    return special_types.get(kind.value_type) or ListOf[Annotated[str, _parsed_with(kind.parse_entry)]]

@@ -10,7 +10,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from remit.model.definition import Definition
 
 
-def manifest_of(definitions: Mapping[str, Definition]) -> dict[str, Any]:
+def build_manifest(definitions: Mapping[str, Definition]) -> dict[str, Any]:
     return {"tasks": {name: definition.to_json() for name, definition in definitions.items()}}
 
 

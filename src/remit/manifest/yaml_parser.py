@@ -41,7 +41,7 @@ class LinedList(list[Any]):
 
 def parse_document(content: bytes, filename: str, progress: Callable[[int, int], None] | None = None) -> Any:
     """Parse a file's bytes, or raise FileFault. `progress` is given the number of lines read, and the total."""
-    if line := line_past_the_most_values(content):
+    if line := find_line_over_value_limit(content):
         raise FileFault(filename, line, _TOO_MANY_VALUES)
     try:
         stream = YAML(typ="safe", pure=True).parse(content)
@@ -57,7 +57,7 @@ def parse_document(content: bytes, filename: str, progress: Callable[[int, int],
         raise FileFault(filename, None, f"this is not YAML or JSON: {error}") from error
 
 
-def line_past_the_most_values(content: bytes) -> int | None:
+def find_line_over_value_limit(content: bytes) -> int | None:
     """Return the line at which a document exceeds the limit on values, counting quickly with libyaml.
 
     Returns None if it is within the limit, if libyaml is missing, or if another fault comes first. The full parse then

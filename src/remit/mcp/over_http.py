@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from remit.control.model_tools.dispatch import for_a_model
+from remit.control.model_tools.dispatch import make_model_session
 from remit.control.session import Session
 from remit.http.bodies import read_body
 from remit.http.errors import error_response, problem_response, wrong_method_response
@@ -73,7 +73,7 @@ class _McpEndpoint:
             return await problem_response(503, "closing", "Remit is shutting down.")(scope, receive, send)
         sessions = self._find_or_start_sessions(service, session.actor.token_id)
         return await sessions.handle(
-            {**scope, _SESSION_KEY: for_a_model(session, "MCP")}, _replay_body(body, receive), send
+            {**scope, _SESSION_KEY: make_model_session(session, "MCP")}, _replay_body(body, receive), send
         )
 
     def _find_or_start_sessions(self, service: Service, token_id: str | None) -> "_TokenSessions":

@@ -16,7 +16,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.apply_change import Question
 from remit.control.model_tools.results import Result
-from remit.control.model_tools.table import RULES, TOOLS, Tool
+from remit.control.model_tools.table import MODEL_INSTRUCTIONS, TOOLS, Tool
 from remit.control.session import Session
 from remit.mcp.questions import CONFIRMATION_FORM, PendingQuestions, can_ask, elicit, is_confirmed
 from remit.model.errors import RemitError
@@ -44,7 +44,7 @@ def build_server(transport: TransportHooks) -> Server[Any]:
         "remit",
         version=version("remit"),
         title="Remit",
-        instructions=RULES,
+        instructions=MODEL_INSTRUCTIONS,
         get_tool_input_schema=lambda _: None,  # no argument is mirrored in a header, so it need not list them to see
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
@@ -58,16 +58,16 @@ class _ToolHandlers:
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         try:
-            tools = await run_sync(dispatch.offered, self._transport.session_of(context))
+            tools = await run_sync(dispatch.list_tools, self._transport.session_of(context))
         except RemitError as error:
-            raise MCPError(types.INVALID_REQUEST, error.message, dispatch.failure(error)) from error
+            raise MCPError(types.INVALID_REQUEST, error.message, dispatch.format_error(error)) from error
         return types.ListToolsResult(tools=[_describe_tool(tool) for tool in tools])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Reply:
         try:
             result = await self._call_or_ask(context, params)
         except RemitError as error:
-            return types.CallToolResult(content=[_to_text_content(dispatch.failure(error))], is_error=True)
+            return types.CallToolResult(content=[_to_text_content(dispatch.format_error(error))], is_error=True)
         if isinstance(result, types.InputRequiredResult):
             return result
         document = result.model_dump(mode="json")
@@ -79,14 +79,14 @@ class _ToolHandlers:
         """Carry out a tool call, or ask the person to confirm it first, or act on the answer that it brings."""
         session, arguments = self._transport.session_of(context), params.arguments or {}
         encoded_call = json.dumps([params.name, arguments], sort_keys=True).encode()
-        if (tool := TOOLS.get(params.name)) and not tool.is_read_only and session.actor.holds(tool.scope):
+        if (tool := TOOLS.get(params.name)) and not tool.is_read_only and session.actor.has_scope(tool.scope):
             self._transport.charge(context, len(encoded_call))
         token_id, call_digest = session.actor.token_id, hashlib.sha256(encoded_call).hexdigest()
         # An answer with no good ticket counts for nothing, and the question is put again.
         if question := self._questions.take(token_id, call_digest, params.request_state):
             return await _apply_answer(session, question, (params.input_responses or {}).get(_CONFIRMATION_KEY))
         is_interactive = can_ask(context.session.client_capabilities)
-        result = await run_sync(partial(dispatch.call, session, params.name, arguments, can_ask=is_interactive))
+        result = await run_sync(partial(dispatch.call_tool, session, params.name, arguments, can_ask=is_interactive))
         if not isinstance(result, Question):
             return result
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
@@ -100,7 +100,7 @@ class _ToolHandlers:
 
 
 async def _apply_answer(session: Session, question: Question, response: object) -> Result:
-    return await run_sync(partial(dispatch.answer, session, question, yes=is_confirmed(response)))
+    return await run_sync(partial(dispatch.answer_question, session, question, yes=is_confirmed(response)))
 
 
 @cache
@@ -109,7 +109,7 @@ def _describe_tool(tool: Tool) -> types.Tool:
         name=tool.name,
         title=tool.title,
         description=tool.description,
-        input_schema=tool.arguments.described(),
+        input_schema=tool.arguments.input_schema(),
         output_schema=tool.result.model_json_schema(mode="serialization"),
         annotations=types.ToolAnnotations(
             title=tool.title,

@@ -73,7 +73,7 @@ class Advice(str):
 
     def __new__(cls, *pieces: Part | Command) -> Self:
         steps = (Step((piece,)) if isinstance(piece, Command) else piece for piece in pieces)
-        parts = tuple(part for piece in steps for part in parts_of(piece))
+        parts = tuple(part for piece in steps for part in get_parts(piece))
         advice = super().__new__(cls, "".join(map(str, parts)))
         advice.parts = parts
         return advice
@@ -125,19 +125,19 @@ def join_lines(lines: Iterable[str]) -> Advice:
     return Advice("\n").join(lines)
 
 
-def parts_of(message: Part) -> tuple[Part, ...]:
+def get_parts(message: Part) -> tuple[Part, ...]:
     """Return a message's pieces of text and its steps, in order. Plain text is a single piece."""
     if isinstance(message, Advice):
         return message.parts
     return (message,) if message else ()
 
 
-def steps_of(message: str) -> list[Step]:
-    return [part for part in parts_of(message) if isinstance(part, Step)]
+def list_steps(message: str) -> list[Step]:
+    return [part for part in get_parts(message) if isinstance(part, Step)]
 
 
-def commands_of(message: str) -> list[Command]:
-    return [command for step in steps_of(message) for command in step.commands]
+def list_commands(message: str) -> list[Command]:
+    return [command for step in list_steps(message) for command in step.commands]
 
 
 def split_lines(message: str) -> list[str]:

@@ -85,12 +85,12 @@ class AgentProgram:
         return [place for place in self._given_places if place not in self.files]
 
     @property
-    def missing(self) -> str:
+    def missing_message(self) -> str:
         """The message for when the agent's program cannot be found."""
         hint = f" Install it with `{self.install}`." if self.install else ""
         return f"The agent {self.name} is missing: there is no program {self.command[0]} that its runs can start.{hint}"
 
-    def misfit(self, api: str, model: str) -> str | None:
+    def explain_model_mismatch(self, api: str, model: str) -> str | None:
         """Say why the agent cannot work with this model, or return None if it can."""
         if api not in self.apis:
             return f"{self.name} speaks the {' or '.join(self.apis)} API, and this model's provider speaks {api}."

@@ -27,5 +27,7 @@ class Confinement:
     """The write paths that were missing. An empty folder stands in for each, until the run makes something there."""
 
     @classmethod
-    def of(cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()) -> Self:
+    def from_definition(
+        cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()
+    ) -> Self:
         return cls(authority, definition.workspace, remit_home, private, definition.engine is CODING_AGENT)

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Self
 from remit.model.access.permissions import Limits, Permissions
 from remit.model.agents import BUILTIN
 from remit.model.engines import SHELL, EngineInfo, find_engine
-from remit.model.fast_dataclass import assembled
-from remit.model.github.filters import GitHub
+from remit.model.fast_dataclass import fast_construct
+from remit.model.github.filters import GitHubTrigger
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
 from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encode_fields, or_none
@@ -113,7 +113,7 @@ class Definition:
     schedule: str | None = None
     after: After | None = None
     webhook: bool = False
-    github: GitHub | None = None
+    github: GitHubTrigger | None = None
     timezone: str
     work: Annotated[ShellWork | AgentWork, PLAIN]
     """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
@@ -151,7 +151,7 @@ class Definition:
         return self.repository is not None and self.repository.on_github is not None
 
     @property
-    def place(self) -> str:
+    def place_in_words(self) -> str:
         """Where the task works, in words: its workspace, or a clone of its repository."""
         return self.repository.in_words if self.repository else self.workspace
 
@@ -233,4 +233,4 @@ class Definition:
     def from_text(cls, text: str) -> Self:
         data = json.loads(text)
         work = ShellWork.from_json(data["shell"]) if "shell" in data else AgentWork.from_json(data)
-        return assembled(cls, {"work": work, "env": {}, **decode_fields(cls, data)})
+        return fast_construct(cls, {"work": work, "env": {}, **decode_fields(cls, data)})

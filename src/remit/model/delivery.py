@@ -68,16 +68,16 @@ class Delivery:
         """The address of the pull request that the delivery has opened."""
         return self.data.get("link") if self.is_pull_request else None
 
-    def opened(self, link: str, now: datetime) -> Self:
-        return replace(self.delivered(now), data={**self.data, "link": link})
+    def as_opened(self, link: str, now: datetime) -> Self:
+        return replace(self.as_delivered(now), data={**self.data, "link": link})
 
-    def claimed(self, worker: str, now: datetime) -> Self:
+    def as_claimed(self, worker: str, now: datetime) -> Self:
         return replace(self, worker=worker, tries=self.tries + 1, next_try_at=now + _CLAIM_LIFETIME)
 
-    def delivered(self, now: datetime) -> Self:
+    def as_delivered(self, now: datetime) -> Self:
         return replace(self._as_ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
 
-    def put_off(
+    def as_postponed(
         self,
         error: str,
         retry_after: float | None,
@@ -99,13 +99,13 @@ class Delivery:
             self, worker=None, error=error, parts_sent=parts_sent, next_try_at=next_try_at, not_before=not_before
         )
 
-    def expired(self) -> Self:
-        return self.dead("It could not be sent within 24 hours." + (" " + self.error if self.error else ""))
+    def as_expired(self) -> Self:
+        return self.as_dead("It could not be sent within 24 hours." + (" " + self.error if self.error else ""))
 
-    def dead(self, error: str) -> Self:
+    def as_dead(self, error: str) -> Self:
         return self._as_ended(DeliveryStatus.DEAD, error)
 
-    def revived(self, now: datetime) -> Self:
+    def as_revived(self, now: datetime) -> Self:
         """Return a dead delivery as pending again, with a new lifetime."""
         return replace(self, status=DeliveryStatus.PENDING, tries=0, expires_at=now + LIFETIME)
 

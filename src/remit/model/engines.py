@@ -67,8 +67,8 @@ OPENCLAW = EngineInfo(
     RemoteAgent(
         title="OpenClaw",
         restrict_keys=LazyFunction("remit.manifest.openclaw:restrict_keys"),
-        review_policies=LazyFunction("remit.control.approval.openclaw:policies"),
-        review_warnings=LazyFunction("remit.control.approval.openclaw:warnings"),
+        review_policies=LazyFunction("remit.control.approval.openclaw:describe_policies"),
+        review_warnings=LazyFunction("remit.control.approval.openclaw:find_warnings"),
         doctor_check=LazyFunction("remit.operations.doctor.openclaw:check_gateway"),
     ),
 )

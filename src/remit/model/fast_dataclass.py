@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-__all__ = ["assembled", "fast_replace"]
+__all__ = ["fast_construct", "fast_replace"]
 
 _Value = TypeVar("_Value")
 
 
-def assembled(cls: type[_Value], fields: dict[str, Any]) -> _Value:
+def fast_construct(cls: type[_Value], fields: dict[str, Any]) -> _Value:
     """Make a frozen dataclass without calling its `__init__`.
 
     A field that is left out reads as its default, which must therefore not come from a factory.

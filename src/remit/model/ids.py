@@ -12,6 +12,6 @@ def is_id(text: str) -> bool:
     return bool(re.fullmatch(r"[0-9a-f]{20}", text))
 
 
-def short(identifier: str) -> str:
+def shorten_id(identifier: str) -> str:
     """Return the prefix of an id that people are shown, and that commands accept."""
     return identifier[:8]

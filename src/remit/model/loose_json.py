@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class LooseJson:
     @property
     def text(self) -> str:
         """The string, with the characters replaced that the store cannot hold."""
-        return storable(self.raw_text)
+        return make_storable(self.raw_text)
 
     @property
     def fields(self) -> Json:

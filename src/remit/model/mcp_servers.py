@@ -27,7 +27,7 @@ class McpServer:
     @property
     def digest(self) -> str:
         """A hash of the server's configuration. Secrets' values are left out, so that a token can be replaced."""
-        return digest_of(self.command, dict(self.env), self.url, self.secret_names)
+        return digest_json(self.command, dict(self.env), self.url, self.secret_names)
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class ServerTool:
     """The server's command or address, for review."""
 
 
-def server_of(tool: str) -> str:
+def get_server_name(tool: str) -> str:
     """Return the server's part of a name of the form `server.tool`."""
     return tool.partition(".")[0]
 
 
-def digest_of(*values: object) -> str:
+def digest_json(*values: object) -> str:
     import hashlib  # every runner imports this module, and few come here
 
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -28,9 +28,9 @@ class NoticeKind(StrEnum):
     PROPOSAL = "proposal"
 
 
-WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
+KINDS_OF_WAITING_RUNS = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
 """The kinds of notice that leave the inbox when their run stops waiting, and not before."""
-STAY_UNTIL_DECIDED = (*WAIT_FOR_A_PERSON, NoticeKind.PROPOSAL)
+UNDISMISSABLE_KINDS = (*KINDS_OF_WAITING_RUNS, NoticeKind.PROPOSAL)
 """The kinds of notice that need a decision, and cannot be dismissed."""
 
 
@@ -58,12 +58,12 @@ class Notice:
     dismissed_by: str | None = None
 
     @classmethod
-    def of(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:
+    def for_task(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:
         return cls(new_id(), task.id, task.name, kind, message, now, run_id)
 
 
 @dataclass(frozen=True)
-class Change:
+class AuditEntry:
     """One entry of the audit trail: who did what to which task, and when."""
 
     owner: str
@@ -76,10 +76,10 @@ class Change:
     detail: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
+    def for_task(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
         return cls(task.owner, task.id, task.name, task.revision.number, actor, action, now, detail)
 
     @classmethod
-    def by(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:
+    def for_owner(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:
         """Make an entry for a change that is not about any one task."""
         return cls(actor.owner, None, None, None, actor.name, action, now, detail)

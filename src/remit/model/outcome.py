@@ -24,7 +24,7 @@ class Status(StrEnum):
 
     @property
     def is_live(self) -> bool:
-        return self in RUN_MOVES
+        return self in RUN_TRANSITIONS
 
     @property
     def is_failure(self) -> bool:
@@ -32,7 +32,7 @@ class Status(StrEnum):
 
 
 _UNSUCCESSFUL_ENDS = {Status.FAILED, Status.DENIED, Status.CANCELLED, Status.AMBIGUOUS}
-RUN_MOVES = {
+RUN_TRANSITIONS = {
     Status.QUEUED: {Status.RUNNING, Status.WAITING, Status.SKIPPED, Status.MISSED, *_UNSUCCESSFUL_ENDS},
     Status.WAITING: {Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SKIPPED, *_UNSUCCESSFUL_ENDS},
     Status.RUNNING: {Status.WAITING, Status.RETRYING, Status.SUCCEEDED, Status.SKIPPED, *_UNSUCCESSFUL_ENDS},
@@ -147,7 +147,7 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Watching:
+class WatchReport:
     """Whether a confined attempt's file calls were all trapped, and what that cost."""
 
     was_watched: bool
@@ -171,7 +171,7 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Changes:
+class FileChanges:
     """What an agent did to files outside its own folders."""
 
     files: tuple[FileChange, ...] = ()
@@ -226,7 +226,7 @@ class Outcome:
     refusals: tuple[Refusal, ...] = ()
     unreadable: tuple[str, ...] = ()
     """Paths that a failure named, which exist outside the grant."""
-    changes: Changes | None = None
+    changes: FileChanges | None = None
     artifacts: tuple[Artifact, ...] = ()
     warnings: tuple[str, ...] = ()
     """What the status does not say, such as that an artifact was left out."""
@@ -235,7 +235,7 @@ class Outcome:
     work: CloneResult | None = None
     is_verified: bool = False
     """Whether the task's `verify` command passed."""
-    watching: Watching | None = None
+    watching: WatchReport | None = None
     """How the attempt was watched, or None if it was not confined."""
     may_have_acted: bool = False
     """Whether work may have been done although no usage shows it. If so, it is not tried again unasked."""
@@ -244,11 +244,11 @@ class Outcome:
     def status(self) -> Status:
         return self.reason.status if self.reason else Status.SUCCEEDED
 
-    def because(self, reason: Reason) -> "Outcome":
+    def with_reason(self, reason: Reason) -> "Outcome":
         """Return the outcome with another reason, and without the detail that explained the old one."""
         return replace(self, reason=reason, detail=None)
 
-    def without_work(self, detail: str) -> "Outcome":
+    def with_work_lost(self, detail: str) -> "Outcome":
         """Record that the run's work in its clone was lost. That fails a success, and is a warning otherwise."""
         if self.reason:
             return replace(self, warnings=(*self.warnings, detail))

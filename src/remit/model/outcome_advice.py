@@ -10,16 +10,16 @@ from remit.model.advice import (
     Command,
     Part,
     Step,
+    get_parts,
     inline_step,
     linked_step,
     next_step,
-    parts_of,
     rewrite,
     step_then,
 )
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.refusals import in_words, lacked, repair, to_ignore
+from remit.model.refusals import describe_refusals, list_missing_rights, list_targets_to_ignore, suggest_repair
 
 _RUN, _EDIT, _RESUME = Command("run", THIS_TASK), Command("edit", THIS_TASK), Command("resume", THIS_TASK)
 _RUN_MISSED = Command("run", THIS_TASK, options="--missed")
@@ -111,7 +111,9 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
 """For each reason, what happened and the usual advice."""
 
 
-def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifest: str | None = None) -> str | None:
+def explain_outcome(
+    outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifest: str | None = None
+) -> str | None:
     """Write a finished run's message. A success has one only if something was refused.
 
     `manifest` is the file that the task was applied from, which `remit edit` would leave behind.
@@ -120,17 +122,17 @@ def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifes
         return _explain_success(outcome, task)
     advice = outcome.advice or _EXPLANATIONS[outcome.reason][1]
     if manifest:
-        advice = Advice(*(_edit_in_manifest(part, outcome.reason, manifest) for part in parts_of(advice)))
-    advice = rewrite(advice, lambda text: text.replace(THIS_TASK, task).replace(THIS_RUN, short(run_id)))
+        advice = Advice(*(_edit_in_manifest(part, outcome.reason, manifest) for part in get_parts(advice)))
+    advice = rewrite(advice, lambda text: text.replace(THIS_TASK, task).replace(THIS_RUN, shorten_id(run_id)))
     if outcome.reason is Reason.PERMISSION:
         advice = _advise_on_denial(outcome, task, advice, is_agent=is_agent)
-    elif outcome.status is Status.FAILED and (command := repair(_keep_only_read_refusals(outcome), task)):
-        first = next(target for _, target in lacked(_keep_only_read_refusals(outcome)))
+    elif outcome.status is Status.FAILED and (command := suggest_repair(_keep_only_read_refusals(outcome), task)):
+        first = next(target for _, target in list_missing_rights(_keep_only_read_refusals(outcome)))
         advice = f"It may not read {first}. " + next_step("If that is the cause", command)
-    return _escape_newlines(happened(outcome) + " " + advice)
+    return _escape_newlines(describe_outcome(outcome) + " " + advice)
 
 
-def happened(outcome: Outcome) -> str:
+def describe_outcome(outcome: Outcome) -> str:
     """Say what happened, with no advice."""
     return outcome.detail or (_EXPLANATIONS[outcome.reason][0] if outcome.reason else "It succeeded.")
 
@@ -146,11 +148,11 @@ def _edit_in_manifest(part: Part, reason: Reason, manifest: str) -> Part:
 
 def _advise_on_denial(outcome: Outcome, task: str, usual: str, *, is_agent: bool) -> str:
     advice, resume = usual, [Command("resume", task)] if is_agent else []
-    if command := repair(outcome, task):
+    if command := suggest_repair(outcome, task):
         advice = next_step("To allow it", command, *resume)
     elif resume:
         advice = "No narrow grant would mend that. " + linked_step("Change the task, or let it try again", *resume)
-    if not (options := " ".join(f"--ignore {shlex.quote(target)}" for target in to_ignore(outcome))):
+    if not (options := " ".join(f"--ignore {shlex.quote(target)}" for target in list_targets_to_ignore(outcome))):
         return advice
     ignore = inline_step(
         "If its work is done without that, `{}` accepts it. ",
@@ -163,8 +165,8 @@ def _advise_on_denial(outcome: Outcome, task: str, usual: str, *, is_agent: bool
 def _explain_success(outcome: Outcome, task: str) -> str | None:
     if not outcome.refusals:
         return None
-    message = f"It succeeded, though it was not allowed to {in_words(outcome.refusals)}."
-    if command := repair(outcome, task):
+    message = f"It succeeded, though it was not allowed to {describe_refusals(outcome.refusals)}."
+    if command := suggest_repair(outcome, task):
         message += " " + next_step("If it needs to", command)
     return _escape_newlines(message)
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from remit.model.access.actor import ADMIN_SCOPES, SCHEDULER, Scope
-from remit.model.access.hosts import allows_host, spelled
+from remit.model.access.hosts import allows_host, format_host_port
 from remit.model.access.permissions import BOUNDED_KINDS, Permissions
 from remit.model.access.sockets import covers_socket
 from remit.model.errors import BadInput
@@ -51,16 +51,18 @@ class Person:
     def may_work_in(self, workspace: str) -> bool:
         return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)
 
-    def excess(self, permissions: Permissions, workspace: str, repository: Repository | None = None) -> list[str]:
+    def list_beyond_bounds(
+        self, permissions: Permissions, workspace: str, repository: Repository | None = None
+    ) -> list[str]:
         """List, in words, what this person may not grant of these permissions, this workspace and this repository."""
-        cloning = self.excess_in(repository) if repository else None
+        cloning = self.explain_clone_beyond_bounds(repository) if repository else None
         return (
             []
             if self.is_admin
             else [*self._find_permissions_beyond_bounds(permissions, workspace), *filter(None, [cloning])]
         )
 
-    def excess_in(self, repository: Repository) -> str | None:
+    def explain_clone_beyond_bounds(self, repository: Repository) -> str | None:
         """Say in words why this person may not clone a repository, or return None if they may.
 
         On GitHub the limit is their own access there, which is checked before each run.
@@ -72,7 +74,7 @@ class Person:
         if not repository.is_on_the_web:
             return "cloning by anything but https or http"  # ssh would use the account's own keys
         host, port = repository.address
-        return None if allows_host(self.bounds.network, host, port) else f"cloning from {spelled(host, port)}"
+        return None if allows_host(self.bounds.network, host, port) else f"cloning from {format_host_port(host, port)}"
 
     def _find_permissions_beyond_bounds(self, permissions: Permissions, workspace: str) -> Iterator[str]:
         if permissions.unconfined:

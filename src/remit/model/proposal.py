@@ -9,8 +9,8 @@ from remit.model.errors import Refused
 from remit.model.task import State, Task
 
 LIFETIME = timedelta(hours=24)
-OPEN_FOR_A_TASK = 5
-OPEN_FOR_AN_OWNER = 50
+MAX_OPEN_PER_TASK = 5
+MAX_OPEN_PER_OWNER = 50
 
 
 # What a proposal asks to have done to its task. A docstring would show in the API.
@@ -53,12 +53,12 @@ class ProposedChange:
     decided_by: str | None = None
     decided_at: datetime | None = None
 
-    def standing(self, now: datetime) -> Standing:
+    def get_status(self, now: datetime) -> Standing:
         """Return the proposal's status at this time, whether or not a scheduler has yet recorded its expiry."""
         return Standing.EXPIRED if self.status is Standing.OPEN and self.expires_at <= now else self.status
 
 
-def is_needed(action: Action, task: Task, definition: str | None, now: datetime) -> bool:
+def is_change_needed(action: Action, task: Task, definition: str | None, now: datetime) -> bool:
     """Whether the action would change the task. Raises Refused if no model may ask for it in the task's state."""
     target_states = {Action.PAUSE: State.PAUSED, Action.RESUME: State.ENABLED, Action.CANCEL: State.DELETED}
     if task.state is target_states.get(action):

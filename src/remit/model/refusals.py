@@ -10,7 +10,7 @@ from remit.model.access.permissions import PERMISSION_KINDS, Right
 from remit.model.advice import Command
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Refusal, Status
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
 """A date or a process id in a name."""
@@ -22,7 +22,7 @@ _MOST_IGNORES = 5
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedRefusals:
     """The refusals that do not count against a grant's runs."""
 
     tolerated: Collection[str] = ()
@@ -31,10 +31,12 @@ class Accepted:
     """The targets that its owner named with --ignore."""
 
     def __contains__(self, refusal: Refusal) -> bool:
-        return identity(refusal) in self.tolerated or any(is_named_by(target, refusal) for target in self.ignored)
+        return identify_refusal(refusal) in self.tolerated or any(
+            is_ignored_by(target, refusal) for target in self.ignored
+        )
 
 
-def identity(refusal: Refusal) -> str:
+def identify_refusal(refusal: Refusal) -> str:
     """Return a key for a refusal that is the same in every run.
 
     A date, a process id or a temporary file's random name in the target does not change the key.
@@ -42,10 +44,10 @@ def identity(refusal: Refusal) -> str:
     if refusal.kind in ("host", "listen"):
         return f"{refusal.kind} {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
-    return f"{refusal.kind} {storable(STAMP.sub('#', target)[:500])}"
+    return f"{refusal.kind} {make_storable(STAMP.sub('#', target)[:500])}"
 
 
-def is_named_by(ignored: str, refusal: Refusal) -> bool:
+def is_ignored_by(ignored: str, refusal: Refusal) -> bool:
     """Whether a target given to --ignore covers the refusal. A folder covers what is in it, and a host its ports."""
     if not ignored.startswith("/"):
         return ignored in (refusal.target, refusal.target.rpartition(":")[0])
@@ -60,7 +62,7 @@ def is_stamped(name: str) -> bool:
     return bool(STAMP.search(name))
 
 
-def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
+def judge_refusals(outcome: Outcome, accepted: AcceptedRefusals) -> Outcome:
     """Turn an outcome into a denial if a refusal that is not accepted may have kept the run from its work."""
     unaccepted = [refusal for refusal in outcome.refusals if refusal not in accepted]
     # A precheck that was kept from looking has not found that there is nothing to do.
@@ -77,7 +79,9 @@ def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
         return outcome
     if not blamed:
         ignored = [
-            refusal for refusal in outcome.refusals if any(is_named_by(target, refusal) for target in accepted.ignored)
+            refusal
+            for refusal in outcome.refusals
+            if any(is_ignored_by(target, refusal) for target in accepted.ignored)
         ]
         kept = (fast_replace(refusal, allow=None) if refusal in ignored else refusal for refusal in outcome.refusals)
         return fast_replace(outcome, refusals=tuple(kept)) if ignored and not has_failed else outcome
@@ -85,7 +89,7 @@ def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
         refusal if refusal in unaccepted else fast_replace(refusal, allow=None, incidental=True)
         for refusal in outcome.refusals
     )
-    detail += f" It was not allowed to {in_words(blamed)}."
+    detail += f" It was not allowed to {describe_refusals(blamed)}."
     return fast_replace(
         outcome,
         reason=Reason.PERMISSION,
@@ -95,19 +99,19 @@ def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
     )
 
 
-def in_words(refusals: Sequence[Refusal]) -> str:
+def describe_refusals(refusals: Sequence[Refusal]) -> str:
     """Describe the first refusal and count the rest, to complete "It was not allowed to"."""
     first, more = refusals[0], len(refusals) - 1
     return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
 
 
-def repair(outcome: Outcome, task: str) -> Command | None:
+def suggest_repair(outcome: Outcome, task: str) -> Command | None:
     """Return the `remit approve` command that grants what a run lacked, or None if there is nothing to grant."""
-    options = [right.as_option("allow") for right in lacked(outcome)]
+    options = [right.as_option("allow") for right in list_missing_rights(outcome)]
     return Command("approve", task, " ".join(options)) if options else None
 
 
-def to_ignore(outcome: Outcome) -> list[str]:
+def list_targets_to_ignore(outcome: Outcome) -> list[str]:
     """List the targets to pass to --ignore, for a command that was denied only for its refusals.
 
     Empty if they are many.
@@ -118,7 +122,7 @@ def to_ignore(outcome: Outcome) -> list[str]:
     return targets if len(targets) <= _MOST_IGNORES else []
 
 
-def lacked(outcome: Outcome) -> list[Right]:
+def list_missing_rights(outcome: Outcome) -> list[Right]:
     """Return the rights that a run lacked: what it was refused, and what its failure seems to have wanted."""
     refused = [
         Right(refusal.kind, "" if refusal.kind in _SWITCHES else refusal.allow)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from remit.model.access.hosts import canonical_host, spelled
+from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.errors import BadInput
 
-GITHUB = "github:"
+GITHUB_PREFIX = "github:"
 TOKEN_SECRET = "GITHUB_TOKEN"
 """The name of the secret that holds an owner's own GitHub token."""
-OWN_BRANCHES = "remit/"
+RUN_BRANCH_PREFIX = "remit/"
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _ON_GITHUB = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$)[A-Za-z0-9_.-]{1,100}")
@@ -41,7 +41,7 @@ class Repository:
     @property
     def on_github(self) -> str | None:
         """The repository's `owner/name` if it is on GitHub, and otherwise None."""
-        return self.source.removeprefix(GITHUB) if self.source.startswith(GITHUB) else None
+        return self.source.removeprefix(GITHUB_PREFIX) if self.source.startswith(GITHUB_PREFIX) else None
 
     @property
     def is_on_the_web(self) -> bool:
@@ -92,10 +92,10 @@ def parse_address(written: str) -> str:
     Only what git can read as nothing but a place to fetch from is accepted. No message repeats the address, as it may
     hold a password.
     """
-    if written.lower().startswith(GITHUB):
-        if not _ON_GITHUB.fullmatch(name := written[len(GITHUB) :].strip().rstrip("/").removesuffix(".git")):
+    if written.lower().startswith(GITHUB_PREFIX):
+        if not _ON_GITHUB.fullmatch(name := written[len(GITHUB_PREFIX) :].strip().rstrip("/").removesuffix(".git")):
             raise BadInput("write a repository on GitHub as github:owner/name.")
-        return GITHUB + name
+        return GITHUB_PREFIX + name
     if "::" in written.partition("/")[0]:
         raise BadInput(f"git's remote helpers, such as ext::, run programs, and are not taken. {_FORMS}")
     parts = _URL.fullmatch(written) or _LIKE_SCP.fullmatch(written)
@@ -112,7 +112,7 @@ def parse_address(written: str) -> str:
     is_plain = re.fullmatch(r"[\w/~][\w/~.%+@=,-]*", path, re.ASCII) and re.fullmatch(r"(\w[\w.-]*)?", user or "")
     if not host or not is_plain or not 0 < int(port[1:7] or 1) < 65536:
         raise BadInput(f"this is not a repository. {_FORMS}")
-    place = f"{f'{user}@' if user else ''}{spelled(host, None)}"
+    place = f"{f'{user}@' if user else ''}{format_host_port(host, None)}"
     return f"{scheme}://{place}{port}{path}" if parts.re is _URL else f"{place}:{path}"
 
 
@@ -127,9 +127,9 @@ def parse_branch(written: str) -> str:
     return name
 
 
-def branches_of(task: str) -> str:
+def get_branch_prefix(task: str) -> str:
     """Return the prefix of the branches of a task's runs.
 
     Dots in the task's name are replaced where git allows none.
     """
-    return OWN_BRANCHES + re.sub(r"^\.|\.(?=\.|lock$|$)", "_", task) + "/"
+    return RUN_BRANCH_PREFIX + re.sub(r"^\.|\.(?=\.|lock$|$)", "_", task) + "/"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from remit.model.access.destinations import SERVICES, Destination, plain_address
+from remit.model.access.destinations import SERVICES, Destination, normalize_address
 from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
@@ -56,7 +56,7 @@ class Endpoint:
 
     @property
     def destination(self) -> Destination:
-        return Destination(plain_address(self.url or SERVICES[self.api]), self.api, self.key_variables)
+        return Destination(normalize_address(self.url or SERVICES[self.api]), self.api, self.key_variables)
 
     def as_gateway(self) -> AgentProgram:
         """Return what a grant pins of a remote agent: its gateway's address and the name of its secret."""

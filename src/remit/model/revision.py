@@ -31,7 +31,7 @@ class Revision:
 _make_cached_revision = lru_cache(maxsize=2048)(Revision)
 
 
-def stored_revision(number: int, text: str, author: str, created_at: datetime) -> Revision:
+def load_revision(number: int, text: str, author: str, created_at: datetime) -> Revision:
     """Make a revision from its stored columns, reusing a recent one so that its text is parsed only once.
 
     A run reads its task when it is fired, started and settled, in quick succession.

@@ -9,10 +9,10 @@ from remit.model.advice import rewrite
 from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
-from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
-from remit.model.outcome_advice import explain
+from remit.model.outcome import RUN_TRANSITIONS, Outcome, Reason, Status
+from remit.model.outcome_advice import explain_outcome
 from remit.model.task import Task
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 
 # What fired a run. `recovery` is a missed slot that a person ran by hand. A docstring would show in the API.
@@ -42,7 +42,7 @@ class Cancellation:
     at: datetime
 
 
-class Event(NamedTuple):
+class RunEvent(NamedTuple):
     """One step in a run's dealings with people, such as `allowed` or `asked`."""
 
     at: datetime
@@ -54,7 +54,7 @@ class Event(NamedTuple):
 class RunExtras:
     """The details that only a few runs have. They are stored together as JSON, under these fields' names."""
 
-    events: tuple[Event, ...] = ()
+    events: tuple[RunEvent, ...] = ()
     """The run's dealings with people, oldest first."""
     question: str | None = None
     answer: str | None = None
@@ -70,7 +70,7 @@ class RunExtras:
         return sum(event.name == name for event in self.events)
 
 
-NO_STORY = RunExtras()
+NO_EXTRAS = RunExtras()
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Run:
     attempts: int = 0
     reserved_for: str | None = None
     """The id of the only worker that may start the run."""
-    story: RunExtras = NO_STORY
+    story: RunExtras = NO_EXTRAS
     """The run's approvals, questions and other rare details. The field is named after its column."""
     cancellation: Cancellation | None = None
     started_at: datetime | None = None
@@ -120,7 +120,7 @@ class Run:
     """The explanation of a finished run, with advice on what to do."""
 
     @classmethod
-    def of(cls, task: Task, trigger: Trigger, origin: str, due_at: datetime, now: datetime) -> Self:
+    def for_task(cls, task: Task, trigger: Trigger, origin: str, due_at: datetime, now: datetime) -> Self:
         """Make a queued run of a task's current revision."""
         grant_id = task.grant.id if task.grant else None
         return cls(
@@ -151,53 +151,55 @@ class Run:
             return True
         return self.outcome.reason is Reason.REJECTED and self.trigger is not Trigger.RECOVERY
 
-    def started(self, grant: Grant, now: datetime) -> Self:
+    def as_running(self, grant: Grant, now: datetime) -> Self:
         started_at = self.started_at or now
         return self._move_to(Status.RUNNING, grant_id=grant.id, started_at=started_at, attempts=self.attempts + 1)
 
-    def held_for_approval(self, until: datetime, now: datetime) -> Self:
+    def as_awaiting_approval(self, until: datetime, now: datetime) -> Self:
         held = self._move_to(Status.WAITING, start_by=until, timed_at=now, reserved_for=None)
         return held.with_event("approval-requested", now)
 
-    def allowed(self, actor: str, start_by: datetime, now: datetime) -> Self:
+    def as_allowed(self, actor: str, start_by: datetime, now: datetime) -> Self:
         return self._move_to(Status.QUEUED, start_by=start_by, timed_at=now).with_event("allowed", now, actor)
 
-    def asking(self, question: str, until: datetime, now: datetime) -> Self:
+    def as_awaiting_answer(self, question: str, until: datetime, now: datetime) -> Self:
         return self._move_to(Status.WAITING, start_by=until).with_event("asked", now, question=question, answer=None)
 
-    def answered(self, answer: str, actor: str, now: datetime) -> Self:
+    def as_answered(self, answer: str, actor: str, now: datetime) -> Self:
         return self._move_to(Status.RUNNING).with_event("answered", now, actor, answer=answer)
 
-    def retrying(self, so_far: Outcome, at: datetime, start_by: datetime, now: datetime) -> Self:
+    def as_retrying(self, so_far: Outcome, at: datetime, start_by: datetime, now: datetime) -> Self:
         return self._move_to(Status.RETRYING, so_far=so_far, start_at=at, start_by=start_by, timed_at=now)
 
-    def queued_again(self) -> Self:
+    def as_requeued(self) -> Self:
         return self._move_to(Status.QUEUED)
 
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
         """Return the run with an event recorded, and with any other changes to its `RunExtras`."""
         return fast_replace(
-            self, story=fast_replace(self.story, events=(*self.story.events, Event(now, name, actor)), **changes)
+            self, story=fast_replace(self.story, events=(*self.story.events, RunEvent(now, name, actor)), **changes)
         )
 
-    def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False, manifest: str | None = None) -> Self:
+    def as_finished(
+        self, outcome: Outcome, now: datetime, *, is_agent: bool = False, manifest: str | None = None
+    ) -> Self:
         """Return the run as ended with this outcome, and with its message written.
 
         `manifest` is the file that the task was applied from, for the advice to name.
         """
         if outcome.status is Status.CANCELLED and self.cancellation:
-            outcome = outcome.because(self.cancellation.reason)
+            outcome = outcome.with_reason(self.cancellation.reason)
         if outcome.summary:
-            outcome = fast_replace(outcome, summary=storable(outcome.summary))
-        explanation = explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest)
-        message = rewrite(explanation, storable) if explanation else None
+            outcome = fast_replace(outcome, summary=make_storable(outcome.summary))
+        explanation = explain_outcome(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest)
+        message = rewrite(explanation, make_storable) if explanation else None
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
         return self._move_to(
             outcome.status, outcome=outcome, so_far=None, message=message, missed_count=missed, finished_at=now
         )
 
     def _move_to(self, status: Status, **changes: Any) -> Self:
-        if status not in RUN_MOVES.get(self.status, ()):
+        if status not in RUN_TRANSITIONS.get(self.status, ()):
             raise ValueError(f"run {self.id} cannot go from {self.status} to {status}")
         return fast_replace(self, status=status, **changes)
 

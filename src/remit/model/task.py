@@ -42,7 +42,7 @@ INTERRUPTED = (State.PAUSED, State.NEEDS_ATTENTION)
 """The states that `resume` leads out of."""
 
 
-def check_name(name: str) -> str:
+def check_task_name(name: str) -> str:
     """Return a valid task name, or raise BadInput. Names appear in suggested commands, so none may need quoting."""
     if len(name) > NAME_CHARS or not re.fullmatch(r"\w[\w.-]*", name):
         raise BadInput(
@@ -58,7 +58,7 @@ REMIND_AFTER = timedelta(hours=24)
 """How long a changed task stays a draft before its owner is reminded to review it."""
 
 
-class Alert(IntEnum):
+class AlertLevel(IntEnum):
     """How serious a thing an incident has been reported as, mildest first."""
 
     NONE = 0
@@ -75,7 +75,7 @@ class Incident:
     id: str
     """The id of the run that began it."""
     failures: int = 0
-    alerted: int = Alert.NONE
+    alerted: int = AlertLevel.NONE
     """The most serious `AlertLevel` that the owner has been told of."""
     is_in_the_work: bool = False
     """Whether the work itself has failed, and not only a precheck or the keeping of a slot."""
@@ -146,12 +146,12 @@ class Task:
             raise Refused(message, code="grant-expired")
         return self.grant
 
-    def revised(self, revision: Revision) -> Self:
+    def with_revision(self, revision: Revision) -> Self:
         """Return the task with a new revision, which makes it a draft again."""
         check_at = revision.created_at + REMIND_AFTER
         return self._as_draft("changed", revision=revision, check_at=check_at)
 
-    def approved(self, grant: Grant) -> Self:
+    def with_grant(self, grant: Grant) -> Self:
         """Return the task with a new grant. A draft becomes ready, or paused if it was paused before."""
         if self.state is not State.DRAFT:
             return fast_replace(self, grant=grant)
@@ -159,49 +159,49 @@ class Task:
             return self._move_to(State.PAUSED, self.paused_for, grant=grant, **self._pause_fields)
         return self._move_to(State.READY, grant=grant)
 
-    def revoked(self) -> Self:
+    def as_revoked(self) -> Self:
         return self._as_draft("revoked")
 
-    def enabled(self, first_slot: datetime | None, now: datetime) -> Self:
-        return self._move_to(State.ENABLED, failures=0).watched_from(now).planned(first_slot, now)
+    def as_enabled(self, first_slot: datetime | None, now: datetime) -> Self:
+        return self._move_to(State.ENABLED, failures=0).with_watchdog_reset(now).with_next_slot(first_slot, now)
 
-    def watched_from(self, now: datetime) -> Self:
+    def with_watchdog_reset(self, now: datetime) -> Self:
         """Return the task with the time of its `expect_success_within` counted afresh from now."""
         within = self.definition.expect_success_within
         return fast_replace(self, check_at=now + within) if within and self.state is State.ENABLED else self
 
-    def planned(self, slot: datetime | None, now: datetime) -> Self:
+    def with_next_slot(self, slot: datetime | None, now: datetime) -> Self:
         """Return the task with its next slot set, or as completed if its schedule has no slot left."""
         if slot is None and self.definition.schedule:
             return self._move_to(State.COMPLETED)
         return fast_replace(self, next_run_at=slot, planned_at=now if slot else None)
 
-    def paused(self, reason: str) -> Self:
+    def as_paused(self, reason: str) -> Self:
         return self._move_to(State.PAUSED, reason, resumes_to=self.resumes_to or self.state, paused_for=reason)
 
-    def needing_attention(self, reason: str) -> Self:
+    def as_needing_attention(self, reason: str) -> Self:
         if self.state is State.NEEDS_ATTENTION:
             return fast_replace(self, state_reason=reason)
         resumes_to = self.resumes_to or self.state
         return self._move_to(State.NEEDS_ATTENTION, reason, resumes_to=resumes_to, paused_for=self.paused_for)
 
-    def resumed(self, first_slot: datetime | None, now: datetime) -> Self:
+    def as_resumed(self, first_slot: datetime | None, now: datetime) -> Self:
         """Return an interrupted task in its earlier state.
 
         A task that needs attention and was also paused stays paused.
         """
         if self.state is State.NEEDS_ATTENTION and self.paused_for:
-            return self.paused(self.paused_for)
+            return self.as_paused(self.paused_for)
         if self.resumes_to is State.ENABLED:
-            return self.enabled(first_slot, now)
+            return self.as_enabled(first_slot, now)
         return self._move_to(self.resumes_to or State.READY, failures=0)
 
-    def deleted(self) -> Self:
+    def as_deleted(self) -> Self:
         return self._move_to(State.DELETED)
 
     def as_of(self, now: datetime) -> Self:
         """Return the task with any expiry of its grant applied, whether or not a scheduler has yet recorded that."""
-        return self.needing_attention("grant-expired") if self.lapses_at and self.lapses_at <= now else self
+        return self.as_needing_attention("grant-expired") if self.lapses_at and self.lapses_at <= now else self
 
     @property
     def _pause_fields(self) -> dict[str, Any]:

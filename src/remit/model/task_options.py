@@ -30,7 +30,7 @@ class After:
         return cls(**decode_fields(cls, data))
 
     @property
-    def condition(self) -> str:
+    def condition_in_words(self) -> str:
         """The conditions in a few words, for a reader who knows the parent."""
         frequency = "" if self.on != "failure" else ", every time" if self.each else ", once an incident"
         tests = [

@@ -12,7 +12,7 @@ LEASE_SECONDS = 20.0
 LONGEST_LEASE_SECONDS = 600.0
 LONG_RUN_SECONDS = 10.0
 """The time after which a run gives up its place to another, unless `workers` is set in the config."""
-CEILING = 128
+RUN_CEILING = 128
 """The most runs that a worker has at a time, counting the long ones that have given up their places."""
 OPEN_TO_ANY_OWNER = 64
 """The number of runs past which a worker serves only owners who have fewer runs than it has places.
@@ -36,7 +36,7 @@ class Role(StrEnum):
         return self in (Role.SERVE, Role.TICK)
 
     @property
-    def stays(self) -> bool:
+    def is_long_lived(self) -> bool:
         """Whether a worker in this role keeps running until it is stopped."""
         return self in (Role.SERVE, Role.WORKER)
 
@@ -81,7 +81,7 @@ class Worker:
         """Whether the worker has places, and has the label that a task's `runs_on` asks for."""
         return self.places > 0 and (label is None or label in self.labels)
 
-    def takes(self, label: str | None) -> bool:
+    def can_take(self, label: str | None) -> bool:
         """Whether it would start a run that is open to any worker with this label."""
         return self.role is not Role.RUN and not self.is_draining and self.is_fit_for(label)
 

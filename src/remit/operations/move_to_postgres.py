@@ -14,10 +14,10 @@ from remit.home import Home, account_name
 from remit.model.access.actor import Actor, Scope
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
-from remit.model.ids import new_id, short
-from remit.model.notices import Change
+from remit.model.ids import new_id, shorten_id
+from remit.model.notices import AuditEntry
 from remit.operations.backups.after_restore import require_no_other_nodes
-from remit.operations.open_store import open_in
+from remit.operations.open_store import open_home_store
 from remit.runfiles import layout, postgres_marker, run_dirs
 from remit.runfiles.durable import fsync_path
 from remit.runfiles.locks import lock_home_exclusively
@@ -31,7 +31,7 @@ ShowProgress = Callable[[str], AbstractContextManager[Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
-class Moved:
+class MoveResult:
     """The result of `move`. The fields' names are keys in `--json`."""
 
     place: str
@@ -65,7 +65,7 @@ def move(
     confirm: Callable[[str], bool],
     settle: Callable[[Store, Home], None],
     show_progress: ShowProgress,
-) -> Moved:
+) -> MoveResult:
     """Move the session's store to the empty database at `url`, and close the session.
 
     `confirm` is given the database's name. `settle` is called first if dead workers have left attempts open.
@@ -76,7 +76,7 @@ def move(
         _require_empty(target, home)
         if not confirm(target.location):
             raise Refused("Nothing was moved.", code="declined")
-        with closing(open_in(home, None)) as source:
+        with closing(open_home_store(home, None)) as source:
             with source.read() as tx:
                 cut_off, workers = len(tx.attempts.list_open()), tx.workers.list_all()
             if cut_off or workers:
@@ -89,7 +89,7 @@ def move(
             kept = _set_sqlite_aside(home, target)
             with target.write() as tx:
                 tx.cluster_settings.remove(ClusterSetting.ARRIVING)
-    return Moved(target.location, rows, queued, cut_off, kept)
+    return MoveResult(target.location, rows, queued, cut_off, kept)
 
 
 def _copy_and_verify(
@@ -109,9 +109,9 @@ def _copy_and_verify(
     _require_no_differences(list(copy_files.compare_all(target, home)))
     queued = copy_rows.enqueue_queued_runs(target)
     with target.write() as tx:
-        key_check.bring_along(home, tx)
+        key_check.adopt_home_keys(home, tx)
         tx.cluster_settings.put(ClusterSetting.TABLES, tx.cluster_settings.get_table_oids())
-        tx.audit.add([Change.by(actor, "moved", tx.now, to=target.location)])
+        tx.audit.add([AuditEntry.for_owner(actor, "moved", tx.now, to=target.location)])
     return {name: table.rows for name, table in copied.items()}, queued
 
 
@@ -119,7 +119,7 @@ def _set_sqlite_aside(home: Home, target: Store) -> Path:
     """Rename the SQLite store out of the way, which is what commits the move, and return its new path."""
     from remit.store.admin.copy_rows import merge_write_ahead_log
 
-    kept = layout.replaced_folder(home) / f"remit-{target.clock():%Y%m%d-%H%M%S}-{short(new_id())}.db"
+    kept = layout.replaced_folder(home) / f"remit-{target.clock():%Y%m%d-%H%M%S}-{shorten_id(new_id())}.db"
     merge_write_ahead_log(home.database)
     postgres_marker.write(home, postgres_marker.PostgresMarker(target.location, str(kept.relative_to(home.root))))
     try:

@@ -19,11 +19,11 @@ from remit.store.admin.health import has_tasks
 from remit.store.collections.cluster_settings import ClusterSetting
 from remit.worker_wakeup import get_node_id
 
-VARIABLE, URL_FILE_VARIABLE = "REMIT_DATABASE_URL", "REMIT_DATABASE_URL_FILE"
+URL_VARIABLE, URL_FILE_VARIABLE = "REMIT_DATABASE_URL", "REMIT_DATABASE_URL_FILE"
 _MAX_URL_LENGTH = 8192
 
 
-def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too: bool = False) -> Store:
+def open_home_store(home: Home, url: str | None, *, thorough: bool = False, allow_restored: bool = False) -> Store:
     """Open the home's store: the PostgreSQL database at `url`, or else its SQLite file.
 
     `thorough` checks a SQLite file's integrity. `allow_restored` opens a database that was restored from a dump and has
@@ -36,7 +36,7 @@ def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too
         store = Store(home.database, account_name(), url=url, thorough=thorough)
         try:
             if url:
-                _join_cluster(store, home, restored_too)
+                _join_cluster(store, home, allow_restored)
             else:
                 with suppress(OSError):  # a marker is stale once a SQLite store has been put back
                     postgres_marker.path_of(home).unlink()
@@ -53,7 +53,7 @@ def require_own_store(home: Home, url: str | None) -> None:
     if home.database.exists():
         if url and has_tasks(home.database):
             raise Refused(
-                f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. "
+                f"{URL_VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. "
                 "Unset it to use them where they are, or set REMIT_HOME to another folder. "
                 + next_step("To move them", Command("move")),
                 code="not-moved",
@@ -67,11 +67,11 @@ def require_own_store(home: Home, url: str | None) -> None:
             if marker.kept
             else f"To start a SQLite store here instead, remove {postgres_marker.path_of(home)}."
         )
-        problem = f"The store of {home.root} is {marker.place}, but {VARIABLE} is not set."
+        problem = f"The store of {home.root} is {marker.place}, but {URL_VARIABLE} is not set."
         raise Refused(f"{problem} Set it. " + way_back, code="moved")
 
 
-def _join_cluster(store: Store, home: Home, restored_too: bool) -> None:
+def _join_cluster(store: Store, home: Home, allow_restored: bool) -> None:
     """Make this home a node of a shared store: share the signing key, and note in the home where the store is.
 
     Raises Refused if a move to the store is unfinished, or if the store was restored from a dump.
@@ -89,7 +89,7 @@ def _join_cluster(store: Store, home: Home, restored_too: bool) -> None:
                 code="moving",
             )
     # Loading a dump makes the tables anew, with other OIDs than those on record.
-    if settings.get(ClusterSetting.TABLES, table_oids) != table_oids and not restored_too:
+    if settings.get(ClusterSetting.TABLES, table_oids) != table_oids and not allow_restored:
         raise Refused(
             f"{store.location} was restored from a dump, so what it has still to do may have been done. "
             + linked_step("Stop every node, and see that nothing is replayed", Command("resettle")),
@@ -105,19 +105,19 @@ def _join_cluster(store: Store, home: Home, restored_too: bool) -> None:
                 tx.cluster_settings.remove(ClusterSetting.ARRIVING)
             if ClusterSetting.TABLES not in tx.cluster_settings.get_all():
                 tx.cluster_settings.put(ClusterSetting.TABLES, table_oids)
-            signing_key.share(home, tx)
+            signing_key.share_key(home, tx)
             settings = tx.cluster_settings.get_all()
-    signing_key.take(home, settings)
+    signing_key.install_store_key(home, settings)
     if not marker or marker.place != store.location:
         postgres_marker.write(home, postgres_marker.PostgresMarker(store.location, marker.kept if marker else None))
 
 
-def database_url() -> str | None:
+def read_database_url() -> str | None:
     """Read the PostgreSQL URL from the environment, or from the file that it names. Return None for SQLite.
 
     The URL may hold a password, and so may the file's name if the URL was put in the wrong variable. Show neither.
     """
-    if url := os.environ.get(VARIABLE, "").strip():
+    if url := os.environ.get(URL_VARIABLE, "").strip():
         return url
     if not (path := os.environ.get(URL_FILE_VARIABLE, "").strip()):
         return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from remit.model.advice import Command
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.outcome import CloneResult
 from remit.repository.git import Git, Sink
 from remit.repository.mirror import init_on_mirror
@@ -26,9 +26,8 @@ def make_bundle(git: Git, work: CloneResult, sink: Sink) -> None:
 def format_fetch_command(run_id: str, work: CloneResult) -> str:
     """Return a shell command that fetches the run's branch into a checkout, and leaves no file behind there."""
     create_branch = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
-    return (
-        f"{Command('artifact', short(run_id), bundle_name(run_id))} | git bundle unbundle /dev/stdin && {create_branch}"
-    )
+    print_bundle = Command("artifact", shorten_id(run_id), bundle_name(run_id))
+    return f"{print_bundle} | git bundle unbundle /dev/stdin && {create_branch}"
 
 
 def unpack_bundle(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:

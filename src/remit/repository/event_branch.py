@@ -9,7 +9,7 @@ from remit.model.github.filters import PULL_EVENTS
 from remit.model.github.payloads import CHECKS, read_event
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
-from remit.model.repository import branches_of, is_branch
+from remit.model.repository import get_branch_prefix, is_branch
 
 
 def find_event_branch(payload: LooseJson, names: Collection[str], task: str) -> str | None:
@@ -27,6 +27,6 @@ def find_event_branch(payload: LooseJson, names: Collection[str], task: str) -> 
     branch = payload["pull_request.head.ref"].text if found.event in PULL_EVENTS else found.branch or ""
     if not is_branch(branch):
         raise AttemptEnded(Reason.NO_REPOSITORY, "The event names no branch that git would take.")
-    if branch.startswith(branches_of(task)):  # or each pull request that failed its checks would bring another
+    if branch.startswith(get_branch_prefix(task)):  # or each pull request that failed its checks would bring another
         raise AttemptEnded(Reason.NOTHING_TO_DO, f"The event is about {branch}, which this task made itself.")
     return branch

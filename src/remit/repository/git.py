@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Self
 
 from remit.model.limits import GIB, KIB, MIB
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 from remit.repository.errors import RepositoryUnreachable
 from remit.sandbox.processes.kill_on_exit import kill_group_on_exit
 
@@ -76,7 +76,7 @@ class GitFailed(Exception):
     @property
     def summary(self) -> str:
         """A sentence for the user, which quotes git's first two informative lines."""
-        lines = [line.strip() for line in printable(self.stderr.replace("\r", "\n")).splitlines()]
+        lines = [line.strip() for line in make_printable(self.stderr.replace("\r", "\n")).splitlines()]
         informative = [line for line in lines if line and not line.startswith(("hint:", "To ", "Warning:", "warning:"))]
         return f'Git said: "{" ".join(informative[:2])[:400] or f"exit status {self.code}"}"'
 

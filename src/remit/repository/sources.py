@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from remit.model.access.hosts import allows_address, as_address, spelled
+from remit.model.access.hosts import allows_address, format_host_port, parse_ip_address
 from remit.model.limits import GIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
@@ -145,10 +145,10 @@ def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:
     from remit.sandbox.egress.dial import look_up
 
     host, port = repository.address
-    if as_address(host):
+    if parse_ip_address(host):
         return {}
     try:
-        found = [address for address in map(as_address, look_up(host)) if address]
+        found = [address for address in map(parse_ip_address, look_up(host)) if address]
     except OSError as error:
         raise RepositoryUnavailable(f"The host {host} was not found.") from error
     allowed = [address for address in found if allows_address(member.bounds.network, host, address, port)]
@@ -156,4 +156,6 @@ def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:
         raise RepositoryUnreachable(
             f"{host} is at a private address, which is not among the hosts that an admin has given you."
         )
-    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(address), None) for address in allowed)}"}
+    return {
+        "http.curloptResolve": f"{host}:{port}:{','.join(format_host_port(str(address), None) for address in allowed)}"
+    }

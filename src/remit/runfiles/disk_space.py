@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remit.model.limits import GIB, KIB, MIB
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 
 _NEEDED_BYTES = 256 * MIB
 """The free space needed to start a run, or a tenth of a small disk.
@@ -42,7 +42,7 @@ class DiskUsage:
         return DiskUsage(self.bytes - other.bytes, self.files - other.files)
 
     def __str__(self) -> str:
-        return f"{format_bytes(self.bytes)} in {counted(max(1, self.files), 'file')}"
+        return f"{format_bytes(self.bytes)} in {format_count(max(1, self.files), 'file')}"
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         outcome = clone.keep_work(outcome) if clone else outcome
         outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
     # 6. Clear up, however far it got.
-    return request.mask.outcome(_clear_up(outcome, files, sandbox_setup))
+    return request.mask.apply_to_outcome(_clear_up(outcome, files, sandbox_setup))
 
 
 def _use_clone_as_workspace(job: Job) -> Job:

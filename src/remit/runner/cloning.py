@@ -11,12 +11,12 @@ from typing import IO
 from remit.model.fast_dataclass import fast_replace
 from remit.model.github.payloads import parse_payload
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
+from remit.model.messages.wording import format_count
 from remit.model.outcome import AttemptEnded, CloneResult, Outcome, Reason
-from remit.model.repository import branches_of
+from remit.model.repository import get_branch_prefix
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
 from remit.model.text.durations import format_duration
-from remit.model.wording import counted
 from remit.repository.clone import Clone, make_clone
 from remit.repository.event_branch import find_event_branch
 from remit.repository.export_work import ExportedWork, export_work
@@ -65,23 +65,22 @@ class AttemptClone:
         request, home = self._job.request, self._job.home
         repository, owner = request.definition.repository, request.owner
         assert repository and owner
-        if excess := owner.excess_in(repository):
+        if excess := owner.explain_clone_beyond_bounds(repository):
             raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
         source: Source
         sign_in = event_branch = None
         if (name := repository.on_github) and (access := request.github):
-            from remit.repository.github.api import Api
-            from remit.repository.github.auth import enter
-            from remit.repository.github.source import OnGitHub
+            from remit.repository.github.api import GitHubClient
+            from remit.repository.github.auth import GitHubSource, sign_in_to_repository
 
             longest_wait = min(
                 _RATE_LIMIT_WAIT_SECONDS, (self._stop_signal.remaining() or 2 * _RATE_LIMIT_WAIT_SECONDS) / 2
             )
             api = cleanup.enter_context(
-                closing(Api(access.api, home.rate_limits, self._raise_if_stopped, longest_wait))
+                closing(GitHubClient(access.api, home.rate_limits, self._raise_if_stopped, longest_wait))
             )
-            sign_in = enter(api, access, name, needs_write=request.authority.permissions.pull_request)
-            source = OnGitHub(sign_in, request.definition.limits.temp)
+            sign_in = sign_in_to_repository(api, access, name, needs_write=request.authority.permissions.pull_request)
+            source = GitHubSource(sign_in, request.definition.limits.temp)
             if repository.event_branch and request.trigger == "github":
                 payload = parse_payload(read_event(home.event(request.run_id)) or b"{}")
                 event_branch = find_event_branch(payload, (name, sign_in.name), request.task)
@@ -96,7 +95,7 @@ class AttemptClone:
         if sign_in and not sign_in.renew and request.authority.permissions.pull_request:  # an App's rights are known
             from remit.repository.github.publish import check_push
 
-            check_push(sign_in, mirror.git, clone.commit, branches_of(request.task) + request.run_id)
+            check_push(sign_in, mirror.git, clone.commit, get_branch_prefix(request.task) + request.run_id)
         return clone
 
     def _raise_if_stopped(self) -> None:
@@ -160,7 +159,7 @@ class AttemptClone:
         if leak:
             detail = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
             if self._job.request.authority.permissions.pull_request and not outcome.reason:
-                outcome = outcome.without_work(detail)
+                outcome = outcome.with_work_lost(detail)
             else:
                 warnings.append(detail)
         return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
@@ -173,17 +172,17 @@ class AttemptClone:
         if exported.warning:
             warnings.append(f"Some files in the clone were not kept. {exported.warning}")
         if exported.unreachable_commits:
-            strays = counted(exported.unreachable_commits, "commit")
+            strays = format_count(exported.unreachable_commits, "commit")
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
         if exported.stashes:
             warnings.append("What it left in `git stash` is not kept.")
         if exported.changed_submodules:
-            warnings.append(f"Its changes in {counted(exported.changed_submodules, 'submodule')} are not kept.")
+            warnings.append(f"Its changes in {format_count(exported.changed_submodules, 'submodule')} are not kept.")
         if (exported.head, exported.tree) == (clone.commit, clone.tree):
             return CloneResult(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
         git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, _PATCH_NAME)
-        branch = branches_of(request.task) + request.run_id
+        branch = get_branch_prefix(request.task) + request.run_id
         kept = store_work(git, clone, exported, pack, branch, patch, _secrets_to_search_for(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
@@ -200,4 +199,4 @@ def _without_work(outcome: Outcome, error: Exception) -> Outcome:
         why = f"It comes to over {WORK_BYTES // MIB} MiB. Add what it builds or downloads to .gitignore."
     else:
         why = describe_error(error)
-    return outcome.without_work(f"Its work in the clone could not be kept. {why}")
+    return outcome.with_work_lost(f"Its work in the clone could not be kept. {why}")

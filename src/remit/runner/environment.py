@@ -7,7 +7,7 @@ from functools import cache
 
 from remit.home import account_name
 from remit.model.request import Request
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 from remit.runner.attempt_files import AttemptFiles
 
 
@@ -33,7 +33,7 @@ def build_environment(request: Request, files: AttemptFiles, sandbox_variables: 
         **request.secrets,
         "REMIT_RUN_ID": request.run_id,
         "REMIT_TASK": request.task,
-        "REMIT_DUE_AT": rfc3339(request.due_at.replace(microsecond=0)),
+        "REMIT_DUE_AT": format_rfc3339(request.due_at.replace(microsecond=0)),
         "REMIT_ARTIFACTS": files.scratch.artifacts,
         "REMIT_NOTES": files.notes,
         "REMIT_INPUT": os.devnull,

@@ -9,9 +9,9 @@ from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
-from remit.model.refusals import Accepted
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, WatchReport
+from remit.model.refusals import AcceptedRefusals
 from remit.runfiles.task_temp import TaskTemp
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.caches import cache_variables, link_granted_caches
@@ -47,7 +47,7 @@ class SandboxSetup:
         )
         self._short_link: str | None = None
         private = (scratch.root, files.notes, self.task_temp.cache)
-        confinement = Confinement.of(definition, request.authority, str(job.home.root), private)
+        confinement = Confinement.from_definition(definition, request.authority, str(job.home.root), private)
         try:
             self.sandbox = choose_sandbox(job.sandbox)
             self.sandbox.check(confinement)
@@ -67,7 +67,7 @@ class SandboxSetup:
             journal,
             journal.added_paths() if journal else (),
             traps=TrapState(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
-            accepted=Accepted(request.tolerated, request.authority.ignored) if is_judged else None,
+            accepted=AcceptedRefusals(request.tolerated, request.authority.ignored) if is_judged else None,
         )
 
     def open(self) -> dict[str, str]:
@@ -107,7 +107,7 @@ class SandboxSetup:
             outcome,
             refusals=(*outcome.refusals, *refusals),
             warnings=(*outcome.warnings, *self._list_warnings(has_failed=outcome.status is Status.FAILED)),
-            watching=Watching(traps.is_watched, traps.calls, traps.interrupted, assists, has_complained),
+            watching=WatchReport(traps.is_watched, traps.calls, traps.interrupted, assists, has_complained),
         )
         if outcome.status is not Status.FAILED:
             return outcome
@@ -127,7 +127,7 @@ class SandboxSetup:
             more = f" and {len(protected) - 1:,} more" if protected[1:] else ""
             warnings.append(f"After a refusal, Remit kept it from removing or overwriting {protected[0]}{more}.")
         if (cut_short := recorder.traps.interrupted) and recorder.traps.is_watched and not recorder.journal:
-            calls = counted(cut_short, "call")
+            calls = format_count(cut_short, "call")
             warnings.append(f"A signal arrived during {calls} that Remit was watching, which can make a call fail.")
         if recorder.printed_refusals.lines and not (recorder.traps.is_watched or self.sandbox.blind_spot):
             warnings.append("It was not watched, and printed what reads as a refusal. Its next run will be watched.")

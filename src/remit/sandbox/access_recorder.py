@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
-from remit.model.refusals import Accepted
+from remit.model.refusals import AcceptedRefusals
 from remit.sandbox.file_origins import FileOrigins
 from remit.sandbox.policy.incidental import (
     CallingProcess,
@@ -127,7 +127,7 @@ class AccessRecorder:
         created_paths: Iterable[str] = (),
         *,
         traps: TrapState | None = None,
-        accepted: Accepted | None = None,
+        accepted: AcceptedRefusals | None = None,
     ) -> None:
         """`created_paths` are those that earlier attempts of the run created.
 

@@ -49,7 +49,7 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
     start_by = span.latest + grace_for(task.definition, schedule, span.latest)
     if now > start_by:
         return [_missed_run(task, span.latest, span.count, now)]
-    latest = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
+    latest = fast_replace(Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
     return [_missed_run(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
 
 
@@ -59,8 +59,10 @@ def describe_slots(count: int) -> str:
 
 
 def _missed_run(task: Task, latest: datetime, count: int, now: datetime) -> Run:
-    run = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
-    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {describe_slots(count)}."), now)
+    run = fast_replace(Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
+    return run.as_finished(
+        Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {describe_slots(count)}."), now
+    )
 
 
 def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:

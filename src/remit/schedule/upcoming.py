@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, TypedDict
 
 from remit.model.errors import BadInput
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 from remit.schedule.instants import parse_instant
 from remit.schedule.parse import parse_schedule
 from remit.schedule.previews import Preview, preview
@@ -36,6 +36,6 @@ def preview_document(result: Preview) -> PreviewDocument:
     return {
         "description": result.description,
         "timezone": result.timezone,
-        "times": [rfc3339(time) for time in result.times],
+        "times": [format_rfc3339(time) for time in result.times],
         "notes": list(result.notes),
     }

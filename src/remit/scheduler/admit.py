@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from remit.config import Config
-from remit.model.gate import Load, at_start
 from remit.model.outcome import Status
+from remit.model.rules.gate import GateLoad, gate_at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.claim import Claim, make_claim
@@ -14,10 +14,10 @@ from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.fair_share import FairShare
 from remit.store import QueuedRun, Transaction
 from remit.transitions.finish_runs import apply_consequences
-from remit.transitions.gate_load import load_for
+from remit.transitions.gate_load import read_gate_load
 from remit.transitions.notices import request_approval
 
-_NO_LOAD = Load()
+_NO_LOAD = GateLoad()
 _REFUSED_AT_ONCE = 32
 
 
@@ -93,9 +93,9 @@ def _admit_page(
             or definition.is_metered
         ):
             save()  # the load is read from the store, and must count what this page has claimed so far
-            load = load_for(tx, task, queued, config())
+            load = read_gate_load(tx, task, queued, config())
         seen.add(task.id)
-        if (run := at_start(queued, task, load, tx.now)) is None:
+        if (run := gate_at_start(queued, task, load, tx.now)) is None:
             admission.held_tasks.add(task.id)
             admission.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
             continue

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from remit.model.fast_dataclass import fast_replace
-from remit.model.gate import reservation
 from remit.model.ids import new_id
 from remit.model.request import EarlierRun, Request
+from remit.model.rules.gate import compute_reservation
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
@@ -47,7 +47,7 @@ def make_claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
     definition = task.definition
     attempt = Attempt(new_id(), run.id, run.attempts, worker.id, tx.now, pool=definition.pool, node=worker.node)
     if definition.is_metered:
-        tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
+        tx.starts.add(attempt.lease, task.id, tx.now, compute_reservation(run, definition))
     request = _build_request(tx, run, task)
     return Claim(run, attempt, request, _read_sealed_secrets(tx, task) if request.may_need_secrets else _NO_SECRETS)
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from remit.home import Home
 from remit.model.advice import THIS_TASK, Command, next_step
-from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
+from remit.model.rules.gate import gate_waiting_run
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
 from remit.runfiles.disk_space import DiskSpace, measure_disk
@@ -64,16 +64,16 @@ def miss_superseded_runs(tx: Transaction, until: datetime, space: DiskSpace) -> 
         for run in live
         if _is_awaiting_start(run) and run.trigger is Trigger.SCHEDULE and not run.story.count("allowed")
     ]
-    return _finish_runs(tx, [run.finished(_missed_outcome(space, None), tx.now) for run in held], tasks)
+    return _finish_runs(tx, [run.as_finished(_missed_outcome(space, None), tx.now) for run in held], tasks)
 
 
 def miss_expired_runs(tx: Transaction, space: DiskSpace) -> list[Run]:
     """Record as missed the held runs whose grace has ended, which would otherwise be put down to a lack of workers."""
     missed, tasks = [], {}
     for run, task, _ in tx.queue.list_timer_expired(tx.now, _LAPSED_AT_ONCE):
-        usual = while_waiting(run, task, tx.now).outcome if _is_awaiting_start(run) else None
+        usual = gate_waiting_run(run, task, tx.now).outcome if _is_awaiting_start(run) else None
         if usual and usual.status is Status.MISSED:
-            missed.append(run.finished(_missed_outcome(space, usual.advice), tx.now))
+            missed.append(run.as_finished(_missed_outcome(space, usual.advice), tx.now))
             tasks[task.id] = task
     return _finish_runs(tx, missed, tasks)
 

@@ -5,16 +5,23 @@ from datetime import timedelta
 from remit import worker_wakeup
 from remit.model.advice import Command, next_step
 from remit.model.fast_dataclass import fast_replace
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import format_seconds
 from remit.model.notices import Notice, NoticeKind
 from remit.model.run import Run
-from remit.model.task import Alert, Incident, Task
-from remit.model.wording import span
+from remit.model.task import AlertLevel, Incident, Task
 from remit.store import Transaction
-from remit.transitions.late_runs import LATE, MORE_PLACES, lack_of_worker, lacks_only_a_place, late_runs, ready_at
+from remit.transitions.late_runs import (
+    LATE_AFTER,
+    MORE_PLACES,
+    explain_lack_of_worker,
+    find_late_runs,
+    get_ready_time,
+    lacks_only_a_place,
+)
 from remit.transitions.notices import notify_owner
 
-_NEARLY_LATE = LATE - timedelta(seconds=worker_wakeup.BEAT_SECONDS)
+_NEARLY_LATE = LATE_AFTER - timedelta(seconds=worker_wakeup.BEAT_SECONDS)
 
 
 class LateRunAlerts:
@@ -36,19 +43,19 @@ class LateRunAlerts:
         late = {
             task.id: (run, task)
             for run, task, _ in seen
-            if tx.now - ready_at(run) >= LATE and lacks_only_a_place(tx, run, task)
+            if tx.now - get_ready_time(run) >= LATE_AFTER and lacks_only_a_place(tx, run, task)
         }
         unalerted = [(run, task) for run, task in late.values() if not (task.incident and task.incident.alerted)]
         tx.tasks.save([_alert_owner(tx, run, task, cause) for run, task in unalerted])
-        found, self._next_page = late_runs(tx, self._next_page, _NEARLY_LATE)
+        found, self._next_page = find_late_runs(tx, self._next_page, _NEARLY_LATE)
         self._seen = [queued.run.id for queued in found]
 
 
 def _alert_owner(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
     """Notify the owner, and return the task marked as alerted, so that this happens once for an incident."""
-    cause = cause or lack_of_worker(tx, tx.workers.list_all(), task.definition.runs_on)
+    cause = cause or explain_lack_of_worker(tx, tx.workers.list_all(), task.definition.runs_on)
     cause = cause or f"Other runs hold every place. {MORE_PLACES} " + next_step("To see them", Command("runs"))
-    waited = span((tx.now - ready_at(run)).total_seconds())
-    message = f"{task.name} is late: run {short(run.id)} has waited {waited} to start. " + cause
-    notify_owner(tx, task, [Notice.of(task, NoticeKind.LATE, message, tx.now, run.id)], run)
-    return fast_replace(task, incident=fast_replace(task.incident or Incident(run.id), alerted=Alert.ABSENCE))
+    waited = format_seconds((tx.now - get_ready_time(run)).total_seconds())
+    message = f"{task.name} is late: run {shorten_id(run.id)} has waited {waited} to start. " + cause
+    notify_owner(tx, task, [Notice.for_task(task, NoticeKind.LATE, message, tx.now, run.id)], run)
+    return fast_replace(task, incident=fast_replace(task.incident or Incident(run.id), alerted=AlertLevel.ABSENCE))

@@ -17,8 +17,8 @@ from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import new_id
+from remit.model.messages.wording import format_count
 from remit.model.run import Run
-from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles.disk_space import measure_disk
 from remit.scheduler import handover
@@ -109,7 +109,7 @@ class Loop:
             self._dispatcher.close()
             self._wakeup.close()
             raise
-        if self._role.stays:
+        if self._role.is_long_lived:
             self._retention.start()
         return self
 
@@ -130,7 +130,7 @@ class Loop:
     @property
     def unfinished(self) -> int:
         """How many runs the worker would wait for before it stops. A server also stays for those of an older one."""
-        return self.running + (self._sweeper.inherited_runs if self._role.stays else 0)
+        return self.running + (self._sweeper.inherited_runs if self._role.is_long_lived else 0)
 
     def drain(self) -> None:
         """Start nothing more, and have `run` return once the worker's runs are settled. Safe in a signal handler."""
@@ -163,10 +163,10 @@ class Loop:
                     self._log_store_error(None)
             except StoreReplaced:
                 if self.running:  # nobody could cancel them, and their results would have nowhere to go
-                    log.warning("Ending %s, as the store has gone.", counted(self.running, "run"))
+                    log.warning("Ending %s, as the store has gone.", format_count(self.running, "run"))
                 raise
             except StoreUnavailable as error:
-                if not (self.running or self._role.stays):
+                if not (self.running or self._role.is_long_lived):
                     raise
                 self._log_store_error(error.message)
                 sweeper.request_full_sweep()
@@ -223,7 +223,10 @@ class Loop:
     def _is_done(self) -> bool:
         sweeper, state = self._sweeper, self._state
         has_more = (
-            self._role.stays or sweeper.has_reserved_runs or sweeper.has_backlog or sweeper.is_due(self._store.clock())
+            self._role.is_long_lived
+            or sweeper.has_reserved_runs
+            or sweeper.has_backlog
+            or sweeper.is_due(self._store.clock())
         )
         if (has_more and not state.is_draining) or self.unfinished or (sweeper.needs_full_sweep and state.aborted_by):
             self._outbox.reset_linger()

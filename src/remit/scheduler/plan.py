@@ -8,8 +8,8 @@ from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run
 from remit.schedule.due import next_slot
 from remit.store import Transaction
-from remit.transitions.finish_runs import apply_consequences, with_expiry_applied
-from remit.transitions.slots import BATCH, set_aside_unplannable
+from remit.transitions.finish_runs import apply_consequences, apply_grant_expiry
+from remit.transitions.slots import BATCH, stop_unplannable_task
 
 _SPENT = Outcome(
     Reason.SUPERSEDED,
@@ -31,9 +31,9 @@ def replan_after_clock_set_back(tx: Transaction) -> bool:
             while slot is not None and slot in used:
                 slot = next_slot(task.definition, slot)
         except BadInput as error:
-            set_aside_unplannable(tx, task, error)
+            stop_unplannable_task(tx, task, error)
         else:
-            tx.tasks.save([task.planned(slot, tx.now)])
+            tx.tasks.save([task.with_next_slot(slot, tx.now)])
     return len(ahead) == BATCH
 
 
@@ -41,7 +41,7 @@ def stop_expired_tasks(tx: Transaction) -> bool:
     """Stop the tasks whose grant has expired, and return whether more may be left."""
     lapsed = tx.tasks.list_lapsed(tx.now, BATCH)
     for task in lapsed:
-        with_expiry_applied(tx, task)
+        apply_grant_expiry(tx, task)
     return len(lapsed) == BATCH
 
 
@@ -52,7 +52,7 @@ def skip_spent_slots(tx: Transaction, fired: Sequence[Run]) -> list[Run]:
     """
     spent = tx.spent_slots.get_for_tasks({run.task_id for run in fired if not run.outcome})
     skipped = {
-        run.id: run.finished(_SPENT, tx.now)
+        run.id: run.as_finished(_SPENT, tx.now)
         for run in fired
         if not run.outcome and any(first <= run.due_at <= last for first, last in spent.get(run.task_id, ()))
     }

@@ -72,5 +72,5 @@ def unreserve_runs(tx: Transaction, worker: Worker) -> None:
 
 def _release_run(tx: Transaction, run: Run) -> Run:
     if run.trigger.is_by_hand and not run.attempts and not run.story.count("allowed"):
-        return run.finished(Outcome(Reason.SHUTDOWN), tx.now)
+        return run.as_finished(Outcome(Reason.SHUTDOWN), tx.now)
     return replace(run, reserved_for=None)

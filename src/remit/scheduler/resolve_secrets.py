@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from remit import vault
 from remit.config import Config
-from remit.config.providers import url_variable_of
+from remit.config.providers import get_url_variable
 from remit.home import Home
-from remit.model.access.destinations import Destination, github_moved
+from remit.model.access.destinations import Destination, explain_github_move
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, Refused
 from remit.model.mcp_servers import McpServer
@@ -24,7 +24,7 @@ def resolve_secrets(request: Request, sealed: SealedSecrets, home: Home, config:
     if not request.may_need_secrets:
         return request
     settings = config()
-    if moved := github_moved(request.authority.github, (settings.github.url, settings.github.api_url)):
+    if moved := explain_github_move(request.authority.github, (settings.github.url, settings.github.api_url)):
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, moved)
     try:
         secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.secrets)
@@ -62,7 +62,7 @@ def _add_endpoint_and_servers(
 
 
 def _explain_moved_provider(pinned: Destination, endpoint: Endpoint, config: Config) -> str:
-    name, variable = endpoint.provider, url_variable_of(endpoint.provider)
+    name, variable = endpoint.provider, get_url_variable(endpoint.provider)
     source = f", from {variable}" if config.has_url_from_environment(endpoint) else ""
     detail = (
         f"Its grant is for {name} at {pinned.in_words}, but where it ran that is {endpoint.destination.in_words}"

@@ -3,23 +3,23 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from remit.model import approval_request
 from remit.model.access.actor import SCHEDULER
 from remit.model.access.permissions import Permissions, Right
 from remit.model.fast_dataclass import fast_replace
-from remit.model.gate import while_waiting
-from remit.model.grants.grant import Rights, amend
+from remit.model.grants.grant import Rights, amend_permissions
+from remit.model.messages import approval_request
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.people import NO_WORKSPACE, Person
-from remit.model.refusals import judged
-from remit.model.retries import retried, with_earlier_usage
+from remit.model.refusals import judge_refusals
+from remit.model.rules.gate import gate_waiting_run
+from remit.model.rules.retries import add_earlier_usage, schedule_retry
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
 from remit.runner.job import OwnerQuestion
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
-from remit.transitions.notices import notify_owner, stop_asking
+from remit.transitions.notices import dismiss_run_requests, notify_owner
 
 
 def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
@@ -64,12 +64,16 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, OwnerQuestion]
         run, task = leased[attempt.lease]
         # If it waits already, that was recorded by a commit that seemed to fail and did not.
         if not (run.cancellation or run.awaits_answer):
-            run = run.asking(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
+            run = run.as_awaiting_answer(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
             tx.runs.save([run])
             notify_owner(
                 tx,
                 task,
-                [Notice.of(task, NoticeKind.QUESTION, approval_request.question(run, task), tx.now, run.id)],
+                [
+                    Notice.for_task(
+                        task, NoticeKind.QUESTION, approval_request.write_question(run, task), tx.now, run.id
+                    )
+                ],
                 run,
             )
             asked.append(run)
@@ -79,11 +83,13 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, OwnerQuestion]
 def _adjust_outcome(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
     """Add what only the store knows: why the run was cancelled, and which refusals its grant has accepted."""
     if outcome.status is Status.CANCELLED and run.cancellation:
-        return outcome.because(run.cancellation.reason)
+        return outcome.with_reason(run.cancellation.reason)
     if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.get_by_name(run.owner)).is_admin:
         outcome = _drop_ungrantable_advice(outcome, owner)
     return (
-        judged(outcome, tx.grants.get_accepted_refusals(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+        judge_refusals(outcome, tx.grants.get_accepted_refusals(run.grant_id))
+        if outcome.refusals and run.grant_id
+        else outcome
     )
 
 
@@ -94,7 +100,9 @@ def _drop_ungrantable_advice(outcome: Outcome, owner: Person) -> Outcome:
     """
 
     def is_grantable(kind: str, target: str) -> bool:
-        return not owner.excess(amend(Permissions(tools=()), Rights.of([Right(kind, target)]), Rights()), NO_WORKSPACE)
+        return not owner.list_beyond_bounds(
+            amend_permissions(Permissions(tools=()), Rights.from_rights([Right(kind, target)]), Rights()), NO_WORKSPACE
+        )
 
     refusals = (
         refusal if refusal.allow and is_grantable(refusal.kind, refusal.allow) else fast_replace(refusal, allow=None)
@@ -105,14 +113,14 @@ def _drop_ungrantable_advice(outcome: Outcome, owner: Person) -> Outcome:
 
 
 def _retry_or_finish(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
-    if run.revision == task.revision.number and (retry := retried(run, task.definition, outcome, tx.now)):
-        stop_asking(tx, run, SCHEDULER)
-        return while_waiting(retry, task, tx.now)
+    if run.revision == task.revision.number and (retry := schedule_retry(run, task.definition, outcome, tx.now)):
+        dismiss_run_requests(tx, run, SCHEDULER)
+        return gate_waiting_run(retry, task, tx.now)
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
     if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
         outcome = fast_replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
-    return run.finished(
-        with_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source
+    return run.as_finished(
+        add_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source
     )
 
 

@@ -19,7 +19,7 @@ from remit.scheduler.sweep_result import SweepResult
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, Transaction
 from remit.transitions.finish_runs import cancel_run
-from remit.transitions.slots import fire_due
+from remit.transitions.slots import fire_due_slots
 
 
 class Sweeper:
@@ -131,7 +131,7 @@ class Sweeper:
     def _fire_slots(self, tx: Transaction, sweep: SweepResult) -> None:
         if shortage := self._disk.shortage_for_all():
             sweep.finished += disk_full.miss_superseded_runs(tx, self._horizon(tx.now), shortage)
-        fired, displaced = fire_due(tx, self._horizon(tx.now))
+        fired, displaced = fire_due_slots(tx, self._horizon(tx.now))
         sweep.fired = plan.skip_spent_slots(tx, fired)
         sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
         self.slots = tx.tasks.list_next_slots(max(1, self._me.places))

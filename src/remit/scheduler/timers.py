@@ -4,12 +4,12 @@ from datetime import datetime
 
 from remit.model.advice import Command, next_step
 from remit.model.fast_dataclass import fast_replace
-from remit.model.gate import while_waiting
 from remit.model.ids import new_id
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
+from remit.model.rules.gate import gate_waiting_run
 from remit.model.run import Run
-from remit.model.task import Alert, Incident, State, Task
+from remit.model.task import AlertLevel, Incident, State, Task
 from remit.model.text.durations import format_duration
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
@@ -26,8 +26,8 @@ def handle_due_timers(tx: Transaction) -> tuple[list[Run], bool]:
     """Act on the timers that are due. Return the runs that this finished, and whether more may be left to do."""
     _restart_future_waits(tx)
     overtaken = tx.queue.list_timer_expired(tx.now, BATCH)
-    runs = [while_waiting(run, task, tx.now) for run, task, _ in overtaken]
-    tx.runs.save([run.queued_again() if run.status is Status.RETRYING else run for run in runs])
+    runs = [gate_waiting_run(run, task, tx.now) for run, task, _ in overtaken]
+    tx.runs.save([run.as_requeued() if run.status is Status.RETRYING else run for run in runs])
     apply_consequences(tx, runs, {queued.task.id: queued.task for queued in overtaken})
     tx.should_wake_workers |= any(run.status is Status.RETRYING for run in runs)
     to_check = tx.tasks.list_due_for_check(tx.now, BATCH)
@@ -51,7 +51,7 @@ def _remind_of_draft(tx: Transaction, task: Task) -> Task:
     message = f"{task.name} has been a draft for a day, and does not run. " + next_step(
         "To review it", task.approve_command
     )
-    notify_owner(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
+    notify_owner(tx, task, [Notice.for_task(task, NoticeKind.REMINDER, message, tx.now)])
     return fast_replace(task, check_at=None)
 
 
@@ -62,8 +62,8 @@ def _alert_no_success(tx: Transaction, task: Task) -> Task:
     message = f"{task.name} has had no success for {format_duration(within)}. " + next_step(
         "To find out why", Command("why", task.name)
     )
-    notify_owner(tx, task, [Notice.of(task, NoticeKind.WATCHDOG, message, tx.now)])
+    notify_owner(tx, task, [Notice.for_task(task, NoticeKind.WATCHDOG, message, tx.now)])
     incident = task.incident or Incident(new_id())
     return fast_replace(
-        task, check_at=None, incident=fast_replace(incident, alerted=max(incident.alerted, Alert.ABSENCE))
+        task, check_at=None, incident=fast_replace(incident, alerted=max(incident.alerted, AlertLevel.ABSENCE))
     )

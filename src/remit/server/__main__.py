@@ -22,7 +22,7 @@ def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     from remit.model.errors import RemitError
     from remit.server.connections import FILES_WANTED
     from remit.server.json_log import JsonFormatter, event
-    from remit.server.listener import Listener
+    from remit.server.listener import HttpServer
 
     raise_limit(FILES_WANTED)
     logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
@@ -37,7 +37,7 @@ def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     except RemitError as error:
         logging.error("%s", error.message, extra=event("error", code=error.code))
         sys.exit(1)
-    Listener(service, scheduling=role == "scheduling").run([socket.socket(fileno=int(descriptor))])
+    HttpServer(service, scheduling=role == "scheduling").run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-CONNECTIONS = 500
+MAX_CONNECTIONS = 500
 ACCEPTED_AT_ONCE = 8
 """The most connections accepted in one turn of the event loop. Closing those that they evict takes a few turns."""
 _FILES_PER_CONNECTION = 3
 """A connection's socket, and the store's files that its request opens."""
 _OTHER_FILES = 64
-FILES_WANTED = CONNECTIONS * _FILES_PER_CONNECTION + _OTHER_FILES
+FILES_WANTED = MAX_CONNECTIONS * _FILES_PER_CONNECTION + _OTHER_FILES
 """The limit on open files that is needed for the full number of connections."""
 HEAD_SECONDS = 10
 """How long a request's line and headers may take to arrive."""
@@ -29,11 +29,11 @@ def _get_connection_limit() -> int:
     """Return the limit on connections, lowered if need be so that each request can still open its files."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if files == resource.RLIM_INFINITY:
-        return CONNECTIONS
-    return min(CONNECTIONS, max(ACCEPTED_AT_ONCE, (files - _OTHER_FILES) // _FILES_PER_CONNECTION))
+        return MAX_CONNECTIONS
+    return min(MAX_CONNECTIONS, max(ACCEPTED_AT_ONCE, (files - _OTHER_FILES) // _FILES_PER_CONNECTION))
 
 
-class Connection(H11Protocol):
+class LimitedConnection(H11Protocol):
     """uvicorn's HTTP/1.1 protocol, with a deadline for each request's headers and a cap on open connections."""
 
     _deadline: asyncio.TimerHandle | None = None
@@ -47,7 +47,7 @@ class Connection(H11Protocol):
         if len(self.connections) <= _get_connection_limit():
             return
         # The longest idle connection is closed, so that idle ones cannot keep everyone else out.
-        idle = [other for other in self.connections if isinstance(other, Connection) and other._is_idle]
+        idle = [other for other in self.connections if isinstance(other, LimitedConnection) and other._is_idle]
         evicted = min(idle, key=lambda other: other._deadline.when() if other._deadline else 0)
         evicted.transport.write(_TOO_MANY if evicted is self else b"")
         evicted.transport.close()

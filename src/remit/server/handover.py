@@ -21,16 +21,16 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from remit import worker_wakeup
-from remit.config.live import handed_down
+from remit.config.live import export_fallback_config
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.operations.service.log_rotation import rotate_log
-from remit.operations.service.restart_pipes import DRAINING, GIVE_UP_PORT, RESTART, RestartPipe, servers_in
+from remit.operations.service.restart_pipes import DRAINING, GIVE_UP_PORT, RESTART, RestartPipe, list_server_pipes
 from remit.runner.code_version import CodeWatch, version_on_disk
 from remit.server import waiter
 from remit.server.json_log import event
-from remit.server.predecessor import HANDOVER_VARIABLE, predecessor
+from remit.server.predecessor import HANDOVER_VARIABLE, get_predecessor
 from remit.store.identity import get_file_identity
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ _START_SECONDS = 120.0
 
 
 @dataclass
-class Server:
+class ServerControls:
     """The callbacks by which a handover controls the running server. They are called from another thread."""
 
     stand_down: Callable[[], None]
@@ -66,14 +66,14 @@ class Handover:
         """`arguments` are the arguments to `remit` that start a server like this one."""
         self._home, self._role = home, role
         self._command = [sys.executable, "-P", "-m", "remit", *arguments]
-        self._predecessor = predecessor()
+        self._predecessor = get_predecessor()
         # Only the first server's process is known to whoever started it, so that one makes the lifeline.
         self._lifeline_own_end: socket.socket | None = None
         self._lifeline_servers_end: socket.socket | None = None
         if not self._predecessor:
             self._lifeline_own_end, self._lifeline_servers_end = socket.socketpair()
         self._home_identity = get_file_identity(home.lock_file)
-        self._config_variables = handed_down(home)
+        self._config_variables = export_fallback_config(home)
         self._code_watch = CodeWatch()
         self._pipe: RestartPipe | None = None
         self._successor: subprocess.Popen[bytes] | None = None
@@ -90,7 +90,7 @@ class Handover:
         return has_changed
 
     @contextmanager
-    def watching(self, server: Server) -> Iterator[None]:
+    def watching(self, server: ServerControls) -> Iterator[None]:
         """Watch for restarts on a thread for the length of the block, and tell any predecessor to stand down."""
         self._pipe = RestartPipe(self._home, self._role)
         (thread := threading.Thread(target=self._watch, args=(server, self._pipe), name="handover")).start()
@@ -107,7 +107,7 @@ class Handover:
             self._pipe.close()
             self._pipe = None
 
-    def hear(self, meaning: str) -> None:
+    def handle_signal(self, meaning: str) -> None:
         """Act on a signal that means `stop`, `restart` or `ignore`, and pass it on to any later servers.
 
         This is safe to call in a signal handler.
@@ -146,11 +146,11 @@ class Handover:
                 )
         sys.exit(waiter.wait(lifeline, group, self.if_no_terminal))
 
-    def _watch(self, server: Server, pipe: RestartPipe) -> None:
+    def _watch(self, server: ServerControls, pipe: RestartPipe) -> None:
         while not self._is_watch_over:
             requests = pipe.wait(_SETTLE_SECONDS if self.has_handed_over else worker_wakeup.BEAT_SECONDS)
             rotate_log(self._home)
-            self._config_variables = handed_down(self._home)
+            self._config_variables = export_fallback_config(self._home)
             if self._is_stopping:
                 pipe.rename(DRAINING)
                 if GIVE_UP_PORT in requests:
@@ -170,7 +170,7 @@ class Handover:
             return None
         if self.has_handed_over:
             # A service manager sees only this process, and would not notice until its runs had ended.
-            has_died = (not self._successor or self._successor.poll()) and not servers_in(self._home, self._role)
+            has_died = (not self._successor or self._successor.poll()) and not list_server_pipes(self._home, self._role)
             return f"The new {self._noun} has died." if has_died else None
         if not self._code_watch.has_changed(worker_wakeup.BEAT_SECONDS):
             return None
@@ -185,7 +185,7 @@ class Handover:
             return get_file_identity(self._home.lock_file) == self._home_identity
         return False
 
-    def _hand_over(self, server: Server, pipe: RestartPipe) -> None:
+    def _hand_over(self, server: ServerControls, pipe: RestartPipe) -> None:
         version = version_on_disk()
         try:
             failure = self._start_successor(server)
@@ -204,7 +204,7 @@ class Handover:
             pipe.report(failure)
             log.warning("The new %s did not start. %s", self._noun, failure, extra=event("restart-failed"))
 
-    def _start_successor(self, server: Server) -> str | None:
+    def _start_successor(self, server: ServerControls) -> str | None:
         """Start a successor and wait for it. Returns None once it is serving, or else the reason why it ended."""
         own_end, child_end = socket.socketpair()
         with own_end, own_end.makefile("rb", buffering=0) as lines:

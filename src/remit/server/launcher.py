@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from remit.config import Config
-from remit.config.live import handed_down
+from remit.config.live import export_fallback_config
 from remit.home import Home
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
@@ -41,7 +41,7 @@ _STOPPED_RESPONSE = (
 )
 
 
-class Port(NamedTuple):
+class ListeningSocket(NamedTuple):
     """The descriptor of a listening socket, with the host and port that were asked for."""
 
     descriptor: int
@@ -50,9 +50,9 @@ class Port(NamedTuple):
 
 
 @contextmanager
-def doorway(
-    home: Home, config: Config, port: int | None, *, scheduling: bool, inherited: Port | None = None
-) -> Iterator[tuple[str, Port]]:
+def serve_http_on_demand(
+    home: Home, config: Config, port: int | None, *, scheduling: bool, inherited: ListeningSocket | None = None
+) -> Iterator[tuple[str, ListeningSocket]]:
     """Listen for HTTP for the length of the block, and yield the server's URL and its socket.
 
     `port` overrides the config's. `inherited` is the socket of the server that this one takes over from.
@@ -61,17 +61,17 @@ def doorway(
     with (inherited and _adopt_socket(inherited, api.host, wanted)) or _open_socket(api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
         launcher = _HttpLauncher(
-            listening, handed_down(home), url, config.log.format, "scheduling" if scheduling else "listening"
+            listening, export_fallback_config(home), url, config.log.format, "scheduling" if scheduling else "listening"
         )
         with advertise_url(home, url):
             launcher.start()
             try:
-                yield url, Port(listening.fileno(), api.host, wanted)
+                yield url, ListeningSocket(listening.fileno(), api.host, wanted)
             finally:
                 launcher.close()
 
 
-def _adopt_socket(inherited: Port, host: str, wanted: int | None) -> socket.socket | None:
+def _adopt_socket(inherited: ListeningSocket, host: str, wanted: int | None) -> socket.socket | None:
     """Take over a predecessor's socket, or close it and return None if the config names another port."""
     listening = socket.socket(fileno=inherited.descriptor)
     number = DEFAULT_PORT if wanted is None else wanted

@@ -12,7 +12,7 @@ import uvicorn
 
 from remit.http.service import Service
 from remit.server.app import Application
-from remit.server.connections import ACCEPTED_AT_ONCE, Connection
+from remit.server.connections import ACCEPTED_AT_ONCE, LimitedConnection
 from remit.server.json_log import event
 
 log = logging.getLogger(__name__)
@@ -23,14 +23,14 @@ _QUIET_SECONDS = 600
 """The least time between two warnings that connections cannot be accepted."""
 
 
-class Listener(uvicorn.Server):
+class HttpServer(uvicorn.Server):
     """The uvicorn server of the HTTP process, set up with Remit's application and its limits on connections."""
 
     def __init__(self, service: Service, *, scheduling: bool = True) -> None:
         """`scheduling` says whether the parent process is meant to run a scheduler, which /healthz then checks."""
         options = uvicorn.Config(
             Application(service, scheduling=scheduling),
-            http=Connection,
+            http=LimitedConnection,
             backlog=ACCEPTED_AT_ONCE,
             ws="none",
             lifespan="off",

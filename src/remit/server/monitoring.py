@@ -18,9 +18,9 @@ from remit.http.errors import error_response, wrong_method_response
 from remit.http.service import Service
 from remit.model.errors import RemitError
 
-FRESH_SECONDS = 1.0
+HEALTH_CACHE_SECONDS = 1.0
 """How long the result of a health check is reused."""
-PATIENCE_SECONDS = 3.0
+HEALTH_TIMEOUT_SECONDS = 3.0
 """How long a health check may take before the store is reported as down."""
 
 
@@ -32,7 +32,7 @@ class Monitoring:
         self._scheduling = scheduling
         self._check: asyncio.Task[str | None] | None = None
         self._checked_at = -math.inf
-        self._finished_runs = metrics.Finishes()
+        self._finished_runs = metrics.FinishedRunCounter()
         # Each endpoint has one thread of its own, so that neither waits behind other requests, nor holds them up.
         self._health_limiter, self._metrics_limiter = anyio.CapacityLimiter(1), anyio.CapacityLimiter(1)
 
@@ -47,10 +47,12 @@ class Monitoring:
 
     async def _answer_health(self) -> Response:
         """Answer /healthz. Since anyone may ask, all requests share one check a second."""
-        if self._check is None or (self._check.done() and time.monotonic() - self._checked_at >= FRESH_SECONDS):
+        if self._check is None or (self._check.done() and time.monotonic() - self._checked_at >= HEALTH_CACHE_SECONDS):
             self._check, self._checked_at = asyncio.create_task(self._check_scheduler()), time.monotonic()
         if not self._check.done():
-            await asyncio.wait([self._check], timeout=max(0, self._checked_at + PATIENCE_SECONDS - time.monotonic()))
+            await asyncio.wait(
+                [self._check], timeout=max(0, self._checked_at + HEALTH_TIMEOUT_SECONDS - time.monotonic())
+            )
         health = self._check.result() if self._check.done() else None
         scheduler = health if self._scheduling or health in ("ok", "late", "disk-full") else "off"
         body = {"store": "ok" if health else "down", "scheduler": scheduler or "unknown"}
@@ -58,7 +60,7 @@ class Monitoring:
 
     async def _check_scheduler(self) -> str | None:
         store, home = self._service.store, self._service.home
-        return await anyio.to_thread.run_sync(metrics.scheduler_health, store, home, limiter=self._health_limiter)
+        return await anyio.to_thread.run_sync(metrics.check_scheduler_health, store, home, limiter=self._health_limiter)
 
     async def _answer_metrics(self, request: Request) -> Response:
         try:

@@ -49,7 +49,7 @@ class Predecessor:
         """Tell the predecessor that this server is ready, and which command runs this release's `waiter`."""
         self._send(word="serving", waiter=[sys.executable, "-I", "-S", waiter.__file__])
 
-    def say_failed(self, why: str) -> None:
+    def report_failure(self, why: str) -> None:
         self._send(word="failed", why=why)
 
     def report_stopped(self) -> None:
@@ -69,6 +69,6 @@ class Predecessor:
 
 
 @cache
-def predecessor() -> Predecessor | None:
+def get_predecessor() -> Predecessor | None:
     """Return the server that started this one, or None if a person or a service manager did."""
     return Predecessor(**json.loads(arguments)) if (arguments := os.environ.pop(HANDOVER_VARIABLE, None)) else None

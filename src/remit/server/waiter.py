@@ -28,7 +28,7 @@ def interpret_hangup_without_terminal() -> str:
     return "ignore" if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else "stop"  # ignored under nohup
 
 
-def meaning_of(number: int, if_no_terminal: str) -> str:
+def interpret_signal(number: int, if_no_terminal: str) -> str:
     """Return what a signal asks for: `stop`, `restart` or `ignore`.
 
     A SIGHUP that comes while the terminal is still there was sent by a person, who wants a restart.
@@ -48,7 +48,7 @@ def wait(lifeline: int, group: int, if_no_terminal: str) -> int:
 
     def handle_signal(number: int, _: object) -> None:
         nonlocal if_no_terminal
-        forward_signal(group, meaning := meaning_of(number, if_no_terminal))
+        forward_signal(group, meaning := interpret_signal(number, if_no_terminal))
         if meaning == "stop":
             if_no_terminal = "ignore"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from remit.home import Home
 from remit.model.errors import Refused
-from remit.model.gate import LEAD
+from remit.model.rules.gate import SLOT_LEAD
 from remit.runfiles.backup.swap import roll_back_swap
 from remit.runfiles.locks import lock_home_shared
 from remit.store.backend import Backend, TransactionMode
@@ -83,7 +83,7 @@ class Store:
     def write(self, as_of: datetime | None = None) -> AbstractContextManager[Transaction]:
         """Begin a transaction under the store's write lock, so that what it reads stays true until it commits.
 
-        `as_of` becomes the transaction's time, if it is at most `LEAD` in the future.
+        `as_of` becomes the transaction's time, if it is at most `SLOT_LEAD` in the future.
         """
         return self._transaction("write", as_of)
 
@@ -116,7 +116,7 @@ class Store:
             raise StoreReplaced(str(self._home.root))
         with self.backend.begin(mode) as (connection, now):
             now = self._given_clock() if self._given_clock else now
-            if as_of and now < as_of <= now + LEAD:
+            if as_of and now < as_of <= now + SLOT_LEAD:
                 now = as_of
             yield (tx := self._transaction_class(connection, now, self._home))
             if mode != "read":

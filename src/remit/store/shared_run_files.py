@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from remit.home import Home
 from remit.model.errors import Refused
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.outcome import Artifact, Usage
 from remit.model.run import Attempt
 from remit.runfiles.artifacts import ReadableFile, check_hash
@@ -36,7 +36,7 @@ class SharedRunFiles:
         return read_output(reader, summary, enough)
 
     def get_artifact(self, run_id: str, artifact: Artifact) -> ReadableFile:
-        label = f"The artifact {artifact.name} of run {short(run_id)}"
+        label = f"The artifact {artifact.name} of run {shorten_id(run_id)}"
         if not (found := self._find_file(run_id, FileKind.ARTIFACT, FileKind.BRANCH, name=artifact.name)):
             raise Refused(f"{label} is no longer stored.", code="artifact-damaged")
         check_hash(found, artifact, label)

@@ -15,7 +15,7 @@ from remit.model.limits import MIB
 from remit.model.people import Person
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
-from remit.server_address import listening_at
+from remit.server_address import find_server_url
 from remit.store.backend import TransactionMode
 from remit.store.collections.people import OwnerQueries
 from remit.store.errors import StoreDamaged, store_too_new_error, translate_sqlite_errors
@@ -164,7 +164,7 @@ def _upgrade(path: Path, version: str) -> None:
 
 def _require_no_older_remit(path: Path) -> None:
     home = Home(path.parent)
-    if find_live_workers(home) - set(HandoverFiles(home).list_workers()) or listening_at(home):
+    if find_live_workers(home) - set(HandoverFiles(home).list_workers()) or find_server_url(home):
         raise StoreInOlderUse(path)
 
 

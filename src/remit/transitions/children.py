@@ -5,18 +5,18 @@ from functools import cache
 
 from remit.model.access.actor import SCHEDULER
 from remit.model.advice import THIS_TASK, Command, linked_step
-from remit.model.chains import why_not_fired
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.run import NO_STORY, Run, RunExtras, Trigger
+from remit.model.rules.chains import explain_why_child_is_not_fired
+from remit.model.run import NO_EXTRAS, Run, RunExtras, Trigger
 from remit.model.task import Incident, State, Task
 from remit.store import Transaction
-from remit.transitions.create_runs import gated, record_fired
-from remit.transitions.notices import stop_asking
-from remit.transitions.pattern_search import SEARCH_SECONDS, Searcher, TooSlow
+from remit.transitions.create_runs import gate_new_runs, record_fired_runs
+from remit.transitions.notices import dismiss_run_requests
+from remit.transitions.pattern_search import SEARCH_SECONDS, PatternSearcher, SearchTooSlow
 from remit.transitions.pin_to_worker import choose_worker_for_child
 
-CHAIN_KEY = "after:"
+CHAIN_KEY_PREFIX = "after:"
 
 _TOO_SLOW = Outcome(
     Reason.PRECHECK_FAILED,
@@ -37,14 +37,14 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     children = {
         child.id: child for child in tx.tasks.list_children(task) if child.state not in (State.DRAFT, State.READY)
     }
-    search = Searcher()
+    search = PatternSearcher()
     candidates = [
         run
         for child in children.values()
         if (run := _make_run_if_conditions_hold(tx, child, parent, task, read_output, search))
     ]
-    fired = gated(tx, candidates, children)
-    record_fired(tx, fired, children)
+    fired = gate_new_runs(tx, candidates, children)
+    record_fired_runs(tx, fired, children)
     tx.should_wake_workers |= any(run.status.is_live for run in fired)
     return fired, children
 
@@ -58,44 +58,44 @@ def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
     for run in caused:
         if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
             tx.runs.save([_finish_as_withdrawn(tx, run, task)])
-            stop_asking(tx, run, SCHEDULER)
+            dismiss_run_requests(tx, run, SCHEDULER)
 
 
 def _make_run_if_conditions_hold(
-    tx: Transaction, child: Task, parent: Run, task: Task, read_output: Callable[[], str], search: Searcher
+    tx: Transaction, child: Task, parent: Run, task: Task, read_output: Callable[[], str], search: PatternSearcher
 ) -> Run | None:
     """Make a child's run if the parent's run meets its `after` conditions. A search that is too slow fails the run."""
     assert child.definition.after
     try:
-        reason_not_fired = why_not_fired(child.definition.after, parent.status, read_output, search)
-    except TooSlow:
+        reason_not_fired = explain_why_child_is_not_fired(child.definition.after, parent.status, read_output, search)
+    except SearchTooSlow:
         run = _make_child_run(tx, child, parent, None)
-        return run.finished(_TOO_SLOW, tx.now, manifest=child.source) if run and not run.outcome else run
+        return run.as_finished(_TOO_SLOW, tx.now, manifest=child.source) if run and not run.outcome else run
     return None if reason_not_fired else _make_child_run(tx, child, parent, task.incident)
 
 
 def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:
     """Make a child's run, or return None if the child fires once an incident and has had its run for this one."""
-    after, key, incidents = child.definition.after, CHAIN_KEY + parent.id, parent.story.incidents
+    after, key, incidents = child.definition.after, CHAIN_KEY_PREFIX + parent.id, parent.story.incidents
     assert after
     if incident and parent.status.is_failure:
         incidents = (*incidents, (parent.task_id, incident.id))
         if after.on == "failure" and not after.each:
-            incident_prefix = f"{CHAIN_KEY}{incident.id}:"
+            incident_prefix = f"{CHAIN_KEY_PREFIX}{incident.id}:"
             if not _has_used_its_turn(tx.runs.find_latest_by_key_prefix(child.id, incident_prefix)):
                 key = incident_prefix + parent.id
             elif not parent.trigger.is_by_hand:
                 return None
     due_at = tx.now + after.delay if after.delay else tx.now
     run = fast_replace(
-        Run.of(child, Trigger.CHAIN, parent.task, due_at, tx.now),
+        Run.for_task(child, Trigger.CHAIN, parent.task, due_at, tx.now),
         parent=parent.id,
         key=key,
         start_at=due_at if after.delay else None,
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
         reserved_for=choose_worker_for_child(tx, child, parent.reserved_for),
-        story=RunExtras(incidents=incidents) if incidents else NO_STORY,
+        story=RunExtras(incidents=incidents) if incidents else NO_EXTRAS,
     )
     recovered = _find_recovered_task(tx, incidents) if child.definition.approval else None
     return _finish_as_withdrawn(tx, run, recovered) if recovered else run
@@ -128,4 +128,4 @@ def _find_recovered_task(tx: Transaction, incidents: tuple[tuple[str, str], ...]
 
 def _finish_as_withdrawn(tx: Transaction, run: Run, recovered: Task) -> Run:
     outcome = Outcome(Reason.SUPERSEDED, f"{recovered.name} has recovered.", advice="There is nothing to do.")
-    return run.finished(outcome, tx.now)
+    return run.as_finished(outcome, tx.now)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from remit.model.gate import UNATTENDED, Load, gate_at_firing
 from remit.model.outcome import Status
+from remit.model.rules.gate import UNATTENDED_AFTER, GateLoad, gate_at_firing
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.schedule.due import due_runs
@@ -12,14 +12,14 @@ from remit.store import Transaction
 from remit.transitions.notices import request_approval
 
 
-def runs_due(tx: Transaction, task: Task) -> list[Run]:
+def make_due_runs(tx: Transaction, task: Task) -> list[Run]:
     """Make a run for each of the task's slots that has come due. Nothing is stored yet."""
     # Only a clock that was set back, and then right, can put slots that are accounted for among those overdue.
-    is_overdue = task.next_run_at is not None and tx.now - task.next_run_at > UNATTENDED
+    is_overdue = task.next_run_at is not None and tx.now - task.next_run_at > UNATTENDED_AFTER
     return due_runs(task, tx.now, tx.runs.get_latest_slot(task.id, tx.now) if is_overdue else None)
 
 
-def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> list[Run]:
+def gate_new_runs(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> list[Run]:
     """Return each new run as the gate leaves it: queued, waiting for approval or finished.
 
     No task may have more than one live run among them.
@@ -33,7 +33,7 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
         live = tx.runs.list_live_for_task(run.task_id) if run.task_id in busy_task_ids else []
         ahead = [other for other in live if _is_ahead(other, run, tx.now)]
         task = tasks[run.task_id]
-        used = Load() if live else _read_daily_use(tx, task)  # a live run may yet give back what it has reserved
+        used = GateLoad() if live else _read_daily_use(tx, task)  # a live run may yet give back what it has reserved
         unstarted = [other for other in ahead if other.status is Status.QUEUED and not other.attempts]
         run = gate_at_firing(
             run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used, unstarted=unstarted
@@ -42,7 +42,7 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
     return gated_runs
 
 
-def record_fired(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> None:
+def record_fired_runs(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> None:
     """Store new runs that have been through the gate, and ask for approval of those that need it."""
     tx.runs.add(runs)
     for run in runs:
@@ -50,15 +50,15 @@ def record_fired(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]
             request_approval(tx, run, tasks[run.task_id])
 
 
-def _read_daily_use(tx: Transaction, task: Task) -> Load:
+def _read_daily_use(tx: Transaction, task: Task) -> GateLoad:
     """Read how much of its own daily cap and budget a task has used.
 
     Only a task that asks a person needs it so early.
     """
     if not (task.definition.approval and task.definition.is_metered):
-        return Load()
+        return GateLoad()
     starts, spent = tx.starts.get_day_totals(task.id, tx.now)
-    return Load(starts=starts, spent=spent)
+    return GateLoad(starts=starts, spent=spent)
 
 
 def _is_ahead(other: Run, run: Run, now: datetime) -> bool:

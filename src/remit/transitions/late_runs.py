@@ -11,7 +11,7 @@ from remit.model.task import Task
 from remit.model.worker import Worker
 from remit.store import QueuedRun, Transaction
 
-LATE = timedelta(minutes=1)
+LATE_AFTER = timedelta(minutes=1)
 NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. " + next_step(
     "To see them", Command("runs")
 )
@@ -20,7 +20,7 @@ DRAINING = "The scheduler is draining: it finishes the runs in hand, and starts 
 _PAGE = 64
 
 
-def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
+def explain_draining(workers: Sequence[Worker]) -> tuple[str, str]:
     """Return the problem and the fix, for when the only servers are draining."""
     if any(worker.is_outdated for worker in workers):
         cause = "Remit's files have changed, and no new server has started yet."
@@ -37,17 +37,17 @@ def diagnose_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: s
             "Start one that has", Command("worker", options=f"--label {label}")
         )
     if not tx.is_shared and worker_wakeup.is_draining(tx.home, workers):
-        return draining_in_words(workers)
+        return explain_draining(workers)
     return "No live worker is taking runs.", linked_step("Start one", Command("worker" if tx.is_shared else "serve"))
 
 
-def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
+def explain_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
     """Return what `diagnose_lack_of_worker` finds, as one message."""
     diagnosis = diagnose_lack_of_worker(tx, workers, label)
     return Advice(" ").join(diagnosis) if diagnosis else None
 
 
-def ready_at(run: Run) -> datetime:
+def get_ready_time(run: Run) -> datetime:
     """Return when a queued run began to wait for a worker: at its firing, after its delay, or on being allowed."""
     return max(filter(None, (run.created_at, run.start_at, run.timed_at)))
 
@@ -65,8 +65,8 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
     return not (definition.pool and tx.queue.count_executing_in_pool(definition.pool))
 
 
-def late_runs(
-    tx: Transaction, after_run: str | None = None, late: timedelta = LATE
+def find_late_runs(
+    tx: Transaction, after_run: str | None = None, late: timedelta = LATE_AFTER
 ) -> tuple[list[QueuedRun], str | None]:
     """Return a page of the runs that have lacked only a place for this long, oldest first, and the next `after_run`."""
     page = tx.queue.list_ready_since(tx.now - late, after_run, _PAGE)

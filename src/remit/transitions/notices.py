@@ -5,20 +5,20 @@ from typing import Any
 
 from remit.model.access.actor import SCHEDULER
 from remit.model.advice import Command, inline_step, next_step, rewrite
-from remit.model.approval_request import approval_request
-from remit.model.consequences import write_headline
 from remit.model.definition import Definition
 from remit.model.delivery import LIFETIME, Delivery
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
+from remit.model.messages.approval_request import write_approval_request
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.proposal import ProposedChange, Standing
+from remit.model.rules.consequences import write_headline
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.task_options import Notify
-from remit.model.text.formats import rfc3339
-from remit.model.text.storable import storable
+from remit.model.text.formats import format_rfc3339
+from remit.model.text.storable import make_storable
 from remit.store import Transaction
 
 _TITLES = {
@@ -62,7 +62,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
                     channel=channel,
                     event=kind,
                     title=title,
-                    body=rewrite(body, storable),
+                    body=rewrite(body, make_storable),
                     data=_build_delivery_data(task, run),
                     created_at=tx.now,
                     expires_at=tx.now + LIFETIME,
@@ -73,12 +73,12 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
     """Ask a task's owner to allow a run that is waiting for approval."""
     parent = tx.runs.get_by_ids([run.parent]).get(run.parent) if run.parent else None
-    notice = Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)
+    notice = Notice.for_task(task, NoticeKind.APPROVAL, write_approval_request(run, task, parent), tx.now, run.id)
     notify_owner(tx, task, [notice], run)
     tx.should_wake_workers = True
 
 
-def stop_asking(tx: Transaction, run: Run, actor: str) -> None:
+def dismiss_run_requests(tx: Transaction, run: Run, actor: str) -> None:
     """Take a run's request for approval, or its question, out of the inbox."""
     if run.story.events:
         tx.inbox.dismiss_requests(run.id, tx.now, actor)
@@ -94,7 +94,7 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
         message = f"Remit gave up on a pull request from {last.task} to {last.channel}. " + (last.error or "")
     else:
         message = f"A message from {last.task} did not reach {last.channel}. " + (last.error or "")
-    message += "\n" + next_step("To send it again", Command("resend", short(last.id)))
+    message += "\n" + next_step("To send it again", Command("resend", shorten_id(last.id)))
     tx.inbox.dismiss_kind(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
     tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
 
@@ -115,7 +115,7 @@ def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definit
     if run.status is Status.SUCCEEDED:
         output = tx.run_files.read_output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
-            rest = inline_step("[It goes on: {}]", Command("logs", short(run.id)))
+            rest = inline_step("[It goes on: {}]", Command("logs", shorten_id(run.id)))
             output = f"{output[:AGENT_SUMMARY_CHARS]}\n" + rest
         has_shell_output = bool(output.strip()) and not definition.is_agent
         body = output if output.strip() else f"{run.task} succeeded, with nothing to report."
@@ -134,7 +134,7 @@ def _build_delivery_data(task: Task, run: Run | None) -> dict[str, Any]:
         "revision": run.revision,
         "trigger": run.trigger,
         "parent": run.parent,
-        "due_at": rfc3339(run.due_at),
+        "due_at": format_rfc3339(run.due_at),
         "status": run.status,
         "reason": outcome and outcome.reason and outcome.reason.word,
         "exit_code": outcome and outcome.exit_code,
@@ -149,7 +149,7 @@ def enqueue_delivery(tx: Transaction, delivery: Delivery) -> None:
     tx.outbox.advance_line(delivery, tx.now)
     tx.outbox.retry_line(delivery, tx.now)
     error = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
-    dead_letter(tx, [old.dead(error) for old in tx.outbox.list_overflow(delivery, PENDING_DELIVERIES)])
+    dead_letter(tx, [old.as_dead(error) for old in tx.outbox.list_overflow(delivery, PENDING_DELIVERIES)])
     tx.should_wake_workers = True
 
 

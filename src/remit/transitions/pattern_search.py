@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from remit.model.text.patterns import pattern
+from remit.model.text.patterns import compile_pattern
 
 SEARCH_SECONDS = 2
 """The time for searching on behalf of all the children of one run."""
@@ -17,11 +17,11 @@ At worst RE2 takes a few nanoseconds for each instruction of the pattern and byt
 _SEARCH = "import re2, sys; p, _, t = sys.stdin.buffer.read().partition(b'\\0'); print(bool(re2.search(p, t)))"
 
 
-class TooSlow(Exception):
+class SearchTooSlow(Exception):
     """The time for searching ran out, or the search's process failed."""
 
 
-class Searcher:
+class PatternSearcher:
     """A callable that says whether a pattern is found in a text. All its calls share one allowance of time."""
 
     def __init__(self) -> None:
@@ -29,11 +29,11 @@ class Searcher:
 
     def __call__(self, pattern_text: str, text: str) -> bool:
         if self._seconds_left <= 0:
-            raise TooSlow
+            raise SearchTooSlow
         began = time.monotonic()
         try:
-            if pattern(pattern_text).programsize * len(text) <= _SURELY_QUICK:
-                return bool(pattern(pattern_text).search(text))
+            if compile_pattern(pattern_text).programsize * len(text) <= _SURELY_QUICK:
+                return bool(compile_pattern(pattern_text).search(text))
             return self._search_in_subprocess(f"{pattern_text}\0{text}".encode(errors="replace"))
         finally:
             self._seconds_left -= time.monotonic() - began
@@ -46,5 +46,5 @@ class Searcher:
                 command, input=pattern_and_text, capture_output=True, timeout=self._seconds_left, check=True
             )
         except (subprocess.SubprocessError, OSError) as error:
-            raise TooSlow from error
+            raise SearchTooSlow from error
         return result.stdout.strip() == b"True"

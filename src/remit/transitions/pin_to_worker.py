@@ -8,7 +8,7 @@ from remit.model.worker import Worker
 from remit.store import Transaction
 
 
-def for_run_by_hand(tx: Transaction, task: Task, worker_id: str) -> str | None:
+def choose_worker_for_manual_run(tx: Transaction, task: Task, worker_id: str) -> str | None:
     """Return the id of the worker to pin a manual run to, or None to leave it to any worker.
 
     Where machines share the work, it runs where a scheduled run would, and not on whatever machine asked. Raises

@@ -1,8 +1,8 @@
 """Queues a successful run's pull request as a delivery, and checks before it is sent that its grant still holds."""
 
-from remit.model import pull_requests
 from remit.model.delivery import LIFETIME, PULL_REQUEST, Delivery
 from remit.model.ids import new_id
+from remit.model.messages import pull_requests
 from remit.model.outcome import CloneResult
 from remit.model.run import Run
 from remit.model.task import State
@@ -41,7 +41,7 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     enqueue_delivery(tx, delivery)
 
 
-def objection_to(tx: Transaction, delivery: Delivery) -> str | None:
+def explain_why_not_to_open(tx: Transaction, delivery: Delivery) -> str | None:
     """Say why a queued pull request may no longer be opened, or return None if it may."""
     task = tx.tasks.get_by_ids([delivery.task_id]).get(delivery.task_id)
     if task is None or task.state is State.DELETED:

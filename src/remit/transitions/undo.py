@@ -3,13 +3,13 @@
 from contextlib import suppress
 from functools import partial
 
-from remit.model.notices import Change
+from remit.model.notices import AuditEntry
 from remit.runfiles.undo.journal import read_undo_record
 from remit.runfiles.undo.restore import UndoStep, carry_out_undo, plan_undo
 from remit.store import Store, StoreUnavailable
 
 
-def undo_here(store: Store, run_id: str, actor: str | None) -> list[UndoStep]:
+def undo_on_this_node(store: Store, run_id: str, actor: str | None) -> list[UndoStep]:
     """Undo a run's changes to files, and record that in the audit trail. With no actor, only return the plan.
 
     Only paths that the run's owner may write to today are touched.
@@ -24,5 +24,7 @@ def undo_here(store: Store, run_id: str, actor: str | None) -> list[UndoStep]:
         # The files have changed by now, so the answer must say so even if a full disk keeps it off the record.
         with suppress(StoreUnavailable), store.write() as tx:
             task = tx.tasks.get_by_ids([run.task_id])[run.task_id]
-            tx.audit.add([Change.of(task, actor, "undid", tx.now, run=run_id, paths=count, partial=is_partial)])
+            tx.audit.add(
+                [AuditEntry.for_task(task, actor, "undid", tx.now, run=run_id, paths=count, partial=is_partial)]
+            )
     return steps

@@ -13,12 +13,12 @@ from remit.web.page_key import PageKeyMiddleware, add_page_key, get_page_key
 from remit.web.pages import drafts, edit, history, inbox, overview, review, run, settings, sign_in, task
 from remit.web.rendering import render_html
 
-SITES = [module.router for module in (overview, edit, review, drafts, task, run, inbox, history, settings, sign_in)]
+ROUTERS = [module.router for module in (overview, edit, review, drafts, task, run, inbox, history, settings, sign_in)]
 
 
 def build() -> ASGIApp:
     public_routes = [Route("/static/{name}", serve_asset), Route("/sign-in", sign_in.sign_in)]
-    routes = [*public_routes, *(route for router in SITES for route in router.routes)]
+    routes = [*public_routes, *(route for router in ROUTERS for route in router.routes)]
     return Starlette(
         routes=routes,
         middleware=[Middleware(PageKeyMiddleware)],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from remit.control.queries.chains import Branch
+from remit.control.queries.chains import ChainTree
 from remit.model.task import Task
 
 _MIN_COLUMNS = 30
@@ -63,13 +63,13 @@ class Graph:
     node_height: int = NODE_HEIGHT
 
 
-def lay_out_chain(root: Branch[Task]) -> Graph:
+def lay_out_chain(root: ChainTree[Task]) -> Graph:
     """Lay out a chain as a tree from left to right, with each parent in the same row as its first child."""
     nodes = list(_place_nodes(root, None, 0, count(1)))
     return Graph(nodes, max(node.x for node in nodes) + NODE_WIDTH, max(node.y for node in nodes) + NODE_HEIGHT)
 
 
-def _place_nodes(branch: Branch[Task], parent: Node | None, row: int, free_rows: Iterator[int]) -> Iterator[Node]:
+def _place_nodes(branch: ChainTree[Task], parent: Node | None, row: int, free_rows: Iterator[int]) -> Iterator[Node]:
     yield (node := Node(branch.node, parent.x + _COLUMN_STEP if parent else 0, row * _ROW_STEP, parent))
     for index, child in enumerate(branch.children):
         yield from _place_nodes(child, node, next(free_rows) if index else row, free_rows)

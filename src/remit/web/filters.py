@@ -13,9 +13,9 @@ from markupsafe import Markup, escape
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Grant
-from remit.model.text.formats import rfc3339
-from remit.model.text.safe_text import printable
-from remit.model.wording import relative
+from remit.model.messages.wording import format_relative_time
+from remit.model.text.formats import format_rfc3339
+from remit.model.text.safe_text import make_printable
 from remit.schedule.due import schedule_of
 
 _TIME = Markup('<time datetime="{}" title="{}">{}</time>')
@@ -24,12 +24,12 @@ _TIME = Markup('<time datetime="{}" title="{}">{}</time>')
 @pass_context
 def ago(context: Context, instant: datetime) -> Markup:
     """Format an instant relative to now, with the local time as its tooltip."""
-    return _TIME.format(rfc3339(instant), _format_local(instant), relative(instant, context["now"]))
+    return _TIME.format(format_rfc3339(instant), _format_local(instant), format_relative_time(instant, context["now"]))
 
 
 def moment(instant: datetime) -> Markup:
     """Format an instant in this machine's time zone."""
-    return _TIME.format(rfc3339(instant), rfc3339(instant.replace(microsecond=0)), _format_local(instant))
+    return _TIME.format(format_rfc3339(instant), format_rfc3339(instant.replace(microsecond=0)), _format_local(instant))
 
 
 def in_zone(instant: datetime, zone: str) -> Markup:
@@ -37,7 +37,7 @@ def in_zone(instant: datetime, zone: str) -> Markup:
     zoned = instant.astimezone(ZoneInfo(zone))
     clock = f"{zoned:%H:%M:%S}".removesuffix(":00")
     return _TIME.format(
-        rfc3339(instant), _format_local(instant), f"{zoned:%a} {zoned.day} {zoned:%b %Y}, {clock} {zoned:%Z}"
+        format_rfc3339(instant), _format_local(instant), f"{zoned:%a} {zoned.day} {zoned:%b %Y}, {clock} {zoned:%Z}"
     )
 
 
@@ -47,7 +47,7 @@ def _format_local(instant: datetime) -> str:
 
 def output(text: str) -> Markup:
     """Escape a program's output. Joiners and the like are part of what it printed, so they are not spelt out."""
-    return escape(printable(text))
+    return escape(make_printable(text))
 
 
 def verbatim(text: str) -> Markup:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 
 _TABLE_CELLS_ALLOWED = 2_000
 
@@ -27,7 +27,7 @@ _WITH_TABLES, _WITHOUT_TABLES = _make_parser(), _make_parser("table")
 @lru_cache(maxsize=64)
 def markdown(text: str) -> Markup:
     # A table's short rows are filled with empty cells, so a few lines can make millions.
-    lines = printable(text).split("\n")
+    lines = make_printable(text).split("\n")
     cells = len(lines) * max(line.count("|") for line in lines)
     parser = _WITH_TABLES if cells <= max(_TABLE_CELLS_ALLOWED, len(text) // 4) else _WITHOUT_TABLES
     tokens = parser.parse("\n".join(lines))

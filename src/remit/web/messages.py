@@ -5,10 +5,10 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
-from remit.model.advice import Part, Step, parts_of, rewrite, split_lines, steps_of
-from remit.model.approval_request import QUOTE
-from remit.model.page_links import PageLink, links_for
-from remit.model.text.safe_text import visible
+from remit.model.advice import Part, Step, get_parts, list_steps, rewrite, split_lines
+from remit.model.messages.approval_request import QUOTE
+from remit.model.messages.page_links import PageLink, find_page_links
+from remit.model.text.safe_text import escape_invisible
 
 _CODE_SPAN = re.compile(r"`([^`\n]{1,60})`")
 _DECISIONS = ("allow", "reject", "answer")
@@ -19,14 +19,16 @@ def render_message(message: str, *, has_buttons: bool = False) -> Markup:
 
     Where the page `has_buttons` to allow, reject or answer, they stand for the lines that are only such a step.
     """
-    lines = [line for line in split_lines(rewrite(message, visible)) if not (has_buttons and _is_decision(line))]
+    lines = [
+        line for line in split_lines(rewrite(message, escape_invisible)) if not (has_buttons and _is_decision(line))
+    ]
     blocks = []
     for is_quoted, group in groupby(lines, lambda line: line.startswith(QUOTE)):
         if is_quoted:
             quoted = "\n".join(line.removeprefix(QUOTE) for line in group)
             blocks.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
         else:
-            paragraphs = (Markup("").join(map(_render_part, parts_of(line))) for line in group if line)
+            paragraphs = (Markup("").join(map(_render_part, get_parts(line))) for line in group if line)
             blocks += [Markup("<p>{}</p>").format(paragraph) for paragraph in paragraphs]
     return Markup("").join(blocks)
 
@@ -34,14 +36,14 @@ def render_message(message: str, *, has_buttons: bool = False) -> Markup:
 def _is_decision(line: str) -> bool:
     return any(
         str(step) == line and not step.link_text and any(command.verb in _DECISIONS for command in step.commands)
-        for step in steps_of(line)
+        for step in list_steps(line)
     )
 
 
 def _render_part(part: Part) -> Markup:
     if not isinstance(part, Step):
         return _render_text(part)
-    links = links_for(part)
+    links = find_page_links(part)
     if part.commands and not links:
         return Markup("{}<code>{}</code>{}").format(_render_text(part.before), part.command_line, part.after)
     anchors = Markup(", then ").join(_render_link(link, part.link_text or link.words) for link in links)

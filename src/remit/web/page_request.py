@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from remit.control import dashboard
-from remit.control.queries.paging import Window
+from remit.control.queries.paging import PageWindow
 from remit.control.session import Session
 from remit.model.errors import BadInput
 from remit.web.rendering import render_html
@@ -50,9 +50,9 @@ class PageRequest:
     def query(self, name: str) -> str:
         return self.http.query_params.get(name, "").strip()
 
-    def window(self, limit: int, name: str = "cursor") -> Window:
+    def window(self, limit: int, name: str = "cursor") -> PageWindow:
         """Return the page of a listing that the query parameter `name` asks for."""
-        return Window(self.query(name) or None, limit)
+        return PageWindow(self.query(name) or None, limit)
 
     def link(self, /, **changes: object) -> str:
         """Return this page's address with some query parameters changed. None removes one."""
@@ -60,7 +60,7 @@ class PageRequest:
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         """Render a template that extends base.html, which also needs the request and the scheduler's status."""
-        pulse = dashboard.pulse(self.session)
+        pulse = dashboard.get_system_status(self.session)
         return render_html(template, status, request=self, pulse=pulse, now=pulse.now, **values)
 
 

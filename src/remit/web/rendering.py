@@ -6,10 +6,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import Response
 
-from remit.model import wording
-from remit.model.ids import short
-from remit.model.text.safe_text import printable, visible
-from remit.model.wording import steps_of
+from remit.model.ids import shorten_id
+from remit.model.messages import wording
+from remit.model.messages.wording import describe_work_steps
+from remit.model.text.safe_text import escape_invisible, make_printable
 from remit.web import filters
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown
@@ -24,7 +24,11 @@ _CONTENT_SECURITY_POLICY = (
 def _reveal_hidden_characters(value: Any) -> Any:
     """Spell out the hidden characters in whatever a template prints, before Jinja escapes it. None prints nothing."""
     return (
-        "" if value is None else visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+        ""
+        if value is None
+        else escape_invisible(value)
+        if isinstance(value, str) and not isinstance(value, Markup)
+        else value
     )
 
 
@@ -42,18 +46,18 @@ _templates.filters.update(
     ago=filters.ago,
     moment=filters.moment,
     in_zone=filters.in_zone,
-    counted=wording.counted,
-    detail=wording.detail_of,
-    took=wording.took,
-    usage=wording.usage,
-    sandbox=wording.sandbox,
-    short=short,
-    printable=printable,
+    counted=wording.format_count,
+    detail=wording.describe_audit_detail,
+    took=wording.format_run_duration,
+    usage=wording.describe_usage,
+    sandbox=wording.describe_sandbox,
+    short=shorten_id,
+    printable=make_printable,
     markdown=markdown,
     message=render_message,
     output=filters.output,
     verbatim=filters.verbatim,
-    steps=steps_of,
+    steps=describe_work_steps,
     allows=filters.allows,
     triggers=filters.triggers,
     cents=filters.dollars_and_cents,

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from remit.control.accounts.signing_in import credential_of
+from remit.control.accounts.signing_in import join_credential
 from remit.http.bodies import read_body
 from remit.http.errors import to_http_status
 from remit.http.service import Service, get_service
@@ -58,7 +58,7 @@ async def _handle(request: Request, handler: Handler, *, is_change: bool) -> Res
     """Authenticate a request, check its form, and call the handler on a thread. A RemitError becomes a page."""
     service, page_request = get_service(request), None
     key = get_page_key(request)
-    credential = credential_of(request.cookies.get(cookie_name(service), ""), key)
+    credential = join_credential(request.cookies.get(cookie_name(service), ""), key)
     try:
         page_request = PageRequest(
             request, await run_in_threadpool(service.session, credential, TokenKind.BROWSER), credential

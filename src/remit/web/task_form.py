@@ -10,7 +10,7 @@ from typing import Any
 from remit.manifest.errors import FileFault
 from remit.manifest.writer import to_yaml
 from remit.manifest.yaml_parser import parse_document
-from remit.model.advice import Advice, parts_of
+from remit.model.advice import Advice, get_parts
 from remit.model.errors import BadInput
 
 _LINE_FIELDS = (
@@ -74,7 +74,7 @@ def locate_error(error: BadInput, fields: Mapping[str, str]) -> tuple[str, str]:
 
 def _capitalize(message: str) -> str:
     """Start a message with a capital letter, and keep its steps, which slicing it would lose."""
-    parts = list(parts_of(message))
+    parts = list(get_parts(message))
     if parts and isinstance(parts[0], str):
         parts[0] = parts[0][:1].upper() + parts[0][1:]
     return Advice(*parts)

@@ -30,7 +30,7 @@ class TranscriptPage:
     page_count: int
 
 
-def sheet_of(reader: TranscriptReader, number: int | None) -> TranscriptPage:
+def read_transcript_page(reader: TranscriptReader, number: int | None) -> TranscriptPage:
     """Read one page, which has the entries that start within its share of the file.
 
     With no `number` it reads the last two pages as one, since the last alone may be nearly empty.

@@ -4,11 +4,11 @@ import pytest
 
 from remit.control import documents, lifecycle, secrets
 from remit.control.accounts import people, tokens
-from remit.control.approval.approve import Terms, approve, offers, read_rights
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, approve, make_offers, parse_rights
+from remit.control.approval.review import build_reviews
 from remit.control.authenticate import authenticate
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel, undo
+from remit.control.runs import run_actions, undo
 from remit.control.tasks import propose
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.grants.grant import Rights
@@ -24,18 +24,18 @@ def second(world):
 
 
 def grant(session, name="job", **keys):
-    propose.add(session, name, ({} if "prompt" in keys else {"shell": "true"}) | keys)
-    return approve(session, offers(session, [name], Terms()), enable=True)[0]
+    propose.add_task(session, name, ({} if "prompt" in keys else {"shell": "true"}) | keys)
+    return approve(session, make_offers(session, [name], GrantTerms()), enable=True)[0]
 
 
 def run(world, session, name="job"):
-    fired, _ = start_cancel.fire(session, name)
+    fired, _ = run_actions.start(session, name)
     world.tick()
-    return inspect.receipt(session, fired.id).run
+    return inspect.get_receipt(session, fired.id).run
 
 
 def test_the_first_owner_is_an_admin_with_no_set_up(world):
-    [first] = people.listed(world.session)
+    [first] = people.list_people(world.session)
     assert (first.name, first.is_admin) == ("owner", True)
     with pytest.raises(Refused, match="first owner"):
         people.disable(world.session, "owner")
@@ -46,13 +46,13 @@ def test_the_first_owner_is_an_admin_with_no_set_up(world):
 def test_each_sees_only_their_own_even_an_admin(world, second):
     mine, theirs = world.approved(), grant(second)
     their_run = run(world, second)
-    assert [each.task.id for each in inspect.tasks(second)] == [theirs.id]
-    assert inspect.runs(world.session, None, 10) == []
+    assert [each.task.id for each in inspect.list_tasks(second)] == [theirs.id]
+    assert inspect.list_runs(world.session, None, 10) == []
     for session, other in ((world.session, theirs), (second, mine)):
         with pytest.raises(NotFound):
             lifecycle.pause(session, other.id)
     with pytest.raises(NotFound):
-        inspect.receipt(world.session, their_run.id)
+        inspect.get_receipt(world.session, their_run.id)
 
 
 def test_a_member_works_in_their_folder_and_reads_nothing_of_the_accounts(world, second, monkeypatch):
@@ -89,9 +89,9 @@ def test_a_member_with_no_folder_can_still_run_a_command(world, second):
 def test_a_member_cannot_grant_past_their_bounds(second, permissions):
     with pytest.raises(Forbidden, match="more than an admin has let you grant"):
         grant(second, permissions=permissions)
-    [review] = reviews(second, offers(second, ["job"], Terms()))
+    [review] = build_reviews(second, make_offers(second, ["job"], GrantTerms()))
     assert "more than an admin" in review.warnings[0]
-    assert inspect.task(second, "job").task.state == "draft"
+    assert inspect.get_task(second, "job").task.state == "draft"
 
 
 def test_a_member_can_grant_within_their_hosts(second):
@@ -113,9 +113,9 @@ def test_paths_outside_are_refused_alike_whether_or_not_they_exist(world, second
     path = path.format(work=world.work, root=world.root)
     for keys in ({"workspace": path}, {"permissions": {"read": [path]}}, {"permissions": {"write": [path]}}):
         with pytest.raises(BadInput, match="outside the folders"):
-            propose.add(second, "job", {"shell": "true"} | keys)
+            propose.add_task(second, "job", {"shell": "true"} | keys)
     with pytest.raises(BadInput, match="outside the folders"):
-        read_rights(second, Rights(read=(path,)), allow=True)
+        parse_rights(second, Rights(read=(path,)), allow=True)
 
 
 @pytest.mark.parametrize(
@@ -127,9 +127,9 @@ def test_sockets_outside_are_refused_alike_whatever_is_there(world, second, entr
     (world.root / "second" / "link").symlink_to(world.work)
     entry, second = entry.format(work=world.work), replace(second)
     with pytest.raises(BadInput, match=f"{entry} is outside the sockets"):
-        propose.add(second, "job", {"shell": "true", "permissions": {"sockets": [entry]}})
+        propose.add_task(second, "job", {"shell": "true", "permissions": {"sockets": [entry]}})
     with pytest.raises(BadInput, match=f"^{entry} is outside the sockets"):
-        read_rights(second, Rights(sockets=(entry,)), allow=True)
+        parse_rights(second, Rights(sockets=(entry,)), allow=True)
 
 
 @pytest.mark.parametrize("taken", [Rights(sockets=("@db",)), Rights(listen=("8080",)), Rights(processes=True)])
@@ -140,7 +140,7 @@ def test_a_member_has_sockets_ports_and_processes_only_while_given_them(world, s
     assert grant(replace(second), permissions=permissions).grant
     assert people.change(world.session, "second", deny=taken)[1] == 1
     with pytest.raises(Forbidden, match="more than an admin has let you grant"):
-        approve(second, offers(second, ["job"], Terms()), enable=False)
+        approve(second, make_offers(second, ["job"], GrantTerms()), enable=False)
 
 
 def test_a_member_grants_patterns_within_their_folders_and_is_given_none(world, second):
@@ -166,10 +166,10 @@ def test_the_home_folder_cannot_be_given(world):
 def test_narrower_bounds_revoke_the_grants_beyond_them(world, second):
     grant(second, "wide", permissions={"network": ["a.example.com"]})
     grant(second, "narrow")
-    propose.add(second, "seen", {"shell": "true", "permissions": {"network": ["a.example.com"]}})
-    under_review = offers(second, ["seen"], Terms())
+    propose.add_task(second, "seen", {"shell": "true", "permissions": {"network": ["a.example.com"]}})
+    under_review = make_offers(second, ["seen"], GrantTerms())
     assert people.change(world.session, "second", deny=Rights(network=("*.example.com",)))[1] == 1
-    assert [inspect.task(second, name).task.state for name in ("wide", "narrow")] == ["draft", "enabled"]
+    assert [inspect.get_task(second, name).task.state for name in ("wide", "narrow")] == ["draft", "enabled"]
     with pytest.raises(Forbidden):
         approve(second, under_review, enable=False)
 
@@ -187,7 +187,7 @@ def test_a_member_never_spends_the_key_in_the_servers_environment(world, second,
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url("anthropic"))
         monkeypatch.setenv("ANTHROPIC_API_KEY", "the-first-owners-key")
         grant(second, prompt="Look.", model="anthropic:claude-sonnet-5-5")
-        assert secrets.listed(second) == []
+        assert secrets.list_secrets(second) == []
         assert run(world, second).outcome.reason == "secret-missing"
         secrets.put(second, "ANTHROPIC_API_KEY", "the-seconds-own-key")
         assert run(world, second).status == "succeeded"
@@ -199,14 +199,14 @@ def test_disabling_an_owner_stops_everything_of_theirs(world, second):
     grant(second, "waits", approval="required")
     grant(second, "often", schedule="every 1m")
     world.enabled("mine")
-    fired = [start_cancel.fire(second, name)[0] for name in ("slow", "waits")]
+    fired = [run_actions.start(second, name)[0] for name in ("slow", "waits")]
     with world.serving():
-        wait_for(lambda: inspect.receipt(second, fired[0].id).run.status == "running")
+        wait_for(lambda: inspect.get_receipt(second, fired[0].id).run.status == "running")
         people.disable(world.session, "SECOND")
-        wait_for(lambda: inspect.receipt(second, fired[0].id).run.outcome)
-    ended = [inspect.receipt(second, each.id).run for each in fired]
+        wait_for(lambda: inspect.get_receipt(second, fired[0].id).run.outcome)
+    ended = [inspect.get_receipt(second, each.id).run for each in fired]
     assert [(each.status, each.outcome.reason) for each in ended] == [("denied", "owner-disabled")] * 2
-    assert {(each.task.state, each.task.state_reason) for each in inspect.tasks(second)} == {
+    assert {(each.task.state, each.task.state_reason) for each in inspect.list_tasks(second)} == {
         ("needs_attention", "owner-disabled")
     }
     assert world.minute().started == 1
@@ -244,7 +244,7 @@ def test_artifact_patterns_and_hints_name_nothing_that_a_member_may_not_read(wor
     for name in ("linked", "rooted"):
         assert "acquisition" not in repr(run(world, second, name))
     grant(second, "probe", shell=f"echo {world.work}/acquisition.txt; echo > {world.work}/new")
-    receipt = documents.receipt(inspect.receipt(second, run(world, second, "probe").id))
+    receipt = documents.receipt(inspect.get_receipt(second, run(world, second, "probe").id))
     assert (receipt["status"], receipt["repair"]) == ("denied", None)
 
 
@@ -253,7 +253,7 @@ def test_undo_keeps_to_the_folders_that_a_member_has_today(world, second, model)
     grant(second, prompt="Write.", model="scripted:any", permissions={"write": ["."]})
     ran = run(world, second)
     people.change(world.session, "second", deny=Rights(write=(str(world.root / "second"),)))
-    assert undo.undo(replace(second), ran.id).paths("leave") == [str(world.root / "second" / "new")]
+    assert undo.undo_run(replace(second), ran.id).paths("leave") == [str(world.root / "second" / "new")]
     assert (world.root / "second" / "new").exists()
 
 

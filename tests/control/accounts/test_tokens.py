@@ -4,7 +4,7 @@ import pytest
 
 from remit.control import lifecycle
 from remit.control.accounts import people, tokens
-from remit.control.authenticate import authenticate, renewed
+from remit.control.authenticate import authenticate, refresh_session
 from remit.control.queries import inspect
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
@@ -36,7 +36,7 @@ def test_a_revoked_token_changes_nothing_even_in_a_session_that_is_open(world):
     world.enabled()
     session = acting(world, tokens.create(world.session, "ci", ["schedule.write"]).text)
     assert tokens.revoke(world.session, "ci").status == "revoked"
-    for use in (lambda: lifecycle.pause(session, "job"), lambda: renewed(session)):
+    for use in (lambda: lifecycle.pause(session, "job"), lambda: refresh_session(session)):
         with pytest.raises(Unauthenticated, match="revoked"):
             use()
     assert tokens.create(world.session, "ci", ["schedule.write"])
@@ -45,7 +45,7 @@ def test_a_revoked_token_changes_nothing_even_in_a_session_that_is_open(world):
 def test_a_change_names_its_token(world):
     world.enabled()
     lifecycle.pause(acting(world, tokens.create(world.session, "ci", ["schedule.write"]).text), "job")
-    assert inspect.audit(world.session, "job", 1)[0].actor == "owner (token ci)"
+    assert inspect.list_changes(world.session, "job", 1)[0].actor == "owner (token ci)"
 
 
 def test_scopes_as_people_type_them(world):

@@ -7,8 +7,8 @@ from ruamel.yaml import YAML
 
 from remit.control import lifecycle
 from remit.control.accounts import people
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.approval.review import build_reviews
 from remit.control.tasks import propose
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
@@ -21,7 +21,7 @@ def revised(world, keys=None, **permissions):
     """The warnings of the review of a new revision, which is then approved along with any others."""
     world.advance(seconds=1)
     world.apply(job={"shell": f"echo {world.now}", "permissions": permissions} | (keys or {}))
-    [review] = reviews(world.session, offered := offers(world.session, None, Terms()))
+    [review] = build_reviews(world.session, offered := make_offers(world.session, None, GrantTerms()))
     approve(world.session, offered, enable=False)
     return "\n".join(review.warnings)
 
@@ -120,12 +120,12 @@ def test_what_can_no_longer_be_granted_is_named_and_stops_no_approval(world, mod
 
 def test_an_addition_stays_within_a_members_bounds(world):
     session = member(world, hosts=[A, B])
-    propose.add(session, "job", {"shell": "true"})
-    approve(session, offers(session, ["job"], Terms(Rights(network=(A, B)))), enable=False)
-    propose.revise(session, "job", {"shell": "date"}, 1)
+    propose.add_task(session, "job", {"shell": "true"})
+    approve(session, make_offers(session, ["job"], GrantTerms(Rights(network=(A, B)))), enable=False)
+    propose.revise_task(session, "job", {"shell": "date"}, 1)
     people.change(world.session, "second", deny=Rights(network=(A,)))
     session = replace(session)
-    [task] = approve(session, offers(session, None, Terms()), enable=False)
+    [task] = approve(session, make_offers(session, None, GrantTerms()), enable=False)
     assert task.grant.authority.permissions.network == (B,)
 
 
@@ -136,7 +136,7 @@ def test_a_grant_that_records_no_denials_is_compared_with_its_request(changed):
 
 
 def test_a_copy_requests_what_the_original_was_granted(changed):
-    assert propose.duplicate(changed.session, "job", None, None).definition.permissions.network == (B, C)
+    assert propose.duplicate_task(changed.session, "job", None, None).definition.permissions.network == (B, C)
 
 
 def test_a_manifest_can_ignore_and_stop_ignoring(world):

@@ -3,9 +3,9 @@
 import pytest
 
 from remit.control import lifecycle, secrets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
-from remit.model.access.destinations import plain_address
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
+from remit.model.access.destinations import normalize_address
 from remit.operations.doctor import models
 from remit.operations.doctor.findings import Installation
 from tests.support.model_server import ModelServer, finish
@@ -25,7 +25,7 @@ def rewrite(world, text):
 
 
 def review(world):
-    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def test_a_new_address_gets_nothing_until_it_is_approved(world, model, other):
@@ -35,7 +35,7 @@ def test_a_new_address_gets_nothing_until_it_is_approved(world, model, other):
     run = world.run()
     assert (run["reason"], world.state()[0]) == ("tool-unavailable", "needs_attention")
     assert all(each in run["message"] for each in (model.url(), other.url(), "remit approve job && remit resume job"))
-    [finding] = models.models(Installation(world.home, world.session.config, world.session))
+    [finding] = models.check_models(Installation(world.home, world.session.config, world.session))
     assert finding.status == "failure" and f"was approved at {model.url()}" in finding.message
     assert not other.connections and not model.connections
 
@@ -85,7 +85,7 @@ def test_openclaws_gateway_is_pinned(world, model, other):
 
 
 def test_an_address_is_pinned_in_one_spelling_and_without_its_credentials():
-    assert plain_address("HTTPS://me:word@Models.Example:443/v1/?key=word") == "https://models.example/v1"
+    assert normalize_address("HTTPS://me:word@Models.Example:443/v1/?key=word") == "https://models.example/v1"
 
 
 def test_approving_with_no_review_still_says_that_it_has_moved(remit, other):

@@ -3,13 +3,13 @@
 import pytest
 
 from remit.control import lifecycle
-from remit.control.approval.approve import Terms, offers
+from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.queries import inspect
 from remit.control.tasks import propose
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
+from remit.model.messages.wording import describe_audit_detail
 from remit.model.outcome import Refusal
-from remit.model.wording import detail_of
 from tests.support.outcomes import exited_0_after
 from tests.support.served import member
 
@@ -67,8 +67,8 @@ def test_they_carry_over_to_every_later_grant_and_are_audited(world):
     lifecycle.revoke(world.session, "job")
     world.approved(shell="date -u", confined=True)
     assert world.task()["grant"]["ignored"] == ["a.example", "b.example"]
-    [latest] = inspect.audit(world.session, "job", 1)
-    assert "ignore a.example, ignore b.example" in detail_of(latest)
+    [latest] = inspect.list_changes(world.session, "job", 1)
+    assert "ignore a.example, ignore b.example" in describe_audit_detail(latest)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,6 @@ def test_an_unconfined_task_has_nothing_to_ignore(world):
 def test_a_member_does_not_learn_where_a_link_outside_their_folders_leads(world):
     second = member(world)
     (world.work / "link").symlink_to(world.root / "user")
-    propose.add(second, "job", {"shell": "true"})
-    [offer] = offers(second, ["job"], Terms(ignore=(f"{world.work}/link/a", "./own.log")))
+    propose.add_task(second, "job", {"shell": "true"})
+    [offer] = make_offers(second, ["job"], GrantTerms(ignore=(f"{world.work}/link/a", "./own.log")))
     assert offer.authority.ignored == (f"{world.root}/second/own.log", f"{world.work}/link/a")

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from remit.control.approval.approve import Terms, offers, read_rights
-from remit.control.approval.review import reviews
-from remit.control.approval.socket_warnings import socket_warnings
+from remit.control.approval.approve import GrantTerms, make_offers, parse_rights
+from remit.control.approval.review import build_reviews
+from remit.control.approval.socket_warnings import find_socket_warnings
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
 
@@ -19,11 +19,11 @@ def no_session(monkeypatch):
 
 def reviewed(world, **permissions):
     world.apply(job={"shell": "true", "permissions": permissions})
-    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def changed(world, allow=Rights(), deny=Rights()):
-    allow, deny = read_rights(world.session, allow, allow=True), read_rights(world.session, deny, allow=False)
+    allow, deny = parse_rights(world.session, allow, allow=True), parse_rights(world.session, deny, allow=False)
     return world.approve(allow=allow, deny=deny).grant.authority.permissions
 
 
@@ -72,7 +72,7 @@ def test_a_socket_with_all_your_rights_is_grave_and_nothing_is_promised(world):
     ],
 )
 def test_the_usual_places_are_known_whether_or_not_they_exist(entry, service):
-    found = socket_warnings([entry], "/home/someone")
+    found = find_socket_warnings([entry], "/home/someone")
     assert service in found.grave[0].partition(" lets ")[2] and not found.plain
 
 
@@ -80,7 +80,7 @@ def test_the_usual_places_are_known_whether_or_not_they_exist(entry, service):
     "entry", ["/run/postgresql", "/run/systemd/journal/dev-log", "/tmp/.s.PGSQL.54321", "@/tmp", "/run/user/54321/app"]
 )
 def test_an_ordinary_socket_gets_no_warning(entry):
-    found = socket_warnings([entry], "/home/someone")
+    found = find_socket_warnings([entry], "/home/someone")
     assert (found.grave, found.plain) == ([], [])
 
 
@@ -99,7 +99,7 @@ def test_the_environment_says_where_else_they_are(world, monkeypatch):
 @pytest.mark.parametrize(("user", "is_grave"), [(0, True), (1000, False)])
 def test_the_system_bus_is_grave_only_for_root(monkeypatch, user, is_grave):
     monkeypatch.setattr(os, "geteuid", lambda: user)
-    assert bool(socket_warnings(["/run/dbus/system_bus_socket"], "/home/someone").grave) is is_grave
+    assert bool(find_socket_warnings(["/run/dbus/system_bus_socket"], "/home/someone").grave) is is_grave
 
 
 def test_an_approval_adds_them_and_takes_them_away(world, monkeypatch):

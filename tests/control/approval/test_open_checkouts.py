@@ -2,8 +2,8 @@
 
 import pytest
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.warnings import width_warnings
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.warnings import find_wide_grant_warnings
 
 
 @pytest.mark.parametrize(
@@ -21,5 +21,9 @@ def test_a_checkout_that_an_agent_may_write_to(world, model, work, write, named)
         (world.work / folder).mkdir(parents=True)
     agent = {"model": "scripted:any"} if work == "prompt" else {}
     world.apply(job={work: "true", "permissions": {"write": [write]}, **agent})
-    warnings = [each for each in width_warnings(offers(world.session, ["job"], Terms())[0]) if "`repository:`" in each]
+    warnings = [
+        each
+        for each in find_wide_grant_warnings(make_offers(world.session, ["job"], GrantTerms())[0])
+        if "`repository:`" in each
+    ]
     assert [each.partition(",")[0] for each in warnings] == ([f"It may write to {world.work / named}"] if named else [])

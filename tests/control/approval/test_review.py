@@ -1,14 +1,14 @@
 import pytest
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
-from remit.model.advice import commands_of
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
+from remit.model.advice import list_commands
 from remit.model.grants.grant import Rights
 
 
 def reviewed(world, **keys):
     world.apply(job=keys)
-    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def test_it_gives_times_policies_and_rights(world):
@@ -128,7 +128,7 @@ def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_run
     world.apply(caller={"shell": shell}, writer={"shell": "true", "permissions": {"write": [write]}})
 
     def warnings(*names):
-        return [each.warnings for each in reviews(world.session, offers(world.session, names, Terms()))]
+        return [each.warnings for each in build_reviews(world.session, make_offers(world.session, names, GrantTerms()))]
 
     assert warnings("caller") == [[]], "a draft can write nothing"
     expected = [
@@ -164,4 +164,4 @@ def test_a_pipeline_has_its_shell_named_or_else_a_warning(world, monkeypatch, ke
 def test_the_warning_that_no_worker_would_take_it_keeps_its_next_step(world):
     [warning] = reviewed(world, shell="date", runs_on="gpu").warnings
     assert warning.startswith("Its runs would wait.")
-    assert commands_of(warning)
+    assert list_commands(warning)

@@ -10,7 +10,7 @@ from remit.model.errors import BadInput, Forbidden, Refused
 
 
 def names(world):
-    return inspect.task_names(world.session)
+    return inspect.list_task_names(world.session)
 
 
 def changes(plan):
@@ -70,8 +70,8 @@ def test_prune_takes_only_what_came_from_there(world, cli, write):
     hidden = write("ops/.private/a.yaml", hidden={})
     write("ops-two/a.yaml", neighbour={})
     cli("apply ops-two/../ops ops-two ops/.private/a.yaml")
-    propose.add(world.session, "added", {"shell": "true"})
-    propose.duplicate(world.session, "removed", "copy", None)
+    propose.add_task(world.session, "added", {"shell": "true"})
+    propose.duplicate_task(world.session, "removed", "copy", None)
     write("ops/a.yaml", kept={})
     write("ops/b.yaml", moved={})
     shutil.rmtree(gone.parent)
@@ -108,13 +108,13 @@ def test_pruning_needs_a_yes_the_scope_and_the_plan_that_was_shown(world, cli, w
     manifest = write("a.yaml", new={})
     with pytest.raises(Refused, match="--yes"):
         cli("apply a.yaml --prune")
-    reading = propose.read(world.session, [manifest])
-    agreed = propose.plan(world.session, reading, prune=True).pruned
+    reading = propose.load_manifests(world.session, [manifest])
+    agreed = propose.plan_apply(world.session, reading, prune=True).pruned
     writer = replace(world.session, actor=Actor("writer", "owner", frozenset({Scope.WRITE})))
     with pytest.raises(Forbidden, match=r"schedule\.cancel"):
-        propose.apply_read(writer, reading, prune=agreed)
+        propose.apply_manifests(writer, reading, prune=agreed)
     with pytest.raises(Refused, match="have changed"):
-        propose.apply_read(world.session, reading, prune=agreed[:1])
+        propose.apply_manifests(world.session, reading, prune=agreed[:1])
     assert names(world) == ["one", "two"]
 
 

@@ -32,7 +32,7 @@ def test_an_edit_shows_until_it_is_applied(cli, write, manifest):
 
 
 def test_an_edit_elsewhere(world, cli, write, manifest):
-    propose.revise(world.session, "job", {"shell": "date"}, 1)
+    propose.revise_task(world.session, "job", {"shell": "date"}, 1)
     assert drifts(cli) == {"job": "task-edited"}
     assert "would undo the edit" in cli("apply a.yaml --dry-run")
     write("a.yaml", job={"shell": "id"}, other={})

@@ -4,7 +4,7 @@ import hmac
 import json
 from itertools import count
 
-from remit.control.webhooks import secrets
+from remit.control.webhooks import webhook_secrets
 
 REPOSITORY = {"id": 1, "full_name": "acme/shop"}
 FORK = {"id": 2, "full_name": "stranger/shop"}
@@ -14,7 +14,7 @@ BOT = {"login": "dependabot[bot]", "type": "Bot"}
 
 class Sender:
     def __init__(self, http, name="job", session=None):
-        hook = secrets.rotate(session or http.world.session, name)
+        hook = webhook_secrets.rotate(session or http.world.session, name)
         self.client, self.secret, self.path = http.anonymous(), hook.secret, f"/api/v1/hooks/{hook.task.id}"
         self._deliveries = count(1)
 

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from remit.model.errors import BadInput
-from remit.model.github.filters import EVENTS, GitHub
+from remit.model.github.filters import EVENTS, GitHubTrigger
 from remit.model.github.payloads import CHECKS, read_event
 from remit.model.github.summary import summarise_payload
 from remit.model.loose_json import LooseJson
@@ -21,7 +21,7 @@ def verdict(event, **filters):
     return (
         found
         if isinstance(found, str)
-        else GitHub(**{"events": EVENTS} | filters).explain_mismatch(found) or found.event
+        else GitHubTrigger(**{"events": EVENTS} | filters).explain_mismatch(found) or found.event
     )
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
-from remit.control.runs import start_cancel
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
+from remit.control.runs import run_actions
 from remit.control.tasks import propose
 from remit.model.errors import BadInput
 
@@ -18,7 +18,7 @@ def defined(world, **keys):
 
 def reviewed(world, **keys):
     world.apply(job=keys)
-    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def test_the_spellings_that_people_type(world):
@@ -61,7 +61,7 @@ def test_a_definition_applies_back_unchanged_and_queues(world):
     github = {"events": ["push", "pr.opened"], "branches": ["refs/heads/main"], "senders": "@Octocat", "forks": True}
     definition = defined(world, webhook=True, github=github, grace="1d", concurrency=2)
     assert (definition["overlap"], definition["github"]["senders"]) == ("queue", ["octocat"])
-    assert propose.revise(world.session, "job", definition, 1).task.revision.number == 1
+    assert propose.revise_task(world.session, "job", definition, 1).task.revision.number == 1
     plain = defined(world, webhook=False)
     assert (plain["overlap"], plain.keys() & {"webhook", "github"}) == ("skip", set())
 
@@ -77,7 +77,7 @@ def test_a_key_by_hand_cannot_pass_for_an_events(world):
     world.approved(webhook=True)
     for key in ("webhook:1", "github:1"):
         with pytest.raises(BadInput, match="starts with none of"):
-            start_cancel.fire(world.session, "job", key=key)
+            run_actions.start(world.session, "job", key=key)
 
 
 def test_review_shows_the_filters(world):

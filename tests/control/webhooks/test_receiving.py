@@ -13,12 +13,12 @@ from remit.channels import webhook
 from remit.channels.port import Message
 from remit.control import documents, halt, lifecycle
 from remit.control.accounts import people
-from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.authenticate import authenticate
 from remit.control.queries import inspect
-from remit.control.queries.why import why
+from remit.control.queries.why import explain_task
 from remit.control.tasks import propose
-from remit.control.webhooks import secrets
+from remit.control.webhooks import webhook_secrets
 from remit.model.errors import Forbidden, NotFound, Refused
 from remit.model.github.payloads import CHECKS
 from tests.control.webhooks.sending import BOT, REPOSITORY, Sender, bodies, check, issue, listening, pulls_into, push
@@ -60,7 +60,7 @@ def test_strangers_all_get_the_same_answer_and_cost_nothing(http, world, monkeyp
     world.enable_all(job={"webhook": True}, bare={"webhook": True}, gone={"webhook": True}, hub={"github": "push"})
     old, sender, gone, hub = Sender(http), Sender(http), Sender(http, "gone"), Sender(http, "hub")
     lifecycle.delete(world.session, "gone")
-    copy = propose.duplicate(world.session, "job", "copy", None)
+    copy = propose.duplicate_task(world.session, "job", "copy", None)
     charged = []
     monkeypatch.setattr(http.service, "charge", lambda *what: charged.append(what))
     post, bearer = sender.client.post, {"Authorization": f"Bearer {sender.secret}"}
@@ -85,22 +85,25 @@ def test_strangers_all_get_the_same_answer_and_cost_nothing(http, world, monkeyp
 
 def test_the_secret_is_shown_once_and_kept_sealed(http, world):
     world.enable_all(job={"webhook": True}, plain={})
-    assert "no secret" in " ".join(why(world.session, "job").next)
+    assert "no secret" in " ".join(explain_task(world.session, "job").next)
     reader = authenticate(world.store, world.home, http.token("schedule.read", "schedule.write"))
     for error, session, name in ((Forbidden, reader, "job"), (NotFound, member(world), "job")):
         with pytest.raises(error):
-            secrets.rotate(session, name)
+            webhook_secrets.rotate(session, name)
     with pytest.raises(Refused, match="takes no events"):
-        secrets.rotate(world.session, "plain")
+        webhook_secrets.rotate(world.session, "plain")
     sender = Sender(http)
-    assert secrets.rotate(world.session, "job", only_first=True).secret is None
-    described = documents.webhook(secrets.describe(reader, "job"))
+    assert webhook_secrets.rotate(world.session, "job", only_first=True).secret is None
+    described = documents.webhook(webhook_secrets.describe(reader, "job"))
     assert (described["secret"], described["set_by"], described["url"].endswith(sender.path)) == (None, "tester", True)
     assert not any(sender.secret.encode() in each.read_bytes() for each in world.home.root.glob("remit.db*"))
     vault.key_file(world.home).unlink()
-    assert (sender.post().status_code, secrets.describe(reader, "job").is_readable) == (401, False)
+    assert (sender.post().status_code, webhook_secrets.describe(reader, "job").is_readable) == (401, False)
     assert Sender(http).post().status_code == 202
-    assert [each.action for each in inspect.audit(world.session, "job", 2)] == ["webhook-rotated", "webhook-made"]
+    assert [each.action for each in inspect.list_changes(world.session, "job", 2)] == [
+        "webhook-rotated",
+        "webhook-made",
+    ]
 
 
 def test_a_secret_that_is_rotated_during_a_body_is_too_old(http, world):
@@ -108,7 +111,7 @@ def test_a_secret_that_is_rotated_during_a_body_is_too_old(http, world):
 
     def body():
         yield b"{"
-        secrets.rotate(world.session, "job")
+        webhook_secrets.rotate(world.session, "job")
         yield b"}"
 
     assert (sender.post(body()).status_code, world.runs()) == (401, [])
@@ -139,8 +142,8 @@ def test_each_state_gets_an_honest_answer(http, world):
 
 def test_a_disabled_owners_event_is_denied(http, world):
     second = member(world)
-    propose.add(second, "job", {"shell": "true", "webhook": True})
-    approve(second, offers(second, ["job"], Terms()), enable=True)
+    propose.add_task(second, "job", {"shell": "true", "webhook": True})
+    approve(second, make_offers(second, ["job"], GrantTerms()), enable=True)
     sender = Sender(http, session=second)
     people.disable(world.session, "second")
     assert [sender.post().json()[key] for key in ("status", "reason")] == ["denied", "owner-disabled"]
@@ -155,7 +158,7 @@ def test_github_in_both_content_types(http, world):
     world.tick()
     told = [(run["trigger"], run["origin"], run["summary"]) for run in world.runs()]
     assert told == [("github", "Octocat (issue.opened acme/shop#12)", text)] * 2
-    assert "a GitHub event from Octocat" in why(world.session, "job").last[0]
+    assert "a GitHub event from Octocat" in explain_task(world.session, "job").last[0]
 
 
 def test_what_is_filtered_out_or_misshapen_is_not_stored(http, world):

@@ -54,9 +54,9 @@ def test_a_queued_event_across_downtime_an_edit_and_a_lost_file(http, world):
     assert world.outcomes() == ["scheduler-down", "internal-error", "superseded"]
     missed, lost, _ = world.runs()
     assert f"--event {missed['id'][:8]}" in missed["message"]
-    assert receive.body_of(world.session, "job", missed["id"]) == b"late"
+    assert receive.read_event_body(world.session, "job", missed["id"]) == b"late"
     with pytest.raises(NotFound, match="not kept"):
-        receive.body_of(world.session, "job", lost["id"])
+        receive.read_event_body(world.session, "job", lost["id"])
 
 
 def test_approval_waits_and_quotes_the_event(http, world):

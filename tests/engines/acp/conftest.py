@@ -43,7 +43,7 @@ class Scripted:
 
 
 def entries(world, run):
-    return list(inspect.transcript(world.session, inspect.receipt(world.session, run["id"]).run).read())
+    return list(inspect.open_transcript(world.session, inspect.get_receipt(world.session, run["id"]).run).read())
 
 
 @pytest.fixture

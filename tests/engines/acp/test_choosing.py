@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from remit.agents.choice import presets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.agents.choice import load_presets
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.control.tasks import propose
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
@@ -16,7 +16,7 @@ from tests.support.served import member
 
 
 def review(session, **terms):
-    return next(reviews(session, offers(session, ["job"], Terms(**terms))))
+    return next(build_reviews(session, make_offers(session, ["job"], GrantTerms(**terms))))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_program_in_the_accounts_own_folders_is_for_admins_only(agent, world):
     agent.configure(command=["~/agent"])
     assert agent.ran()["status"] == "succeeded"
     second = member(world)
-    propose.add(second, "job", agent.task())
+    propose.add_task(second, "job", agent.task())
     seen = review(second)
     assert "an admin must install" in "".join(seen.warnings)
     assert str(program) not in seen.offer.authority.toolchains
@@ -93,6 +93,6 @@ def test_the_presets_and_the_manual_name_the_versions_that_are_tested():
     pinned = json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"]
     del pinned["@anthropic-ai/sandbox-runtime"]  # no agent
     commands = {f"npm install --global {name}@{version}" for name, version in pinned.items()}
-    assert {preset.install for preset in presets().values()} == commands
+    assert {preset.install for preset in load_presets().values()} == commands
     manual = (Path(__file__).parents[3] / "docs" / "coding-agents.md").read_text()
     assert all(command.split()[-1] in manual for command in commands)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from tests.engines.acp.conftest import KEY, entries
 from tests.support.cli import processes_of, wait_for
 
@@ -37,7 +37,7 @@ def test_its_services_are_its_own_and_a_cancel_leaves_nothing(confined, agent):
         for url in services:
             with pytest.raises(ConnectionRefusedError):
                 socket.create_connection(("127.0.0.1", urlsplit(url).port))
-        start_cancel.cancel(world.session, "job")
+        run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
         assert not processes_of(run.id)
     [receipt] = world.runs()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.engines.acp import watchdog
 from remit.engines.acp.jsonrpc import ProtocolError
 from remit.model.outcome import AttemptEnded, Reason
@@ -71,7 +71,7 @@ def test_a_flood_takes_little_memory_and_can_be_cancelled(agent, world):
         wait_for((world.work / "flooded").exists)
         [runner] = [child for child in psutil.Process().children() if "remit.runner" in child.cmdline()]
         assert runner.memory_info().rss < 150_000_000
-        start_cancel.cancel(world.session, "job")
+        run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
     assert "were not kept" in world.runs()[0]["warnings"][0]
 

@@ -12,7 +12,7 @@ import httpx2
 import psutil
 import pytest
 
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.engines.acp import watchdog
 from tests.engines.acp.conftest import KEY, entries
 from tests.engines.acp.real import AGENTS, INSTALLED, Real, script
@@ -181,7 +181,7 @@ def test_a_cancel_leaves_nothing_alive(scene):
                 listening |= {each.laddr for each in process.net_connections() if each.status == "LISTEN"}
         answers = [httpx2.get(f"http://{host}:{port}/session", trust_env=False).status_code for host, port in listening]
         assert answers == ([401] if scene.agent.name == "opencode" else [])
-        start_cancel.cancel(world.session, "job")
+        run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
         assert [each for each in started if each.is_running()] == []
     assert world.runs()[0]["refusals"] == []

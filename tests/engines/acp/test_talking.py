@@ -12,7 +12,7 @@ import psutil
 import pytest
 from acp import schema
 
-from remit.control.runs import decide, start_cancel
+from remit.control.runs import decide, run_actions
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.system_prompt import REMINDER
@@ -154,7 +154,7 @@ def test_an_answer_is_not_taken_for_a_cancel_and_a_cancel_ends_the_wait(confined
         assert {each.status() for each in processes_of(run.id)} == {psutil.STATUS_STOPPED}
         decide.answer(world.session, "job", "The blue one.")
         wait_for(lambda: "Sure?" in "".join(world.messages()))
-        start_cancel.cancel(world.session, "job")
+        run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
         assert not processes_of(run.id)
     assert [each.text for each in entries(world, world.runs()[0]) if each.kind == "message"] == ["The blue one."]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.control.runs.undo import undo
+from remit.control.runs.undo import undo_run
 from tests.sandbox.world import SANDBOXES, with_srt
 from tests.support.model_server import call, finish
 
@@ -92,7 +92,7 @@ def test_a_granted_file_that_is_missing_can_be_made_and_undone(confined, model, 
     absent, _, _, seen = model.requests[-1].results
     assert (run["status"], run["refusals"], "No such file" in absent, seen) == ("succeeded", [], True, "two")
     assert run["changes"] == [{"kind": "added", "path": str(confined.work / name)}]
-    undo(confined.session, run["id"])
+    undo_run(confined.session, run["id"])
     assert not (confined.work / name).exists()
 
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.model.definition import Budget
 from remit.model.outcome import Outcome, Reason, Usage
 from remit.model.request import Price
-from remit.model.retries import retried
+from remit.model.rules.retries import schedule_retry
 from tests.support.model_server import call, finish, reply
 
 SONNET = {"api": "anthropic", "provider": "anthropic", "model": "claude-sonnet-5-5"}
@@ -42,7 +42,7 @@ def test_a_retry_has_the_same_limit(world, cost, is_retried):
     world.fire()
     [claim] = world.claim()
     outcome = Outcome(Reason.AGENT_FAILED, usage=Usage(3_000_000, 10, cost))
-    assert bool(retried(claim.run, task.definition, outcome, world.now)) is is_retried
+    assert bool(schedule_retry(claim.run, task.definition, outcome, world.now)) is is_retried
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_a_retry_has_the_same_limit(world, cost, is_retried):
 )
 def test_review_names_the_limit_and_the_digested_text_is_the_same_for_any_price(world, keys, limit):
     world.apply(job={"prompt": "Look.", **keys})
-    [offer] = offers(world.session, ["job"], Terms())
-    [review] = reviews(world.session, [offer])
+    [offer] = make_offers(world.session, ["job"], GrantTerms())
+    [review] = build_reviews(world.session, [offer])
     assert review.policies["budget"].startswith(limit)
     stored = json.loads(offer.task.revision.text)["budget"]
     assert stored == {"run": 1.0, "day": 10.0, "tokens": 2_000_000} | keys.get("budget", {})

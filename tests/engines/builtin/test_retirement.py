@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from pydantic_ai.providers import _model_deprecations as deprecations
 
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.engines.builtin.model_client import ProviderClient
 from remit.engines.builtin.providers import build_model
 from remit.engines.prices import costs_money
@@ -16,7 +16,7 @@ from remit.engines.retirement import describe_retirement_at
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.request import Endpoint
 from remit.operations.doctor.findings import Installation, Verdict
-from remit.operations.doctor.models import models
+from remit.operations.doctor.models import check_models
 from tests.support.outages import unreachable
 
 ROOT = Path(__file__).parents[3]
@@ -91,9 +91,9 @@ def test_review_and_doctor_warn(world):
             theirs={"prompt": "Look.", "model": "anthropic/claude-sonnet-4-5", **openclaw},
             new={"prompt": "Look.", "model": EXAMPLE_MODEL},
         )
-        reviewed = reviews(world.session, offers(world.session, ["old", "theirs", "new"], Terms()))
+        reviewed = build_reviews(world.session, make_offers(world.session, ["old", "theirs", "new"], GrantTerms()))
         warned = ["It recommends claude-sonnet-5-5." in "".join(each.warnings) for each in reviewed]
-        found = list(models(Installation(world.home, world.session.config, world.session)))
+        found = list(check_models(Installation(world.home, world.session.config, world.session)))
     assert warned == [True, True, False]
     assert [(each.status, each.message.partition(": Anthropic")[0]) for each in found if "retired" in each.message] == [
         (Verdict.WARNING, f"{old} (the default)"),

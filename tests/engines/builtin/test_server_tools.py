@@ -13,7 +13,7 @@ import pytest
 
 from remit.control import lifecycle, secrets
 from remit.control.approval import server_tools
-from remit.control.approval.approve import Terms, offers
+from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.session import Session
 from remit.engines.mcp_client.connection import ServerDown, connect_servers
 from remit.model.errors import BadInput, Refused
@@ -43,7 +43,7 @@ def configure(world, model, **keys):
 
 def offered(world, *tools):
     world.apply(job=TASK | {"permissions": {"tools": tools}})
-    return offers(world.session, ["job"], Terms())[0].authority
+    return make_offers(world.session, ["job"], GrantTerms())[0].authority
 
 
 def grant(world, agent, *tools):
@@ -212,8 +212,8 @@ def test_a_command_that_was_not_approved_is_never_started(world, agent, http):
 
 def test_review_says_what_is_granted_and_a_near_name_is_offered(world, http):
     authority = offered(world, "notes.count", "notes.fail")
-    assert server_tools.describe(authority) == ["notes.count: Count up.", "notes.fail: (no description)"]
-    [warning] = server_tools.warnings(authority)
+    assert server_tools.describe_tools(authority) == ["notes.count: Count up.", "notes.fail: (no description)"]
+    [warning] = server_tools.find_warnings(authority)
     assert http.url in warning and "outside the sandbox" in warning
     with pytest.raises(BadInput, match=r"no tool 'cuont'\. Did you mean 'count'\?"):
         offered(world, "notes.cuont")

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from remit.control import secrets
-from remit.control.runs import start_cancel
-from remit.operations.doctor.openclaw import look_at_gateway
+from remit.control.runs import run_actions
+from remit.operations.doctor.openclaw import check_gateway
 from tests.engines.openclaw.gateway import connect
 from tests.engines.openclaw.installed import TOKEN, real_gateway
 from tests.support.model_server import Hang, HttpError, ModelServer, call, reply
@@ -57,7 +57,7 @@ def wait_until(condition):
 
 def check_turns(world, model, home):
     config = json.loads((home / ".openclaw/openclaw.json").read_text())["agents"]
-    assert look_at_gateway(world.session, "owner").fix is None
+    assert check_gateway(world.session, "owner").fix is None
     model.play(call("exec", command="echo hello"), reply("Only in the first.", finish(summary=f"It is {TOKEN}.")))
     run = ran(world, "succeeded", model="scripted/other")
     assert (run["summary"], run["usage"]["input_tokens"]) == ("It is [secret hidden].", 200)
@@ -86,7 +86,7 @@ def check_stopping(world, model, home):
     with world.serving():
         fired = world.fire()
         wait_until((home / "began").exists)
-        start_cancel.cancel(world.session, fired.id)
+        run_actions.cancel(world.session, fired.id)
         wait_until(lambda: world.receipt(fired.id)["reason"])
     time.sleep(6)
     assert (world.receipt(fired.id)["status"], len(model.requests)) == ("cancelled", 1)
@@ -113,8 +113,8 @@ def check(folder, root):
         with real_gateway(folder, root / "home-off", model.url(), endpoint=False) as url:
             connect(other, url)
             assert "switched off" in ran(other, "model")["message"]
-            assert "switched off" in look_at_gateway(other.session, "owner").message
-    assert "could not be reached" in look_at_gateway(other.session, "owner").message
+            assert "switched off" in check_gateway(other.session, "owner").message
+    assert "could not be reached" in check_gateway(other.session, "owner").message
     print(f"All is well with {PACKAGE}.")
 
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from remit.config import OpenClaw
+from remit.config import OpenClawSection
 from remit.control import secrets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Rights
 
@@ -49,7 +49,7 @@ def test_a_model_is_never_taken_from_another_agent(world):
 def test_review(world):
     world.configure('[openclaw]\nurl = "http://gateway.example:18789"\ntoken_secret = "CLAW"')
     world.apply(job=TURN)
-    [review] = reviews(world.session, offers(world.session, ["job"], Terms()))
+    [review] = build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))
     assert review.policies["gateway"] == "http://gateway.example:18789, with your secret CLAW as its token"
     assert review.policies["budget"].startswith("none") and "tools" not in review.allowed
     assert all(words in " ".join(review.warnings) for words in ("UNCONFINED", "unencrypted", "remit secret set CLAW"))
@@ -57,8 +57,8 @@ def test_review(world):
 
 
 def test_addresses_as_people_write_them():
-    assert OpenClaw(url=" WS://localhost:1/ ").url == "http://localhost:1"
-    assert OpenClaw(url="wss://claw.example/at/v1/responses").url == "https://claw.example/at"
+    assert OpenClawSection(url=" WS://localhost:1/ ").url == "http://localhost:1"
+    assert OpenClawSection(url="wss://claw.example/at/v1/responses").url == "https://claw.example/at"
     for bad in ("localhost:1", "http://me:word@claw.example", "http://claw.example/#token=abc"):
         with pytest.raises(ValueError, match="must be an address"):
-            OpenClaw(url=bad)
+            OpenClawSection(url=bad)

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 import pytest
 
 from remit.control import secrets
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from remit.engines.openclaw import attempt, exchange, run_openclaw
 from remit.engines.openclaw.errors import OpenClawError
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Reason, Status
 from remit.model.request import Request
-from remit.operations.doctor.examine import agents, models
+from remit.operations.doctor.examine import check_agents, models
 from remit.operations.doctor.findings import Installation
 from remit.sandbox.processes.stop_signal import StopSignal
 from tests.engines.openclaw.gateway import Turn, finishes
@@ -138,10 +138,10 @@ def test_stopping(take, gateway, monkeypatch):
 
 def test_doctor(world, gateway):
     world.approved(**TURN)
-    installation = Installation(world.home, loaded=world.session.config, opened=world.session)
-    assert [each.fix for each in (*models.models(installation), *agents(installation))] == [None, None]
+    installation = Installation(world.home, loaded_config=world.session.config, opened_session=world.session)
+    assert [each.fix for each in (*models.check_models(installation), *check_agents(installation))] == [None, None]
     gateway.is_on = False
-    [finding] = agents(installation)
+    [finding] = check_agents(installation)
     assert "responses.enabled true" in finding.fix and not gateway.requests
 
 
@@ -152,9 +152,9 @@ def test_a_turn_goes_only_to_the_gateway_that_was_approved(world, gateway):
     run = world.run()
     assert (run["reason"], world.state()[0], gateway.requests) == ("tool-unavailable", "needs_attention", [])
     assert "remit approve job && remit resume job" in run["message"]
-    [finding] = agents(Installation(world.home, loaded=world.session.config, opened=world.session))
+    [finding] = check_agents(Installation(world.home, loaded_config=world.session.config, opened_session=world.session))
     assert "remit approve" in finding.fix
-    [review] = reviews(world.session, offers(world.session, ["job"], Terms()))
+    [review] = build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))
     assert f"It was {gateway.url} with" in " ".join(review.warnings)
     approved = world.approve().grant.authority
     assert approved.allows_gateway(endpoint := world.session.config.openclaw.endpoint())

@@ -84,7 +84,7 @@ def test_the_refusal_says_where_and_never_what(world):
     with pytest.raises(BadInput, match=r"remit.yaml:3: .*remit secret set DB_PASSWORD") as second:
         world.apply_text("defaults:\n  env:\n    DB_PASSWORD: hunter22\ntasks:\n  job: {shell: date}\n")
     with pytest.raises(BadInput, match="remit secret set") as third:
-        propose.add(world.session, "job", {"shell": "date", "permissions": {"secrets": [token]}})
+        propose.add_task(world.session, "job", {"shell": "date", "permissions": {"secrets": [token]}})
     said = "".join(each.value.message for each in (first, second, third))
     assert token not in said
     assert "hunter22" not in said

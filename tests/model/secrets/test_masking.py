@@ -92,8 +92,8 @@ def test_every_text_in_an_outcome_is_masked():
     def outcome(text):
         return Outcome(Reason.PERMISSION, text, text, 1, refusals=(Refusal("host", text),), warnings=(Novel((text,)),))
 
-    assert mask.outcome(outcome(TOKEN)) == outcome(MASK)
-    assert mask.outcome(outcome(TOKEN)).reason is Reason.PERMISSION
+    assert mask.apply_to_outcome(outcome(TOKEN)) == outcome(MASK)
+    assert mask.apply_to_outcome(outcome(TOKEN)).reason is Reason.PERMISSION
 
 
 def test_masking_twice_changes_nothing():

@@ -17,12 +17,12 @@ from remit.control import deliveries, halt, lifecycle, secrets
 from remit.control.accounts import people, tokens
 from remit.control.authenticate import authenticate
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.model.access.actor import Actor, Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
 from remit.model.outcome import Reason
-from remit.model.watch_history import WatchHistory
+from remit.model.rules.watch_history import WatchHistory
 from remit.operations.backups.create import back_up
 from remit.operations.backups.restore import restore
 from remit.store import Store
@@ -73,7 +73,7 @@ def test_a_home_comes_back_whole_and_what_it_replaces_is_kept(world, file):
     before = contents(world)
 
     made = back_up(world.session, file)
-    assert (stat.S_IMODE(file.stat().st_mode), made.has_keys, made.packed.left_out) == (0o600, True, 1)
+    assert (stat.S_IMODE(file.stat().st_mode), made.has_keys, made.summary.left_out) == (0o600, True, 1)
     with tarfile.open(file) as archive:
         tops = {name.split("/")[0] for name in archive.getnames()}
     assert tops == {"remit-backup.json", "remit.db", "config.toml", "keys.sealed", "runs", "notes"}
@@ -89,7 +89,7 @@ def test_a_home_comes_back_whole_and_what_it_replaces_is_kept(world, file):
             "TOKEN": "a-long-enough-value"
         }
     assert {"remit.db", later} <= {path.name for path in done.kept.rglob("*")}
-    assert inspect.audit(world.session, None, 1)[0].action == "restored"
+    assert inspect.list_changes(world.session, None, 1)[0].action == "restored"
 
 
 def test_a_grants_watch_history_comes_back(world, file):
@@ -143,7 +143,7 @@ def test_a_restored_store_replays_nothing(world, file):
     back_up(world.session, file)
     world.advance(minutes=5)
 
-    done = put_back(world, file).resettled
+    done = put_back(world, file).reconciliation
     assert (done.slots, done.runs, done.deliveries) == (6, 4, 1)
     assert not any(vars(world.tick()).values())
     assert [(run["status"], run["missed_count"]) for run in world.runs()] == [("ambiguous", 5)]
@@ -151,10 +151,10 @@ def test_a_restored_store_replays_nothing(world, file):
         "ambiguous"
     }
     assert (world.runs("cure"), world.state("once")[0]) == ([], "completed")
-    assert [each.status for each in deliveries.listed(world.session, 9)] == ["dead"]
+    assert [each.status for each in deliveries.list_deliveries(world.session, 9)] == ["dead"]
     assert world.notices() == ["undelivered"]
     with pytest.raises(Refused, match="no missed slot"):
-        start_cancel.fire(world.session, "job", missed=True)
+        run_actions.start(world.session, "job", missed=True)
     assert world.minute().succeeded == 1
 
 
@@ -170,7 +170,7 @@ def test_what_was_revoked_since_stays_revoked_if_the_old_store_can_say(world, fi
     if is_lost:
         world.home.database.write_bytes(b"rubbish" * 1000)
 
-    assert put_back(world, file).resettled.knows_revocations is not is_lost
+    assert put_back(world, file).reconciliation.knows_revocations is not is_lost
     assert authenticate(world.store, world.home, sound)
     assert (world.state()[0], world.state("other")[0]) == ("enabled" if is_lost else "draft", "enabled")
     if not is_lost:
@@ -185,21 +185,21 @@ def test_a_person_who_was_disabled_since_stays_so(world, file):
     back_up(owner, file)
     people.disable(owner, "anna")
     put_back(world, file)
-    assert [bool(each.disabled_at) for each in people.listed(world.session)] == [False, True]
+    assert [bool(each.disabled_at) for each in people.list_people(world.session)] == [False, True]
     assert (world.state(), world.task()["next_run_at"]) == (("needs_attention", "owner-disabled"), None)
 
 
 def test_a_halt_that_was_set_since_stays(world, file):
     back_up(world.session, file)
     begun, _ = halt.halt(world.session, "a leak")
-    assert put_back(world, file).halt == halt.current(world.session) == begun
+    assert put_back(world, file).halt == halt.get_current(world.session) == begun
 
 
 def test_links_and_foreign_entries_are_named_before_the_question(world, file):
     world.approved()
     by_hand(world)
     back_up(world.session, file)
-    assert put_back(world, file).offer.warnings == ()
+    assert put_back(world, file).preview.warnings == ()
     (world.home.root / "runs").rename(elsewhere := world.root / "big-disk")
     (world.home.root / "runs").symlink_to(elsewhere)
     (elsewhere / "stays").touch()
@@ -341,8 +341,8 @@ def test_a_store_is_copied_before_a_migration_and_the_copy_can_be_restored(world
         assert connection.execute("SELECT * FROM alembic_version").fetchall() == [("0001",)]
     world.approved()
     made = by_hand(world)
-    assert not put_back(world, copy).offer.is_whole
-    assert (inspect.task_names(world.session), folders(world)) == (["check", "later", "repair"], set())
+    assert not put_back(world, copy).preview.is_whole
+    assert (inspect.list_task_names(world.session), folders(world)) == (["check", "later", "repair"], set())
     assert [path.name for path in world.home.root.glob("replaced/*/runs/*/*")] == [made]
 
 

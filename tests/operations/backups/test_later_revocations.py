@@ -10,11 +10,11 @@ import pytest
 from remit.control import halt, lifecycle, secrets
 from remit.control.accounts import people
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
-from remit.control.webhooks import secrets as hooks
+from remit.control.runs import run_actions
+from remit.control.webhooks import webhook_secrets
 from remit.model.access.permissions import Permissions
 from remit.model.grants.grant import Rights
-from remit.model.grants.narrowing import common_permissions
+from remit.model.grants.narrowing import intersect_permissions
 from remit.operations.backups.create import back_up
 from remit.operations.backups.restore import restore
 from tests.operations.backups.test_backups import (
@@ -53,14 +53,14 @@ def test_pauses_deletions_and_narrowings_stay(world, backup):
 
     for _ in range(2):  # the second time, from what the first left
         done = put_back(world, backup)
-        assert done.halt is None and "deleted" not in inspect.task_names(world.session)
+        assert done.halt is None and "deleted" not in inspect.list_task_names(world.session)
         assert world.state("paused") == ("paused", "requested")
         assert [world.state(name)[0] for name in ("guarded", "drafted", "mended")] == ["draft"] * 3
         assert [hosts(world, name) for name in ("denied", "edited")] == [["a.example"]] * 2
         assert hosts(world, "widened") == hosts(world, "kept") == ["a.example", "b.example"]
         assert world.task("expiring")["grant"]["expires_at"]
-        assert inspect.task(world.session, "mended").task.definition.work.command == "true"
-    carried = done.resettled.carried_over
+        assert inspect.get_task(world.session, "mended").task.definition.work.command == "true"
+    carried = done.reconciliation.carried_over
     assert (carried.paused, carried.deleted) == (["paused"], ["deleted"])
     assert carried.narrowed == ["denied", "edited", "expiring"]
     world.apply(denied=CONFINED | {"shell": "echo again"})
@@ -89,7 +89,7 @@ def test_a_new_key_does_not_go_to_the_old_provider_and_what_was_made_since_is_na
     world.approve()
     world.approved("newer")
     secrets.put(world.session, "NEW_KEY", "for-the-new-address")
-    carried = put_back(world, backup).resettled.carried_over
+    carried = put_back(world, backup).reconciliation.carried_over
     assert (carried.changed, carried.gone) == (["job"], ["task newer", "secret NEW_KEY"])
     assert world.state() == ("draft", "changed")
 
@@ -100,7 +100,7 @@ def test_a_task_stays_deleted_when_the_old_store_has_forgotten_it(world, backup)
     lifecycle.delete(world.session, "job")
     days_pass(world, 40)
     assert world.execute("SELECT id FROM tasks") == []
-    assert (put_back(world, backup).halt, inspect.task_names(world.session)) == (None, [])
+    assert (put_back(world, backup).halt, inspect.list_task_names(world.session)) == (None, [])
 
 
 def test_people_secrets_caps_and_keys_stay_as_they_were_left(world, backup):
@@ -109,24 +109,24 @@ def test_people_secrets_caps_and_keys_stay_as_they_were_left(world, backup):
     world.enable_all(job={"webhook": True}, capped={"daily_cap": 1})
     for name in ("KEPT", "DELETED", "REPLACED"):
         secrets.put(world.session, name, "the-first-value")
-    hooks.rotate(world.session, "job")
+    webhook_secrets.rotate(world.session, "job")
     back_up(world.session, backup)
     people.change(world.session, "anna", admin=False)
     people.change(world.session, "ben", deny=Rights(network=("b.example",)))
     secrets.delete(world.session, "DELETED")
     secrets.put(world.session, "REPLACED", "the-second-value")
-    rotated = hooks.rotate(world.session, "job").secret
-    start_cancel.fire(world.session, "job", key="order-7")
+    rotated = webhook_secrets.rotate(world.session, "job").secret
+    run_actions.start(world.session, "job", key="order-7")
     world.fire("capped")
     assert world.tick().succeeded == 2
 
     put_back(world, backup)
-    _, anna, ben = people.listed(world.session)
+    _, anna, ben = people.list_people(world.session)
     assert (anna.is_admin, ben.bounds.network) == (False, ("a.example",))
-    held = [each.secret.name for each in secrets.listed(world.session)]
+    held = [each.secret.name for each in secrets.list_secrets(world.session)]
     assert secrets.reveal(world.session, held) == {"KEPT": "the-first-value", "REPLACED": "the-second-value"}
-    assert hooks.opened(world.home, hooks.describe(world.session, "job").stored) == rotated
-    start_cancel.fire(world.session, "job", key="order-7")
+    assert webhook_secrets.reveal_secret(world.home, webhook_secrets.describe(world.session, "job").stored) == rotated
+    run_actions.start(world.session, "job", key="order-7")
     world.fire("capped")
     assert world.tick().started == 0
     assert [run["status"] for run in world.runs()] == ["ambiguous"]
@@ -169,7 +169,7 @@ def test_an_old_store_of_an_earlier_format_is_read_and_left_as_it_is(world):
             connection.execute("UPDATE tasks SET state = 'deleted', held_name = NULL WHERE name = 'archive'")
     before = world.home.database.read_bytes()
     done = put_back(world, copy)
-    assert (done.halt, done.resettled.carried_over.deleted) == (None, ["archive"])
+    assert (done.halt, done.reconciliation.carried_over.deleted) == (None, ["archive"])
     assert (done.kept / "remit.db").read_bytes() == before
 
 
@@ -195,4 +195,4 @@ def test_revive_brings_back_what_was_deleted_by_mistake(world, backup):
     ],
 )
 def test_what_two_grants_have_in_common(earlier, later, left):
-    assert common_permissions(Permissions(**earlier), Permissions(**later), "/home/me") == Permissions(**left)
+    assert intersect_permissions(Permissions(**earlier), Permissions(**later), "/home/me") == Permissions(**left)

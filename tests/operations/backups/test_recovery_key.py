@@ -13,14 +13,14 @@ from remit.config import Config
 from remit.config.redaction import redact_config
 from remit.control import deliveries, secrets
 from remit.control.queries import inspect
-from remit.control.webhooks import secrets as hooks
+from remit.control.webhooks import webhook_secrets
 from remit.model.errors import BadInput, Refused
-from remit.model.secrets.recovery_key import RecoveryKey, recovery_keys_in
+from remit.model.secrets.recovery_key import RecoveryKey, find_recovery_keys
 from remit.operations.backups import recovery_keys
 from remit.operations.backups.create import back_up
-from remit.operations.backups.restore import Lost, restore
+from remit.operations.backups.restore import LostSecrets, restore
 from remit.operations.doctor.findings import Installation
-from remit.operations.doctor.store import store
+from remit.operations.doctor.store import check_store
 from remit.runfiles.locks import folder_lock
 from tests.operations.backups.test_backups import OLD_FORMAT, put_back, reopen
 from tests.support.in_process import commands
@@ -60,9 +60,12 @@ def backup(world):
     world.configure(CONFIG)
     world.enable_all(job={"webhook": True}, agent={"prompt": "Look.", "agent": "mine", "model": "proxy:any"})
     secrets.put(world.session, "TOKEN", "hush-secret-value")
-    world.hook, world.signing_key = hooks.rotate(world.session, "job").secret, deliveries.signing_key(world.session)
+    world.hook, world.signing_key = (
+        webhook_secrets.rotate(world.session, "job").secret,
+        deliveries.get_signing_key(world.session),
+    )
     back_up(world.session, path := world.root / "backup.tar.gz")
-    world.key = recovery_keys.show(world.session).text
+    world.key = recovery_keys.reveal_key(world.session).text
     return path
 
 
@@ -76,11 +79,13 @@ def elsewhere(world, file, **options):
 
 
 def assert_whole(world, done):
-    assert done.lost == Lost() and world.home.config.read_text().strip() == CONFIG.strip()
+    assert done.lost == LostSecrets() and world.home.config.read_text().strip() == CONFIG.strip()
     assert secrets.reveal(world.session, ["TOKEN"]) == {"TOKEN": "hush-secret-value"}
-    assert hooks.opened(world.home, hooks.describe(world.session, "job").stored) == world.hook
-    assert deliveries.signing_key(world.session) == world.signing_key
-    assert inspect.task(world.session, "agent").task.grant.authority.agent.env["OTHER_API_KEY"] == "hush-agent"
+    assert (
+        webhook_secrets.reveal_secret(world.home, webhook_secrets.describe(world.session, "job").stored) == world.hook
+    )
+    assert deliveries.get_signing_key(world.session) == world.signing_key
+    assert inspect.get_task(world.session, "agent").task.grant.authority.agent.env["OTHER_API_KEY"] == "hush-agent"
     assert stat.S_IMODE(vault.key_file(world.home).stat().st_mode) == 0o600
 
 
@@ -91,7 +96,7 @@ def test_no_credential_can_be_read_in_a_backup(world, backup):
 
 
 def test_the_same_home_needs_nothing_even_after_a_new_key(world, backup):
-    assert recovery_keys.show(world.session, new=True).text != world.key
+    assert recovery_keys.reveal_key(world.session, new=True).text != world.key
     for name in ("secrets.key", "webhook.key", "config.toml"):
         (world.home.root / name).unlink()
     assert_whole(world, put_back(world, backup))
@@ -113,7 +118,7 @@ def test_without_the_key_all_else_comes_back_and_can_be_set_again(world, backup)
     [name] = config.channels["ops"].secret_names
     assert f"channels.ops.webhook (type: remit secret set {name})" in lost.settings
     assert {"scheduler.heartbeat", "providers.proxy.url", "servers.tracker.command"} < set(lost.settings)
-    assert inspect.task_names(world.session) == ["agent", "job"]
+    assert inspect.list_task_names(world.session) == ["agent", "job"]
 
     world.store.close()
     again = restore(world.home, world.session.actor, backup, lambda _: True, world.store.clock, recovery_key=world.key)
@@ -122,7 +127,7 @@ def test_without_the_key_all_else_comes_back_and_can_be_set_again(world, backup)
 
     elsewhere(world, backup)
     secrets.put(world.session, "TOKEN", "a-value-set-again")
-    assert hooks.rotate(world.session, "job", only_first=True).secret
+    assert webhook_secrets.rotate(world.session, "job", only_first=True).secret
 
 
 def test_a_wrong_key_changes_nothing(world, backup):
@@ -146,7 +151,7 @@ def test_a_key_is_found_however_it_is_pasted():
         text.replace("O", "0").replace("I", "1"),
         f'{{"recovery_key": "{text}"}}',
     ):
-        assert recovery_keys_in(pasted) == [key], pasted
+        assert find_recovery_keys(pasted) == [key], pasted
 
 
 def test_a_config_is_kept_as_it_is_unless_it_has_a_credential():
@@ -166,22 +171,22 @@ def test_what_a_killed_backup_left_is_removed_and_a_live_ones_is_not(world):
 
 
 def fixes(world):
-    return [each.fix for each in store(Installation(world.home), lambda: world.session) if each.fix]
+    return [each.fix for each in check_store(Installation(world.home), lambda: world.session) if each.fix]
 
 
 def test_doctor_names_a_released_backup_until_it_is_replaced(world):
     shutil.copy(OLD_FORMAT / "0003-backup.tar.gz", file := world.root / "déjà.tar.gz")
     with world.store.write() as tx:
-        world.session.note(tx, "backed-up", file=ascii(str(file))[1:-1])
+        world.session.audit_change(tx, "backed-up", file=ascii(str(file))[1:-1])
     assert "delete those" in fixes(world)[0]
-    recovery_keys.show(world.session)
+    recovery_keys.reveal_key(world.session)
     back_up(world.session, file, replace=True)
     assert fixes(world) == []
 
 
 def test_restoring_a_released_backup_warns_of_its_keys_and_doctor_goes_on_doing_so(world):
     shutil.copy(OLD_FORMAT / "0003-backup.tar.gz", file := world.root / "old.tar.gz")
-    assert "in clear" in put_back(world, file).offer.warnings[-1]
+    assert "in clear" in put_back(world, file).preview.warnings[-1]
     assert "delete those" in fixes(world)[-1]
 
 
@@ -203,7 +208,7 @@ def test_an_unattended_backup_never_prints_the_key_and_doctor_asks_for_it(world,
     assert "remit secret set TOKEN" in remit(f"restore {file} --yes")
     assert remit(f"restore {file} --yes --json --recovery-key-file {saved}")["lost"]["secrets"] == []
     with pytest.raises(BadInput) as caught:
-        remit(f"restore {file} --recovery-key-file {recovery_keys.show(world.session).text}")
+        remit(f"restore {file} --recovery-key-file {recovery_keys.reveal_key(world.session).text}")
     assert not re.search(KEY, caught.value.message)
 
 

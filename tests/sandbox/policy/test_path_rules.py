@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import remit
-from remit.model.access.permissions import can_be_made
+from remit.model.access.permissions import can_be_created
 from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
 from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
 from remit.sandbox.policy.system import SystemPaths
@@ -92,7 +92,7 @@ def test_allowance_names_a_grant_that_works(world, path, write, needed):
     allowance = suggest_write_path if write else suggest_read_path
     assert allowance(PathRules(world.confinement()), path) == (needed and str(world / needed))
     if needed:
-        if not (world / needed).exists() and can_be_made(needed):
+        if not (world / needed).exists() and can_be_created(needed):
             (world / needed).mkdir()  # as the start of a run does
         repaired = PathRules(world.confinement(**{"write" if write else "read": [needed]}))
         assert repaired.may_write(path) if write else repaired.may_read(path)

@@ -9,7 +9,7 @@ import pytest
 
 from remit.control import inbox, lifecycle
 from remit.control.queries import inspect, why
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.model.errors import NotFound, Refused
 from remit.model.ids import new_id
 from remit.model.notices import Notice, NoticeKind
@@ -61,7 +61,7 @@ def test_age_spares_the_latest_run_and_the_latest_that_ran(world):
     assert ids(world) == made
     days_pass(world, 2)
     assert (ids(world), world.outcomes()) == ([made[2], made[4]], ["exit-code", "daily-cap"])
-    assert len(why.why(world.session, "job").last) == 2
+    assert len(why.explain_task(world.session, "job").last) == 2
 
 
 def test_what_is_live_or_waited_on_stays(world):
@@ -97,7 +97,7 @@ def test_an_event_stays_for_its_week_and_then_goes_with_its_row(world):
     keep(world, "runs = 1")
     task = world.approved(webhook=True, enable=True)
     with world.store.write() as tx:
-        tx.runs.add([event := Run.of(task, Trigger.WEBHOOK, "sender", tx.now, tx.now)])
+        tx.runs.add([event := Run.for_task(task, Trigger.WEBHOOK, "sender", tx.now, tx.now)])
         tx.events.add(event, "webhook", 0)
     work(world)
     latest = by_hand(world)
@@ -155,7 +155,7 @@ def test_a_missed_slot_is_never_offered_twice(world):
     by_hand(world)
     tidy(world)
     with pytest.raises(Refused, match="has had its run"):
-        start_cancel.fire(world.session, "job", missed=True)
+        run_actions.start(world.session, "job", missed=True)
 
 
 @pytest.mark.parametrize("seen_before", [True, False])
@@ -218,13 +218,13 @@ def test_a_deleted_task_is_auditable_for_thirty_days_and_then_goes_whole(world):
     lifecycle.delete(world.session, "job")
     days_pass(world, 29)
     assert ids(world) == made
-    assert inspect.audit(world.session, "job", 1)[0].action == "deleted"
+    assert inspect.list_changes(world.session, "job", 1)[0].action == "deleted"
     days_pass(world, 1)
     with pytest.raises(NotFound):
         world.task()
     assert (folders(world), os.listdir(world.home.root / "notes")) == (set(), [])
     assert [rows(world, each) for each in ("runs", "starts", "notices", "revisions", "grants")] == [0, 0, 0, 1, 1]
-    [last] = inspect.audit(world.session, None, 1)
+    [last] = inspect.list_changes(world.session, None, 1)
     assert (last.action, last.detail) == ("purged", {"name": "job"})
     latest = [by_hand(world, "other") for _ in range(2)][1:]
     tidy(world)
@@ -248,10 +248,10 @@ def test_notices_the_audit_trail_and_tolerated_refusals_are_bounded(world, monke
     by_hand(world, reason=Reason.EXIT_CODE)
     by_hand(world)
     tidy(world)
-    assert [each.run_id is None for each in inbox.notices(world.session, 9)] == [False, True]
+    assert [each.run_id is None for each in inbox.list_notices(world.session, 9)] == [False, True]
     with world.store.write() as tx:
         tx.grants.add_tolerated_refusals(task.grant.id, ["read /old"])
-        tx.inbox.add([Notice.of(task, kind, "text", tx.now) for kind in [NoticeKind.ATTENTION, *["result"] * 6]])
+        tx.inbox.add([Notice.for_task(task, kind, "text", tx.now) for kind in [NoticeKind.ATTENTION, *["result"] * 6]])
     days_pass(world, 0)
     assert (world.notices(), rows(world, "tolerated")) == (["attention", *["result"] * 4], 1)
     world.approve()
@@ -269,7 +269,7 @@ def test_deliveries_and_proposals_go_once_they_are_over(world):
         by_hand(world)
     with world.store.write() as tx:
         _, _, dead, arrived = tx.outbox.list_newest("owner", None)
-        tx.outbox.save([dead.dead("No."), arrived.delivered(tx.now)])
+        tx.outbox.save([dead.as_dead("No."), arrived.as_delivered(tx.now)])
         for status in ("rejected", "open", "open"):
             about = {"task_id": task.id, "task": "job", "revision": 1, "action": "pause", "definition": None}
             times = {"created_at": tx.now, "expires_at": tx.now}
@@ -318,8 +318,8 @@ def test_a_pass_that_is_cut_short_goes_on_and_the_store_stops_growing(world, mon
     for _ in range(4):
         with world.store.write() as tx:
             due = [tx.now + timedelta(seconds=each) for each in range(100)]
-            fired = [Run.of(task, Trigger.SCHEDULE, "scheduler", each, tx.now) for each in due]
-            tx.runs.add([run.finished(Outcome(Reason.OVERLAP), tx.now) for run in fired])
+            fired = [Run.for_task(task, Trigger.SCHEDULE, "scheduler", each, tx.now) for each in due]
+            tx.runs.add([run.as_finished(Outcome(Reason.OVERLAP), tx.now) for run in fired])
         world.advance(seconds=100)
         assert not tidy(world)
         assert 5 < rows(world, "runs") < 100

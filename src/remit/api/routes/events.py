@@ -77,7 +77,7 @@ async def _stream_feed(service: Service, source: feed.Feed) -> AsyncIterator[byt
         await anyio.sleep(0 if events else POLL_SECONDS)
 
 
-def _format_event(news: feed.News) -> bytes:
+def _format_event(news: feed.FeedItem) -> bytes:
     document: documents.Document
     if isinstance(item := news.item, Receipt):
         name, document = "run", documents.receipt(item)

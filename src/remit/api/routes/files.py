@@ -12,7 +12,7 @@ from remit.api.routing import Caller, Routes, RunId
 from remit.control import documents
 from remit.control.documents.runs import ArtifactDocument, EntryDocument
 from remit.control.queries import inspect
-from remit.control.queries.paging import Listing, cursor_at
+from remit.control.queries.paging import CursorPage, encode_cursor
 from remit.http.downloads import OCTET_STREAM, download_response
 from remit.model.limits import KIB
 
@@ -33,33 +33,33 @@ class _FileNameConvertor(PathConvertor):
 register_url_convertor("file", _FileNameConvertor())
 
 
-@router.declare("GET /runs/{run}/transcript", inspect.transcript)
+@router.declare("GET /runs/{run}/transcript", inspect.open_transcript)
 def read_transcript(session: Caller, run: RunId, window: Paging) -> PageDocument[EntryDocument]:
     """Oldest first. A page ends with the entry that takes it to 256 KiB. While the run is live there is always a
     `next_cursor`, to ask with again."""
-    stored_run = inspect.receipt(session, run).run
-    reader = inspect.transcript(session, stored_run)
+    stored_run = inspect.get_receipt(session, run).run
+    reader = inspect.open_transcript(session, stored_run)
     reader.position = window.number or 0
     entries = list(islice(reader.read(PAGE_BYTES), window.limit))
     has_more = stored_run.status.is_live or (entries and reader.has_more)
     return page_document(
-        Listing(entries, cursor_at(str(reader.position)) if has_more else None), documents.transcript_entry
+        CursorPage(entries, encode_cursor(str(reader.position)) if has_more else None), documents.transcript_entry
     )
 
 
-@router.declare("GET /runs/{run}/artifacts", inspect.receipt)
+@router.declare("GET /runs/{run}/artifacts", inspect.get_receipt)
 def list_artifacts(session: Caller, run: RunId, window: Paging) -> PageDocument[ArtifactDocument]:
     """By name."""
-    outcome = inspect.receipt(session, run).run.outcome
+    outcome = inspect.get_receipt(session, run).run.outcome
     artifacts = outcome.artifacts if outcome else ()
     return page_document(slice_page(artifacts, window, lambda artifact: artifact.name), documents.artifact)
 
 
 @router.declare(
-    "GET /runs/{run}/artifacts/{name:file}", inspect.artifact, response_class=Response, responses=_FILE_RESPONSE
+    "GET /runs/{run}/artifacts/{name:file}", inspect.get_artifact, response_class=Response, responses=_FILE_RESPONSE
 )
 def download_artifact(
     session: Caller, run: RunId, name: Annotated[str, Path(description="As the receipt has it.")]
 ) -> Response:
     """It is checked against the hash on the receipt first. It always comes as an attachment, of no known type."""
-    return download_response(*inspect.artifact(session, run, name))
+    return download_response(*inspect.get_artifact(session, run, name))

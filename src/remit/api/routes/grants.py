@@ -6,10 +6,17 @@ from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.definitions import RightsChange
 from remit.control import documents
-from remit.control.approval.approve import Terms, approve, offers, read_expiry, read_rights, task_to_approve
+from remit.control.approval.approve import (
+    GrantTerms,
+    approve,
+    find_task_to_approve,
+    make_offers,
+    parse_expiry,
+    parse_rights,
+)
 from remit.control.approval.granting import expect_grant
-from remit.control.approval.review import reviews
-from remit.control.disclosure import without_details
+from remit.control.approval.review import build_reviews
+from remit.control.disclosure import hide_error_details
 from remit.control.documents.grants import ListedGrantDocument
 from remit.control.documents.tasks import ReviewDocument, TaskDocument
 from remit.control.queries import inspect, paging
@@ -37,27 +44,27 @@ class Approval(Body):
     """Start from what the task requests, without what was allowed, denied or ignored before."""
 
 
-@router.declare("GET /tasks/{task}/review", reviews)
+@router.declare("GET /tasks/{task}/review", build_reviews)
 def review_task(session: Caller, task: TaskName) -> ReviewDocument:
     """Show this to whoever is to approve it."""
-    [found] = reviews(session, offers(session, [task], Terms()))
-    return documents.review(found, inspect.overviews(session, [found.offer.task])[0])
+    [found] = build_reviews(session, make_offers(session, [task], GrantTerms()))
+    return documents.review(found, inspect.make_overviews(session, [found.offer.task])[0])
 
 
-@router.declare("GET /tasks/{task}/grants", paging.grants)
+@router.declare("GET /tasks/{task}/grants", paging.list_grants)
 def list_grants(session: Caller, task: TaskName, window: Paging) -> PageDocument[ListedGrantDocument]:
-    return page_document(paging.grants(session, window, task), documents.listed_grant)
+    return page_document(paging.list_grants(session, window, task), documents.listed_grant)
 
 
 @router.declare("POST /tasks/{task}/grants", approve, 201)
 def approve_task(session: Caller, task: TaskName, body: Approval) -> TaskDocument:
     """Gives the task, with its new grant."""
-    found, expires = task_to_approve(session, task, body.expected_revision), read_expiry(body.expires)
-    with without_details(session, found.name):
-        allow = read_rights(session, Rights.from_keys(dict(body.allow or {})), allow=True, task=found)
-        deny = read_rights(session, Rights.from_keys(dict(body.deny or {})), allow=False, task=found)
-        terms = Terms(allow, deny, expires, tuple(body.ignore), tuple(body.no_ignore), body.as_requested)
-        [offer] = offers(session, [found.id], terms, body.expected_revision)
+    found, expires = find_task_to_approve(session, task, body.expected_revision), parse_expiry(body.expires)
+    with hide_error_details(session, found.name):
+        allow = parse_rights(session, Rights.from_keys(dict(body.allow or {})), allow=True, task=found)
+        deny = parse_rights(session, Rights.from_keys(dict(body.deny or {})), allow=False, task=found)
+        terms = GrantTerms(allow, deny, expires, tuple(body.ignore), tuple(body.no_ignore), body.as_requested)
+        [offer] = make_offers(session, [found.id], terms, body.expected_revision)
         # From here on, approving itself makes sure that the grant is still the offer's.
         if "expected_grant" in body.model_fields_set:
             expect_grant(offer.task, body.expected_grant)

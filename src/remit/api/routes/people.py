@@ -11,7 +11,7 @@ from remit.api.routing import Caller, Routes
 from remit.api.shapes.definitions import Bounds
 from remit.control import documents
 from remit.control.accounts import people, tokens
-from remit.control.approval.approve import read_expiry
+from remit.control.approval.approve import parse_expiry
 from remit.control.documents.people import IssuedTokenDocument, PersonDocument, TokenDocument
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import BOUNDED_KINDS
@@ -43,21 +43,23 @@ class PersonChange(Body):
     deny: Bounds | None = None
 
 
-@router.declare("GET /tokens", tokens.listed)
+@router.declare("GET /tokens", tokens.list_tokens)
 def list_tokens(
     session: Caller,
     window: Paging,
     ended_too: Annotated[bool, Query(alias="all", description="Revoked and expired ones too.")] = False,
 ) -> PageDocument[TokenDocument]:
     """Everyone's, with the browsers that are signed in."""
-    listed = tokens.listed(session, ended_too=ended_too)
+    listed = tokens.list_tokens(session, ended_too=ended_too)
     listing = slice_page(listed, window, lambda item: f"{item.token.created_at} {item.token.id}", descending=True)
     return page_document(listing, _token_document)
 
 
 @router.declare("POST /tokens", tokens.create, 201, repeat="shown-once")
 def create_token(session: Caller, body: NewToken) -> IssuedTokenDocument:
-    return documents.issued_token(tokens.create(session, body.name, body.scopes, read_expiry(body.expires), body.owner))
+    return documents.issued_token(
+        tokens.create(session, body.name, body.scopes, parse_expiry(body.expires), body.owner)
+    )
 
 
 @router.declare("DELETE /tokens/{token}", tokens.revoke)
@@ -65,10 +67,10 @@ def revoke_token(session: Caller, token: Annotated[str, Path(description="Its id
     return _token_document(tokens.revoke(session, token))
 
 
-@router.declare("GET /people", people.listed)
+@router.declare("GET /people", people.list_people)
 def list_people(session: Caller, window: Paging) -> PageDocument[PersonDocument]:
     """By name."""
-    return page_document(slice_page(people.listed(session), window, lambda person: person.name), documents.person)
+    return page_document(slice_page(people.list_people(session), window, lambda person: person.name), documents.person)
 
 
 @router.declare("POST /people", people.add, 201)
@@ -97,7 +99,7 @@ def enable_person(session: Caller, person: PersonName) -> PersonDocument:
     return documents.person(people.enable(session, person))
 
 
-def _token_document(listed: tokens.Listed) -> TokenDocument:
+def _token_document(listed: tokens.TokenWithStatus) -> TokenDocument:
     return documents.token(listed.token, listed.status)
 
 

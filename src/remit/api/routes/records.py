@@ -19,14 +19,14 @@ class DismissedDocument(TypedDict):
     dismissed: list[str]
 
 
-@router.declare("GET /inbox", paging.notices)
+@router.declare("GET /inbox", paging.list_notices)
 def list_notices(
     session: Caller,
     window: Paging,
     dismissed_too: Annotated[bool, Query(alias="all", description="Dismissed ones too.")] = False,
 ) -> PageDocument[NoticeDocument]:
     """Reading a notice does not clear it."""
-    return page_document(paging.notices(session, window, dismissed_too=dismissed_too), documents.notice)
+    return page_document(paging.list_notices(session, window, dismissed_too=dismissed_too), documents.notice)
 
 
 @router.declare("POST /inbox/dismiss", inbox.dismiss)
@@ -40,11 +40,11 @@ def dismiss_notice(session: Caller, notice: Id) -> DismissedDocument:
     return {"dismissed": inbox.dismiss(session, [notice])}
 
 
-@router.declare("GET /deliveries", paging.deliveries)
+@router.declare("GET /deliveries", paging.list_deliveries)
 def list_deliveries(
     session: Caller, window: Paging, status: DeliveryStatus | None = None
 ) -> PageDocument[DeliveryDocument]:
-    return page_document(paging.deliveries(session, window, status), documents.delivery)
+    return page_document(paging.list_deliveries(session, window, status), documents.delivery)
 
 
 @router.declare("POST /deliveries/{delivery}/resend", deliveries.resend)
@@ -53,7 +53,7 @@ def resend_delivery(session: Caller, delivery: Id) -> DeliveryDocument:
     return documents.delivery(deliveries.resend(session, [delivery])[0])
 
 
-@router.declare("GET /audit", paging.audit)
+@router.declare("GET /audit", paging.list_changes)
 def list_changes(session: Caller, window: Paging, task: TaskFilter = None) -> PageDocument[ChangeDocument]:
     """Who changed what."""
-    return page_document(paging.audit(session, window, task), documents.audit_entry)
+    return page_document(paging.list_changes(session, window, task), documents.audit_entry)

@@ -11,10 +11,10 @@ from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, RunId, TaskFilter, TaskName, json_response
 from remit.api.shapes.derive import derive_change_shape
 from remit.control import documents
-from remit.control.disclosure import without_details
+from remit.control.disclosure import hide_error_details
 from remit.control.documents.runs import RunDocument, RunTreeDocument, UndoingDocument
 from remit.control.queries import chains, inspect, paging
-from remit.control.runs import decide, start_cancel, undo
+from remit.control.runs import decide, run_actions, undo
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.outcome import Status
@@ -37,7 +37,7 @@ class Answer(Body):
 
 
 @router.declare(
-    "POST /tasks/{task}/runs", start_cancel.fire, 201, repeat="own", responses=_REPEATED_KEY, document_type=RunDocument
+    "POST /tasks/{task}/runs", run_actions.start, 201, repeat="own", responses=_REPEATED_KEY, document_type=RunDocument
 )
 def start_run(
     session: Caller,
@@ -48,39 +48,39 @@ def start_run(
     ] = None,
 ) -> Response:
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
-    with without_details(session, task, of=Refused):
-        run, is_new = start_cancel.fire(session, task, key=key, missed=body.missed)
+    with hide_error_details(session, task, of=Refused):
+        run, is_new = run_actions.start(session, task, key=key, missed=body.missed)
     return json_response(_run_document(session, run), 201 if is_new else 200)
 
 
-@router.declare("GET /runs", paging.runs)
+@router.declare("GET /runs", paging.list_runs)
 def list_runs(
     session: Caller, window: Paging, task: TaskFilter = None, status: Status | None = None
 ) -> PageDocument[RunDocument]:
-    return page_document(paging.runs(session, window, task, status), documents.receipt)
+    return page_document(paging.list_runs(session, window, task, status), documents.receipt)
 
 
-@router.declare("GET /runs/{run}", inspect.receipt)
+@router.declare("GET /runs/{run}", inspect.get_receipt)
 def get_run(session: Caller, run: RunId) -> RunDocument:
-    return documents.receipt(inspect.receipt(session, run))
+    return documents.receipt(inspect.get_receipt(session, run))
 
 
-@router.declare("GET /runs/{run}/receipt", inspect.receipt)
+@router.declare("GET /runs/{run}/receipt", inspect.get_receipt)
 def get_receipt(session: Caller, run: RunId) -> RunDocument:
     """The same document as the run. Until `finished_at` is set, it is the story so far."""
     return get_run(session, run)
 
 
-@router.declare("GET /runs/{run}/tree", chains.of_runs)
+@router.declare("GET /runs/{run}/tree", chains.get_run_tree)
 def get_run_tree(session: Caller, run: RunId) -> RunTreeDocument:
     """From the run that began its chain."""
-    return documents.run_tree(chains.of_runs(session, run))
+    return documents.run_tree(chains.get_run_tree(session, run))
 
 
-@router.declare("POST /runs/{run}/cancel", start_cancel.cancel)
+@router.declare("POST /runs/{run}/cancel", run_actions.cancel)
 def cancel_run(session: Caller, run: RunId) -> RunDocument:
     """One that has started stays live until its worker has ended its processes."""
-    return _run_document(session, start_cancel.cancel(session, run))
+    return _run_document(session, run_actions.cancel(session, run))
 
 
 @router.declare("POST /runs/{run}/allow", decide.allow)
@@ -101,21 +101,21 @@ def answer_run(session: Caller, run: RunId, body: Answer) -> RunDocument:
     return _run_document(session, decide.answer(session, run, body.text))
 
 
-@router.declare("GET /runs/{run}/undo", undo.plan)
+@router.declare("GET /runs/{run}/undo", undo.plan_undo)
 def plan_undo(session: Caller, run: RunId) -> UndoingDocument:
     """What undoing it would do."""
-    return documents.undoing(undo.plan(session, run))
+    return documents.undoing(undo.plan_undo(session, run))
 
 
-@router.declare("POST /runs/{run}/undo", undo.undo)
+@router.declare("POST /runs/{run}/undo", undo.undo_run)
 def undo_run(session: Caller, run: RunId) -> UndoingDocument:
     """Puts back the files that an agent changed, but for those that have changed again since.
 
     `partial` says that some were not put back. If none was, it answers 409 `not-undone`.
     """
-    with without_details(session, run, of=Refused):
-        return documents.undoing(undo.undo(session, run).require_effect())
+    with hide_error_details(session, run, of=Refused):
+        return documents.undoing(undo.undo_run(session, run).require_effect())
 
 
 def _run_document(session: Session, run: Run) -> RunDocument:
-    return documents.receipt(inspect.receipts(session, [run])[0])
+    return documents.receipt(inspect.make_receipts(session, [run])[0])

@@ -11,7 +11,7 @@ from remit.api.routing import Caller, Routes, TaskName
 from remit.control import documents, secrets
 from remit.control.documents.people import SecretDocument
 from remit.control.documents.tasks import WebhookDocument
-from remit.control.webhooks import secrets as hooks
+from remit.control.webhooks import webhook_secrets
 
 router = Routes("Secrets")
 
@@ -22,11 +22,11 @@ class SecretValue(Body):
     value: str = Field(repr=False)
 
 
-@router.declare("GET /secrets", secrets.listed)
+@router.declare("GET /secrets", secrets.list_secrets)
 def list_secrets(session: Caller, window: Paging) -> PageDocument[SecretDocument]:
     """By name, with the tasks that use each."""
     return page_document(
-        slice_page(secrets.listed(session), window, lambda listed: listed.secret.name), documents.secret
+        slice_page(secrets.list_secrets(session), window, lambda listed: listed.secret.name), documents.secret
     )
 
 
@@ -43,13 +43,13 @@ def delete_secret(session: Caller, secret: SecretName) -> SecretDocument:
     return documents.secret(deleted)
 
 
-@router.declare("GET /tasks/{task}/webhook", hooks.describe)
+@router.declare("GET /tasks/{task}/webhook", webhook_secrets.describe)
 def get_webhook(session: Caller, task: TaskName) -> WebhookDocument:
     """Where the task takes events, and whether it has a secret for them."""
-    return documents.webhook(hooks.describe(session, task))
+    return documents.webhook(webhook_secrets.describe(session, task))
 
 
-@router.declare("POST /tasks/{task}/webhook", hooks.rotate, 201, repeat="shown-once")
+@router.declare("POST /tasks/{task}/webhook", webhook_secrets.rotate, 201, repeat="shown-once")
 def rotate_webhook_secret(session: Caller, task: TaskName) -> WebhookDocument:
     """Makes its secret, and shows it this once. Any earlier one stops at once."""
-    return documents.webhook(hooks.rotate(session, task))
+    return documents.webhook(webhook_secrets.rotate(session, task))

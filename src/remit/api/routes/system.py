@@ -12,7 +12,7 @@ from remit.api.routing import Caller, Routes, json_response
 from remit.control import documents, halt
 from remit.control.documents.system import HaltDocument, UnservedDocument, WorkerDocument
 from remit.control.queries import inspect, workers
-from remit.control.runs import sweep as sweeps
+from remit.control.runs.sweep import run_sweep
 from remit.control.tasks import drafting
 from remit.model.access.actor import Scope
 from remit.schedule import upcoming
@@ -61,16 +61,16 @@ def get_me(session: Caller) -> MeDocument:
         "name": actor.name,
         "owner": actor.owner,
         "admin": session.person.is_admin,
-        "scopes": sorted(filter(actor.holds, Scope)),
-        "scheduler_alive": inspect.scheduler_is_alive(session),
-        "halted": bool(halt.current(session)),
+        "scopes": sorted(filter(actor.has_scope, Scope)),
+        "scheduler_alive": inspect.is_scheduler_alive(session),
+        "halted": bool(halt.get_current(session)),
     }
 
 
-@router.declare("GET /workers", workers.fleet)
+@router.declare("GET /workers", workers.get_fleet)
 def list_workers(session: Caller, window: Paging) -> WorkersDocument:
     """The processes that start runs, by id, and the queued runs that none of them can take."""
-    fleet = workers.fleet(session)
+    fleet = workers.get_fleet(session)
     listing = slice_page(fleet.workers, window, lambda seen: seen.worker.id)
     return {**page_document(listing, documents.worker), "unserved": list(map(documents.unserved_runs, fleet.unserved))}
 
@@ -87,17 +87,17 @@ def preview_schedule(
     return upcoming.preview_document(drafting.preview_schedule(session, schedule, timezone, after, count))
 
 
-@router.declare("POST /sweep", sweeps.sweep, document_type=CountsDocument)
+@router.declare("POST /sweep", run_sweep, document_type=CountsDocument)
 async def sweep(session: Caller) -> Response:
     """Starts what is due, everyone's, and answers when that has finished. Hanging up stops nothing."""
     # It may take hours, so its thread is not one of those that all requests share.
     limiter = anyio.CapacityLimiter(1)
-    return json_response(await anyio.to_thread.run_sync(sweeps.sweep, session, abandon_on_cancel=True, limiter=limiter))
+    return json_response(await anyio.to_thread.run_sync(run_sweep, session, abandon_on_cancel=True, limiter=limiter))
 
 
 @router.declare("GET /halt", None)
 def get_halt(session: Caller) -> HaltDocument:
-    return documents.halt(halt.current(session))
+    return documents.halt(halt.get_current(session))
 
 
 @router.declare("POST /halt", halt.halt)

@@ -10,13 +10,13 @@ from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.definitions import Keys
 from remit.control import documents, lifecycle
-from remit.control.disclosure import without_details
+from remit.control.disclosure import hide_error_details
 from remit.control.documents.tasks import RevisionDocument, TaskDocument, TaskTreeDocument, WhyDocument
 from remit.control.queries import chains, inspect, paging, why
 from remit.control.session import Session
 from remit.control.tasks import propose
 from remit.model.errors import Refused
-from remit.model.task import State, Task, check_name
+from remit.model.task import State, Task, check_task_name
 
 router = Routes("Tasks")
 
@@ -42,10 +42,10 @@ class Copy(Expecting):
 
 
 def task_document(session: Session, task: Task) -> TaskDocument:
-    return documents.task(inspect.overviews(session, [task])[0])
+    return documents.task(inspect.make_overviews(session, [task])[0])
 
 
-@router.declare("GET /tasks", paging.tasks)
+@router.declare("GET /tasks", paging.list_tasks)
 def list_tasks(
     session: Caller,
     window: Paging,
@@ -53,24 +53,24 @@ def list_tasks(
     q: Annotated[str | None, Query(description="Text to find in the name or the definition.")] = None,
 ) -> PageDocument[TaskDocument]:
     """By name. Deleted ones only if that state is asked for."""
-    return page_document(paging.tasks(session, window, state, q), documents.task)
+    return page_document(paging.list_tasks(session, window, state, q), documents.task)
 
 
-@router.declare("POST /tasks", propose.add, 201)
+@router.declare("POST /tasks", propose.add_task, 201)
 def create_task(session: Caller, body: NewTask) -> TaskDocument:
     """It is a draft, which cannot run until it has a grant."""
-    return task_document(session, propose.add(session, body.name, body.definition))
+    return task_document(session, propose.add_task(session, body.name, body.definition))
 
 
-@router.declare("GET /tasks/{task}", inspect.task)
+@router.declare("GET /tasks/{task}", inspect.get_task)
 def get_task(session: Caller, task: TaskName) -> TaskDocument:
-    return documents.task(inspect.task(session, task))
+    return documents.task(inspect.get_task(session, task))
 
 
-@router.declare("PUT /tasks/{task}", propose.revise)
+@router.declare("PUT /tasks/{task}", propose.revise_task)
 def revise_task(session: Caller, task: TaskName, body: NewDefinition) -> TaskDocument:
     """A change makes a new revision and returns the task to `draft`, so an enabled task stops."""
-    return task_document(session, propose.revise(session, task, body.definition, body.expected_revision).task)
+    return task_document(session, propose.revise_task(session, task, body.definition, body.expected_revision).task)
 
 
 @router.declare("DELETE /tasks/{task}", lifecycle.delete)
@@ -83,7 +83,7 @@ def _declare_state_change(use_case: Callable[[Session, str, int | None], Task], 
     """Declare the route that changes a task's state by `use_case`. Its path and name come from that function's."""
 
     def change_state(session: Caller, task: TaskName, body: Expecting) -> TaskDocument:
-        with without_details(session, task, of=Refused):
+        with hide_error_details(session, task, of=Refused):
             return task_document(session, use_case(session, task, body.expected_revision))
 
     change_state.__name__, change_state.__doc__ = f"{use_case.__name__}_task", description
@@ -96,31 +96,31 @@ _declare_state_change(lifecycle.resume, "From the first slot after now. Nothing 
 _declare_state_change(lifecycle.revoke, "Takes its grant away, cancels its live runs, and returns it to `draft`.")
 
 
-@router.declare("POST /tasks/{task}/duplicate", propose.duplicate, 201)
+@router.declare("POST /tasks/{task}/duplicate", propose.duplicate_task, 201)
 def duplicate_task(session: Caller, task: TaskName, body: Copy) -> TaskDocument:
     """The copy is a draft."""
-    name = body.name and check_name(body.name)
-    with without_details(session, task):
-        return task_document(session, propose.duplicate(session, task, name, body.expected_revision))
+    name = body.name and check_task_name(body.name)
+    with hide_error_details(session, task):
+        return task_document(session, propose.duplicate_task(session, task, name, body.expected_revision))
 
 
-@router.declare("GET /tasks/{task}/why", why.why)
+@router.declare("GET /tasks/{task}/why", why.explain_task)
 def explain_task(session: Caller, task: TaskName) -> WhyDocument:
     """Why it last ran or did not, and what happens next, in sentences."""
-    return documents.why(why.why(session, task))
+    return documents.why(why.explain_task(session, task))
 
 
-@router.declare("GET /tasks/{task}/tree", chains.of_tasks)
+@router.declare("GET /tasks/{task}/tree", chains.get_task_trees)
 def get_task_tree(session: Caller, task: TaskName) -> TaskTreeDocument:
     """The whole chain that it is in."""
-    return documents.task_tree(chains.of_tasks(session, task)[0])
+    return documents.task_tree(chains.get_task_trees(session, task)[0])
 
 
-@router.declare("GET /tasks/{task}/revisions", paging.revisions)
+@router.declare("GET /tasks/{task}/revisions", paging.list_revisions)
 def list_revisions(session: Caller, task: TaskName, window: Paging) -> PageDocument[RevisionDocument]:
-    return page_document(paging.revisions(session, window, task), documents.revision)
+    return page_document(paging.list_revisions(session, window, task), documents.revision)
 
 
-@router.declare("GET /tasks/{task}/revisions/{number}", paging.revision)
+@router.declare("GET /tasks/{task}/revisions/{number}", paging.get_revision)
 def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> RevisionDocument:
-    return documents.revision(paging.revision(session, task, number))
+    return documents.revision(paging.get_revision(session, task, number))

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from remit.api.parsing import Body, Names, Ports
 from remit.manifest.keys import AfterKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.values import JsonType
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import BOUNDED_KINDS, PERMISSION_KINDS
 from remit.validation import Section
 
@@ -56,7 +56,7 @@ def _derive_json_type(annotation: Any) -> Any:
 
 
 def _derive_rights_field(kind: PermissionKind) -> Any:
-    return (bool, False) if kind.is_switch else Ports if kind.holds is Holds.PORTS else Names
+    return (bool, False) if kind.is_switch else Ports if kind.value_type is ValueType.PORTS else Names
 
 
 After: Any = _derive_shape(AfterKeys)

@@ -97,7 +97,7 @@ def add(
         artifacts=artifact,
     )
     session = open_session()
-    report_change(Terminal(as_json), session, propose.add(session, name, keys), "Created")
+    report_change(Terminal(as_json), session, propose.add_task(session, name, keys), "Created")
 
 
 def _drop_unset(**keys: Any) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from remit.cli.options import Json, RunId
 from remit.cli.terminal import Terminal
 from remit.control.queries import inspect
 from remit.model.errors import BadInput
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 from remit.runfiles.artifacts import ReadableFile
 from remit.runfiles.folders import open_folder_nofollow
 from remit.runfiles.undo.overwrite import overwrite
@@ -28,7 +28,7 @@ def artifact(
     as_json: Json = False,
 ) -> None:
     """It is checked against the hash on the receipt first. Piped or saved, it is byte for byte what the run left."""
-    entry, source = inspect.artifact(open_session(), run, file)
+    entry, source = inspect.get_artifact(open_session(), run, file)
     path = _save_artifact(source, entry.bytes, output) if output else source if isinstance(source, Path) else None
     if as_json:
         Terminal(as_json).print_json(vars(entry) | {"path": path and str(path)})
@@ -37,7 +37,7 @@ def artifact(
     elif sys.stdout.isatty():
         with io.TextIOWrapper(source.open("rb"), encoding="utf-8", errors="replace") as text:
             while chunk := text.read(65536):
-                sys.stdout.write(printable(chunk))
+                sys.stdout.write(make_printable(chunk))
     else:
         with source.open("rb") as content:
             shutil.copyfileobj(content, sys.stdout.buffer)

@@ -16,18 +16,18 @@ from remit.cli.render.formatting import format_local_time
 from remit.cli.render.restoring import print_resettled, warn_of_lost_secrets, warn_of_reverted_changes
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control.halt import in_words
+from remit.control.halt import describe_halt_with_advice
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor
 from remit.model.advice import Command, next_step, step_then
 from remit.model.errors import BadInput, Refused
+from remit.model.messages.wording import format_count
 from remit.model.secrets.recovery_key import RecoveryKey
-from remit.model.text.formats import rfc3339
-from remit.model.wording import counted
+from remit.model.text.formats import format_rfc3339
 from remit.operations.backups import create as backing_up
 from remit.operations.backups import recovery_keys
 from remit.operations.backups import restore as restoring
-from remit.operations.open_store import VARIABLE, database_url
+from remit.operations.open_store import URL_VARIABLE, read_database_url
 from remit.runfiles.disk_space import format_bytes
 
 _KEY_VARIABLE = "REMIT_RECOVERY_KEY"
@@ -43,27 +43,32 @@ def backup(
 ) -> None:
     """Its secrets open only with the recovery key. Its tasks, transcripts and notes are not encrypted."""
     session, out = open_session(), Terminal(as_json)
-    path = backing_up.place_for(session, file)
+    path = backing_up.resolve_backup_path(session, file)
     if (replaces := path.exists()) and not yes and out.can_ask:
         out.require_yes(f"{path} is already there. Replace it?", "No backup was written.")
         yes = True
     with on_stop_signal(_raise_interrupt):
         result = backing_up.back_up(session, path, replace=yes)
-    for warning in result.packed.warnings:
+    for warning in result.summary.warnings:
         out.print_warning(warning)
-    if more := result.packed.left_out - len(result.packed.warnings):
+    if more := result.summary.left_out - len(result.summary.warnings):
         out.print_warning(f"{more:,} more were left out.")
     if as_json:
-        document = {"file": str(path), "bytes": result.bytes, "made_at": rfc3339(result.made_at), "replaced": replaces}
-        document |= {"files": result.packed.files, "left_out": result.packed.left_out, "keys": result.has_keys}
+        document = {
+            "file": str(path),
+            "bytes": result.bytes,
+            "made_at": format_rfc3339(result.made_at),
+            "replaced": replaces,
+        }
+        document |= {"files": result.summary.files, "left_out": result.summary.left_out, "keys": result.has_keys}
         out.print_json(document | {"recovery_key_shown": result.is_key_shown})
     else:
-        size = f"{counted(result.packed.files, 'file')}, {format_bytes(result.bytes)}"
+        size = f"{format_count(result.summary.files, 'file')}, {format_bytes(result.bytes)}"
         out.print_paragraph(f"{'Replaced' if replaces else 'Wrote'} {path}: {size}.")
     if result.is_key_shown:
         return
     if out.can_ask and not as_json and not recovery_keys.is_in_a_run():
-        _print_key(out, recovery_keys.show(session))
+        _print_key(out, recovery_keys.reveal_key(session))
     else:  # what is printed here goes to a log, a mail or a transcript
         Terminal(as_json, stderr=True).print_warning(recovery_keys.NOT_SHOWN)
 
@@ -74,7 +79,7 @@ def recovery_key(
     as_json: Json = False,
 ) -> None:
     """Keep it away from this machine and from the backups, such as in a password manager."""
-    out, key = Terminal(as_json), recovery_keys.show(open_session(), new=new)
+    out, key = Terminal(as_json), recovery_keys.reveal_key(open_session(), new=new)
     if as_json:
         out.print_json({"recovery_key": key.text})
     elif sys.stdout.isatty():
@@ -97,7 +102,7 @@ def restore(
     """Stop Remit first. What the backup replaces is kept, and nothing that may have run since is run again."""
     actor, home, out = _identify_actor(), Home.locate(), Terminal(as_json)
 
-    def confirm_restore(offer: restoring.Offer) -> bool:
+    def confirm_restore(offer: restoring.RestorePreview) -> bool:
         for warning in offer.warnings:
             out.print_warning(warning)
         if offer.is_locked:
@@ -119,21 +124,21 @@ def restore(
         restored = restoring.restore(
             home, actor, path, confirm_restore, recovery_key=given_key, ask_for_key=ask, revive=revive
         )
-    resettled, kept = restored.resettled, str(restored.kept) if restored.kept else None
+    resettled, kept = restored.reconciliation, str(restored.kept) if restored.kept else None
     if as_json:
         out.print_json(
             {
-                "made_at": rfc3339(restored.offer.made_at),
-                "tasks": restored.offer.tasks,
+                "made_at": format_rfc3339(restored.preview.made_at),
+                "tasks": restored.preview.tasks,
                 "kept": kept,
                 "halted": bool(restored.halt),
-                "warnings": list(restored.offer.warnings),
+                "warnings": list(restored.preview.warnings),
                 "lost": asdict(restored.lost),
             }
             | asdict(resettled)
         )
     else:
-        out.print_paragraph(f"Restored {_describe_backup(restored.offer)}.")
+        out.print_paragraph(f"Restored {_describe_backup(restored.preview)}.")
         print_resettled(out, resettled)
         out.print_fields([("Replaced", kept and f"What was here is in {kept} until you remove it.")])
     if restored.is_config_changed:
@@ -143,7 +148,7 @@ def restore(
     warn_of_lost_secrets(out, restored.lost)
     warn_of_reverted_changes(out, resettled)
     if restored.halt:
-        out.print_warning(in_words(restored.halt))
+        out.print_warning(describe_halt_with_advice(restored.halt))
 
 
 def _print_key(out: Terminal, key: RecoveryKey) -> None:
@@ -185,8 +190,8 @@ def _identify_actor() -> Actor:
 
     The store is opened only to check a token, since damage to it may be the reason for the restore.
     """
-    if database_url():
-        problem = f"{VARIABLE} is set, and this restores a SQLite home. For that, unset it. "
+    if read_database_url():
+        problem = f"{URL_VARIABLE} is set, and this restores a SQLite home. For that, unset it. "
         resettle = step_then(
             "For PostgreSQL, load your dump into an empty database with pg_restore, and then", Command("resettle")
         )
@@ -198,8 +203,8 @@ def _identify_actor() -> Actor:
     return session.actor
 
 
-def _describe_backup(offer: restoring.Offer) -> str:
-    return f"{counted(offer.tasks, 'task')} as of {format_local_time(offer.made_at)}"
+def _describe_backup(offer: restoring.RestorePreview) -> str:
+    return f"{format_count(offer.tasks, 'task')} as of {format_local_time(offer.made_at)}"
 
 
 def _raise_interrupt() -> None:

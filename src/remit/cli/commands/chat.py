@@ -16,9 +16,9 @@ from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
-from remit.control.approval.approve import Terms, offers
-from remit.control.approval.review import reviews
-from remit.control.authenticate import renewed
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
+from remit.control.authenticate import refresh_session
 from remit.control.model_tools.results import Changed
 from remit.control.model_tools.table import TOOLS
 from remit.control.session import Session
@@ -27,7 +27,7 @@ from remit.model.access.actor import Scope
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, RemitError
 from remit.model.task import State
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 
 
 def chat(
@@ -39,10 +39,10 @@ def chat(
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     with silence_libraries():
-        talk(out, session, " ".join(message or ()), model)
+        run_conversation(out, session, " ".join(message or ()), model)
 
 
-def talk(out: Terminal, session: Session, first_message: str, model: str | None) -> None:
+def run_conversation(out: Terminal, session: Session, first_message: str, model: str | None) -> None:
     """Hold the conversation until the input ends. At a terminal, an error ends only its own turn."""
     if not (model or session.config.agent.model):
         raise BadInput(f"Name a model, as in --model {EXAMPLE_MODEL}, or as `model` under [agent].")
@@ -97,16 +97,16 @@ def _take_turn(out: Terminal, session: Session, conversation: Conversation, text
     try:
         for event in conversation.take_turn(text):
             if isinstance(event, str):
-                out.print_quote(printable(event))
+                out.print_quote(make_printable(event))
             elif changed := _report_tool_use(out, event):
                 to_review[changed.proposal_id or changed.task.id] = changed
             elif isinstance(result := event.result, Changed) and result.task.state == State.DELETED:
                 to_review = {key: change for key, change in to_review.items() if change.task.id != result.task.id}
     except RemitError:
         # What was made before the model failed is still to be reviewed.
-        _review_changes(out, renewed(session), to_review)
+        _review_changes(out, refresh_session(session), to_review)
         raise
-    _review_changes(out, renewed(session), to_review)
+    _review_changes(out, refresh_session(session), to_review)
     sys.stdout.flush()
 
 
@@ -126,8 +126,8 @@ def _report_tool_use(out: Terminal, tool_use: ToolUse) -> Changed | None:
 
 def _review_changes(out: Terminal, session: Session, changes: dict[str, Changed]) -> None:
     """Take the person through a turn's drafts and proposals. They decide in their own name, not the model's."""
-    can_approve = out.can_ask and session.actor.holds(Scope.APPROVE)
-    for changed in changes.values() if session.actor.holds(Scope.READ) else ():
+    can_approve = out.can_ask and session.actor.has_scope(Scope.APPROVE)
+    for changed in changes.values() if session.actor.has_scope(Scope.READ) else ():
         out.print_line()
         if not changed.proposal_id:
             _review_draft(out, session, changed, can_approve=can_approve)
@@ -136,13 +136,13 @@ def _review_changes(out: Terminal, session: Session, changes: dict[str, Changed]
 
 
 def _review_draft(out: Terminal, session: Session, changed: Changed, *, can_approve: bool) -> None:
-    offered = offers(session, [changed.task.id], Terms(), changed.task.revision)
+    offered = make_offers(session, [changed.task.id], GrantTerms(), changed.task.revision)
     if can_approve:
         approved = review_and_approve(
             out, session, offered, enable=bool(offered[0].task.definition.schedule), yes=False
         )
         warn_if_nothing_starts(out, session, approved)
     else:
-        print_review(out, next(reviews(session, offered)))
+        print_review(out, next(build_reviews(session, offered)))
         approved = []
     suggest_next_steps(out, approved[0] if approved else offered[0].task)

@@ -11,10 +11,10 @@ from remit.cli.progress import progress_bar
 from remit.cli.render.applied import print_applied, warn_of_passed_over
 from remit.cli.terminal import Terminal
 from remit.control.tasks import checking
-from remit.control.tasks.checking import Checked
-from remit.manifest.errors import MOST_FAULTS
+from remit.control.tasks.checking import ManifestCheck
+from remit.manifest.errors import MAX_FAULTS
 from remit.model.errors import BadInput, error_document
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 
 Standalone = Annotated[
     bool, typer.Option("--standalone", help="For CI: use no home, no config, and none of the tasks' folders.")
@@ -27,7 +27,7 @@ def check(paths: Manifests, standalone: Standalone = False, as_json: Json = Fals
         checked = (
             checking.check_standalone(paths, progress)
             if standalone
-            else checking.check(open_session(), paths, progress)
+            else checking.check_manifests(open_session(), paths, progress)
         )
     out = Terminal(as_json)
     if as_json:
@@ -38,14 +38,17 @@ def check(paths: Manifests, standalone: Standalone = False, as_json: Json = Fals
         raise typer.Exit(BAD_INPUT)
 
 
-def _print_report(out: Terminal, checked: Checked) -> None:
+def _print_report(out: Terminal, checked: ManifestCheck) -> None:
     stderr = Terminal(as_json=False, stderr=True)
     for fault in checked.faults:
         stderr.print_line(fault.message.replace("\n", " "))
     if checked.faults:
         stderr.print_line((_format_fault_count(checked), "bold red"))
     else:
-        tasks, files = counted(len(checked.reading.places), "task"), counted(len(checked.reading.manifests), "manifest")
+        tasks, files = (
+            format_count(len(checked.reading.places), "task"),
+            format_count(len(checked.reading.manifests), "manifest"),
+        )
         out.print_line(f"Valid: {tasks} in {files}.", " Applying would leave:" if checked.results else "")
     if checked.results:
         print_applied(out, checked.results)
@@ -54,12 +57,12 @@ def _print_report(out: Terminal, checked: Checked) -> None:
         out.print_warning(f"Not checked: {unchecked}.")
 
 
-def _format_fault_count(checked: Checked) -> str:
-    more = " The search stopped there." if len(checked.faults) >= MOST_FAULTS else ""
-    return f"{counted(len(checked.faults), 'fault')}.{more}"
+def _format_fault_count(checked: ManifestCheck) -> str:
+    more = " The search stopped there." if len(checked.faults) >= MAX_FAULTS else ""
+    return f"{format_count(len(checked.faults), 'fault')}.{more}"
 
 
-def _build_document(checked: Checked) -> dict[str, Any]:
+def _build_document(checked: ManifestCheck) -> dict[str, Any]:
     planned = {applied.task.name: {"change": applied.change, "stops": applied.stopped} for applied in checked.results}
     document: dict[str, Any] = {
         "valid": not checked.faults,

@@ -13,7 +13,7 @@ from remit.control.runs import decide
 from remit.control.session import Session
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.run import Run
 
 WaitingId = Annotated[
@@ -27,7 +27,7 @@ WaitingId = Annotated[
 def allow(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
     """The inbox shows what will happen, and why. A proposal to change or delete a task is shown first, and asks."""
     session, out = open_session(), Terminal(as_json)
-    if decide.names_a_proposal(session, waiting):
+    if decide.is_proposal_id(session, waiting):
         from remit.cli.proposals import review_and_allow  # review is slow to import
 
         if not review_and_allow(out, session, waiting, yes=yes):
@@ -35,17 +35,17 @@ def allow(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
             raise Refused("Nothing was changed. " + how_to_reject, code="declined")
         return
     _report_decision(out, session, decide.allow(session, waiting), "Allowed")
-    if not inspect.scheduler_is_alive(session):
+    if not inspect.is_scheduler_alive(session):
         out.print_warning("No scheduler is starting runs. " + next_step("To start it now", Command("tick")))
 
 
 def reject(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    if not decide.names_a_proposal(session, waiting):
+    if not decide.is_proposal_id(session, waiting):
         return _report_decision(out, session, decide.reject(session, waiting), "Rejected")
     from remit.control.proposals import decide as proposals
 
-    decided = proposals.reject(session, waiting)
+    decided = proposals.reject_proposal(session, waiting)
     if as_json:
         return out.print_json(documents.decided_proposal(decided))
     return out.print_line(f"Rejected the proposal to {decided.proposal.action} ", (decided.task.name, "bold"), ".")
@@ -63,8 +63,8 @@ def answer(
 
 def _report_decision(out: Terminal, session: Session, run: Run, verb: str) -> None:
     if out.as_json:
-        out.print_json(documents.receipt(inspect.receipt(session, run.id)))
+        out.print_json(documents.receipt(inspect.get_receipt(session, run.id)))
         return
-    out.print_line(f"{verb} run {short(run.id)} of ", (run.task, "bold"), ".")
+    out.print_line(f"{verb} run {shorten_id(run.id)} of ", (run.task, "bold"), ".")
     if run.status.is_live:
-        out.print_suggestion("To watch it", Command("logs", short(run.id), options="-f"))
+        out.print_suggestion("To watch it", Command("logs", shorten_id(run.id), options="-f"))

@@ -27,18 +27,18 @@ from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.approval import carried_rights
-from remit.control.approval.approve import Terms, offers
-from remit.control.disclosure import disclosed
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.control.tasks import propose
-from remit.control.tasks.apply import Plan
-from remit.control.tasks.plan import Applied
-from remit.manifest.writer import manifest_of, to_yaml
+from remit.control.tasks.apply import ApplyPlan
+from remit.control.tasks.plan import TaskChange
+from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, RemitError
+from remit.model.messages.wording import format_count
 from remit.model.task import State
-from remit.model.wording import counted
 
 
 def apply(
@@ -51,25 +51,25 @@ def apply(
     """All of it applies, or none. Applying never gives a right, even with --yes."""
     session, out = open_session(), Terminal(as_json)
     with progress_bar("Reading") as progress:
-        reading = propose.read(session, paths, progress)
+        reading = propose.load_manifests(session, paths, progress)
     warn_of_passed_over(out, reading.passed_over)
     if dry_run:
-        plan = propose.plan(session, reading, prune=prune)
+        plan = propose.plan_apply(session, reading, prune=prune)
         _report_plan(out, session, plan, is_done=False)
         if not as_json:
             out.print_line("This was a dry run, so nothing was changed.")
         return
     to_prune, must_confirm = None, False
     if prune:
-        plan = propose.plan(session, reading, prune=True)
+        plan = propose.plan_apply(session, reading, prune=True)
         to_prune, must_confirm = plan.pruned, bool(plan.pruned) and not yes
         if must_confirm:
             print_plan(out, plan) if session.may_read else print_applied(out, plan.results)
             warn_of_plan(out, plan, is_done=False)
             out.require_yes(
-                f"Apply this, and delete {counted(len(to_prune), 'task')} for good?", "Nothing was changed."
+                f"Apply this, and delete {format_count(len(to_prune), 'task')} for good?", "Nothing was changed."
             )
-    applied_plan = propose.apply_read(session, reading, prune=to_prune)
+    applied_plan = propose.apply_manifests(session, reading, prune=to_prune)
     if must_confirm and not as_json:
         out.print_line("Applied.")
         warn_of_stopped(out, applied_plan.results)
@@ -82,23 +82,23 @@ def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json 
     """Opens $VISUAL or $EDITOR. If the edit cannot be applied, the file is kept."""
     session, out = open_session(), Terminal(as_json)
     session.require(Scope.READ)
-    task = inspect.task_to_change(session, name, revision)
+    task = inspect.get_task_to_change(session, name, revision)
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not out.can_ask:
         raise BadInput("There is no terminal for an editor. Use `remit export` and `remit apply`.")
     with tempfile.NamedTemporaryFile(prefix=f"remit-{task.name}-", suffix=".yaml", delete=False) as file:
-        file.write(to_yaml(manifest_of({task.name: task.definition})).encode())
+        file.write(to_yaml(build_manifest({task.name: task.definition})).encode())
     try:
         if status := subprocess.call(f"{editor or 'vi'} {shlex.quote(file.name)}", shell=True):
             raise BadInput(f"The editor exited with status {status}.")
-        applied = propose.edit(session, task, Path(file.name))
+        applied = propose.edit_task(session, task, Path(file.name))
     except RemitError as error:
         error.message += f"\nNothing was changed. Your text is in {file.name}"
         raise
     os.unlink(file.name)
     if task.source and applied.change == "changed":
         out.print_warning(f"{task.source} is as it was, so applying it again would undo this edit.")
-    _report_plan(out, session, Plan([applied], [], [], {}), is_done=True)
+    _report_plan(out, session, ApplyPlan([applied], [], [], {}), is_done=True)
     _offer_review(out, session, [applied], yes)
 
 
@@ -110,29 +110,29 @@ def duplicate(
     as_json: Json = False,
 ) -> None:
     session = open_session()
-    report_change(Terminal(as_json), session, propose.duplicate(session, name, new_name, revision), "Created")
+    report_change(Terminal(as_json), session, propose.duplicate_task(session, name, new_name, revision), "Created")
 
 
 def export(names: Names = None, as_json: Json = False) -> None:
     """All of them, unless some are named. Each requests what it has been granted, so applying the result stops none."""
     session = open_session()
-    overviews = [inspect.task(session, name) for name in names] if names else inspect.tasks(session)
-    manifest = manifest_of(carried_rights.exported(session, [overview.task for overview in overviews]))
+    overviews = [inspect.get_task(session, name) for name in names] if names else inspect.list_tasks(session)
+    manifest = build_manifest(carried_rights.export_definitions(session, [overview.task for overview in overviews]))
     if as_json:
         Terminal(as_json).print_json(manifest)
     else:
         sys.stdout.buffer.write(to_yaml(manifest).encode())
 
 
-def _report_plan(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None:
+def _report_plan(out: Terminal, session: Session, plan: ApplyPlan, *, is_done: bool) -> None:
     """Print a plan with its warnings. Someone who may not read tasks gets no diffs."""
     if out.as_json:
-        overviews = inspect.overviews(session, [applied.task for applied in plan.results])
+        overviews = inspect.make_overviews(session, [applied.task for applied in plan.results])
         pairs = zip(overviews, plan.results, strict=True)
         entries = (
             {**documents.task(overview), **_build_plan_keys(applied, plan, is_done)} for overview, applied in pairs
         )
-        out.print_json([disclosed(session, "task", entry) | {"change": entry["change"]} for entry in entries])
+        out.print_json([disclose_document(session, "task", entry) | {"change": entry["change"]} for entry in entries])
     elif session.may_read:
         print_plan(out, plan)
     else:
@@ -140,7 +140,7 @@ def _report_plan(out: Terminal, session: Session, plan: Plan, *, is_done: bool) 
     warn_of_plan(out, plan, is_done=is_done)
 
 
-def _build_plan_keys(applied: Applied, plan: Plan, is_done: bool) -> documents.Document:
+def _build_plan_keys(applied: TaskChange, plan: ApplyPlan, is_done: bool) -> documents.Document:
     """Build the keys that a plan adds to a task's document. A task that a dry run would create has no id."""
     drift = plan.drifts.get(applied.task.name)
     return {
@@ -152,14 +152,16 @@ def _build_plan_keys(applied: Applied, plan: Plan, is_done: bool) -> documents.D
     }
 
 
-def _offer_review(out: Terminal, session: Session, results: Sequence[Applied], yes: bool) -> None:
+def _offer_review(out: Terminal, session: Session, results: Sequence[TaskChange], yes: bool) -> None:
     """Offer to review the tasks that a change has stopped, and suggest approving the drafts that remain."""
     if out.as_json:
         return
     drafts = {applied.task.id: applied.task for applied in results if applied.task.state is State.DRAFT}
     stopped = [applied.task.id for applied in results if applied.stopped]
     if stopped and out.can_ask and not yes and out.confirm("Review and enable again now?"):
-        for task in review_and_approve(out, session, offers(session, stopped, Terms()), enable=True, yes=False):
+        for task in review_and_approve(
+            out, session, make_offers(session, stopped, GrantTerms()), enable=True, yes=False
+        ):
             del drafts[task.id]
     if len(drafts) == 1:
         suggest_next_steps(out, *drafts.values())

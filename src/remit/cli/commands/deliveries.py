@@ -12,7 +12,7 @@ from remit.control import deliveries as outbox
 from remit.model.advice import Command, next_step
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import BadInput
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 
 channel_group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -23,7 +23,7 @@ def deliveries(
     as_json: Json = False,
 ) -> None:
     """Newest first."""
-    out, listed = Terminal(as_json), outbox.listed(open_session(), limit, dead_only=dead)
+    out, listed = Terminal(as_json), outbox.list_deliveries(open_session(), limit, dead_only=dead)
     _print_deliveries(out, listed, "There are no dead letters." if dead else "Nothing has been sent yet.")
     if not as_json and any(delivery.status is DeliveryStatus.DEAD for delivery in listed):
         out.print_suggestion("To send the dead letters again", Command("resend", options="--all"))
@@ -42,14 +42,14 @@ def resend(
         raise BadInput("Name the dead letters to resend, or pass --all.")
     session, out = open_session(), Terminal(as_json)
     _print_deliveries(out, resent := outbox.resend(session, ids or None), "There are no dead letters.")
-    if resent and not inspect.scheduler_is_alive(session):
+    if resent and not inspect.is_scheduler_alive(session):
         out.print_warning("No scheduler is running. " + next_step("To send them now", Command("tick")))
 
 
 @channel_group.command("list")
 def list_channels(as_json: Json = False) -> None:
     """List the channels in config.toml."""
-    out, channels = Terminal(as_json), outbox.channels(open_session())
+    out, channels = Terminal(as_json), outbox.list_channels(open_session())
     if as_json:
         out.print_json([{"name": name, "to": destination} for name, destination in channels.items()])
     elif channels:
@@ -63,7 +63,7 @@ def list_channels(as_json: Json = False) -> None:
 @channel_group.command("test")
 def test_channel(name: Annotated[str, typer.Argument(metavar="NAME")], yes: Yes = False, as_json: Json = False) -> None:
     """Send a test message now, and say whether it arrived."""
-    out, name = Terminal(as_json), outbox.try_channel(open_session(), name)
+    out, name = Terminal(as_json), outbox.send_test_message(open_session(), name)
     if as_json:
         out.print_json({"to": name, "status": DeliveryStatus.DELIVERED})
     else:
@@ -73,7 +73,7 @@ def test_channel(name: Annotated[str, typer.Argument(metavar="NAME")], yes: Yes 
 @channel_group.command("key")
 def print_key(as_json: Json = False) -> None:
     """Print the key that signs webhooks which name no secret of their own."""
-    signing_key = outbox.signing_key(open_session())
+    signing_key = outbox.get_signing_key(open_session())
     if as_json:
         Terminal(as_json).print_json({"key": signing_key})
     else:
@@ -91,7 +91,7 @@ def _print_deliveries(out: Terminal, listed: Sequence[Delivery], if_empty: str) 
     else:
         rows = [
             (
-                short(delivery.id),
+                shorten_id(delivery.id),
                 format_local_time(delivery.created_at),
                 delivery.channel,
                 colour_word(delivery.status),

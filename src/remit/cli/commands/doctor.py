@@ -7,8 +7,8 @@ from remit.cli.exit_codes import NOT_SUCCEEDED
 from remit.cli.options import Json
 from remit.cli.terminal import Terminal
 from remit.home import Home
-from remit.model.wording import counted
-from remit.operations.doctor.examine import examine
+from remit.model.messages.wording import format_count
+from remit.operations.doctor.examine import run_checks
 from remit.operations.doctor.findings import Verdict
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILURE: "bold red"}
@@ -17,7 +17,7 @@ _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILURE: "bo
 def doctor(as_json: Json = False) -> None:
     """It changes nothing, spends no tokens and sends no message. The exit status is 1 if a check fails."""
     out, checks = Terminal(as_json), []
-    for name, finding in examine(Home.locate(), open_session):
+    for name, finding in run_checks(Home.locate(), open_session):
         checks.append({"name": name, **vars(finding)})
         if not as_json:
             status = (f"{finding.status:<8}", _COLOURS[finding.status])
@@ -30,6 +30,6 @@ def doctor(as_json: Json = False) -> None:
         out.print_json({"ok": not failures, "checks": checks})
     else:
         out.print_line()
-        out.print_line(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+        out.print_line(f"{format_count(failures, 'failure')}, {format_count(warnings, 'warning')}.")
     if failures:
         raise typer.Exit(NOT_SUCCEEDED)

@@ -11,12 +11,12 @@ from remit.cli.render.trees import print_run_tree, print_task_tree
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.queries import chains
-from remit.control.queries.why import why as explain
+from remit.control.queries.why import explain_task
 from remit.model.errors import BadInput
 
 
 def why(name: Name, as_json: Json = False) -> None:
-    out, explanation = Terminal(as_json), explain(open_session(), name)
+    out, explanation = Terminal(as_json), explain_task(open_session(), name)
     sections = {"last": explanation.last, "now": explanation.now, "next": explanation.next}
     if as_json:
         out.print_json(documents.why(explanation))
@@ -41,9 +41,9 @@ def tree(
         raise BadInput("Give a task's name or --run, not both.")
     session, out = open_session(), Terminal(as_json)
     if run:
-        run_chain = chains.of_runs(session, run)
+        run_chain = chains.get_run_tree(session, run)
         return out.print_json(documents.run_tree(run_chain)) if as_json else print_run_tree(out, run_chain)
-    roots = chains.of_tasks(session, name)
+    roots = chains.get_task_trees(session, name)
     if as_json:
         return out.print_json([documents.task_tree(root) for root in roots])
     for root in roots:

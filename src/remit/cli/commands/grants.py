@@ -11,9 +11,9 @@ from remit.cli.render.review import print_review
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents
-from remit.control.approval.approve import Terms, offers, read_expiry, read_rights
-from remit.control.approval.review import reviews
-from remit.control.disclosure import disclosed
+from remit.control.approval.approve import GrantTerms, make_offers, parse_expiry, parse_rights
+from remit.control.approval.review import build_reviews
+from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.model.advice import Command
 from remit.model.errors import BadInput, Refused
@@ -22,8 +22,8 @@ from remit.model.grants.grant import Rights
 
 def review(name: Name, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    [task_review] = reviews(session, offers(session, [name], Terms()))
-    overview = inspect.overviews(session, [task_review.offer.task])[0]
+    [task_review] = build_reviews(session, make_offers(session, [name], GrantTerms()))
+    overview = inspect.make_overviews(session, [task_review.offer.task])[0]
     if as_json:
         return out.print_json(documents.review(task_review, overview))
     print_review(out, task_review)
@@ -100,15 +100,16 @@ def approve(
         tools=_to_tuple(deny_tool),
         pull_request=deny_pull_request,
     )
-    allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
-    terms = Terms(allow, deny, read_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)
-    offered = offers(session, names or None, terms, revision)
+    allow, deny = parse_rights(session, allow, allow=True), parse_rights(session, deny, allow=False)
+    terms = GrantTerms(allow, deny, parse_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)
+    offered = make_offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
     if offered and not approved and not yes:
         raise Refused("Nothing was approved.", code="declined")
     if as_json:
         task_documents = [
-            disclosed(session, "task", documents.task(overview)) for overview in inspect.overviews(session, approved)
+            disclose_document(session, "task", documents.task(overview))
+            for overview in inspect.make_overviews(session, approved)
         ]
         out.print_json(task_documents[0] if len(names or ()) == 1 else task_documents)
     elif not offered:

@@ -11,7 +11,7 @@ from remit.control import documents
 from remit.control import halt as halts
 from remit.control.session import Session
 from remit.model.errors import BadInput
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 
 
 def halt(
@@ -36,8 +36,8 @@ def _begin_halt(out: Terminal, session: Session, reason: str | None) -> None:
         out.print_json(documents.halt(current_halt))
         return
     if cancelled:
-        out.print_line(f"Cancelled {counted(cancelled, 'live run')}.")
-    out.print_paragraph(halts.in_words(current_halt), "bold red")
+        out.print_line(f"Cancelled {format_count(cancelled, 'live run')}.")
+    out.print_paragraph(halts.describe_halt_with_advice(current_halt), "bold red")
 
 
 def _lift_halt(out: Terminal, session: Session) -> None:

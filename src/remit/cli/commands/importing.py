@@ -15,7 +15,7 @@ from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.terminal import Terminal
 from remit.control import importing
-from remit.control.importing import Imported, Report
+from remit.control.importing import ImportedJob, ImportReport
 from remit.importers import FORMATS, ImportFormat, ImportNote, find_format
 from remit.manifest.writer import to_yaml
 
@@ -53,7 +53,7 @@ def import_jobs(
         raise typer.Exit(BAD_INPUT)
 
 
-def _build_document(import_format: ImportFormat, report: Report, notes: list[ImportNote]) -> dict[str, Any]:
+def _build_document(import_format: ImportFormat, report: ImportReport, notes: list[ImportNote]) -> dict[str, Any]:
     jobs = [
         {
             "name": imported.name,
@@ -68,7 +68,7 @@ def _build_document(import_format: ImportFormat, report: Report, notes: list[Imp
     return {"jobs": jobs, "notes": [vars(note) for note in notes], "secrets": report.secrets, "advice": advice}
 
 
-def _summarize_requests(imported: Imported) -> str:
+def _summarize_requests(imported: ImportedJob) -> str:
     """Summarize what is notable in an imported job's draft, for the table's "asks for" column."""
     if not imported.proposal or imported.change == "kept":
         return ""
@@ -81,7 +81,7 @@ def _summarize_requests(imported: Imported) -> str:
     return ", ".join(label for label, applies in traits.items() if applies)
 
 
-def _print_notes(out: Terminal, report: Report, file_notes: list[ImportNote]) -> None:
+def _print_notes(out: Terminal, report: ImportReport, file_notes: list[ImportNote]) -> None:
     """Print why jobs were left out, and what changed in the rest. A note that jobs share is printed once."""
 
     def print_section(title: str, notes: Iterable[ImportNote], names: dict[ImportNote, str | None], style: str) -> None:
@@ -107,7 +107,7 @@ def _print_notes(out: Terminal, report: Report, file_notes: list[ImportNote]) ->
     print_section("Not carried over as it was", [*file_notes, *note_counts], names, "yellow")
 
 
-def _print_advice(out: Terminal, import_format: ImportFormat, report: Report, *, is_stored: bool) -> None:
+def _print_advice(out: Terminal, import_format: ImportFormat, report: ImportReport, *, is_stored: bool) -> None:
     """Print the counts, the secrets that were found, and what to do about the old scheduler."""
     changes = Counter(imported.change for imported in report.jobs)
     out.print_line()
@@ -126,7 +126,7 @@ def _print_advice(out: Terminal, import_format: ImportFormat, report: Report, *,
     return None
 
 
-def _describe_old_scheduler(import_format: ImportFormat, report: Report) -> str:
+def _describe_old_scheduler(import_format: ImportFormat, report: ImportReport) -> str:
     """Word the warning that the old scheduler still runs the jobs, with how to switch them off there."""
     some_stay = any(imported.change == "left out" or imported.job.hold_reasons for imported in report.jobs)
     stay = "Those that are left out, or run only by hand, still need it. " if some_stay else ""

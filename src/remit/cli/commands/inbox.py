@@ -14,10 +14,10 @@ from remit.control import documents
 from remit.control import inbox as notices
 from remit.model.advice import Command
 from remit.model.errors import BadInput
-from remit.model.ids import short
-from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
-from remit.model.text.safe_text import printable
-from remit.model.wording import counted
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import format_count
+from remit.model.notices import UNDISMISSABLE_KINDS, NoticeKind
+from remit.model.text.safe_text import make_printable
 
 
 def inbox(
@@ -27,23 +27,23 @@ def inbox(
 ) -> None:
     """Newest first. Reading a notice does not clear it."""
     session, out = open_session(), Terminal(as_json)
-    listed = notices.notices(session, limit, dismissed_too=dismissed_too)
+    listed = notices.list_notices(session, limit, dismissed_too=dismissed_too)
     warn_if_halted(out, session)
     if as_json:
         out.print_json([documents.notice(notice) for notice in listed])
         return
     for notice in listed:
-        when = f"  {format_local_time(notice.created_at)}  notice {short(notice.id)}"
+        when = f"  {format_local_time(notice.created_at)}  notice {shorten_id(notice.id)}"
         out.print_line(colour_word(notice.kind), " ", (notice.task, "bold"), (when, "dim"))
         if notice.kind is NoticeKind.RESULT:
-            out.print_quote(printable(notice.message))
-            out.print_suggestion("The receipt", Command("receipt", short(notice.run_id or notice.task)))
+            out.print_quote(make_printable(notice.message))
+            out.print_suggestion("The receipt", Command("receipt", shorten_id(notice.run_id or notice.task)))
         else:
             print_message(out, notice.message)
         out.print_line()
     if not listed:
         out.print_line("Nothing needs you.")
-    elif any(notice.kind not in STAY_UNTIL_DECIDED and not notice.dismissed_at for notice in listed):
+    elif any(notice.kind not in UNDISMISSABLE_KINDS and not notice.dismissed_at for notice in listed):
         out.print_suggestion("To clear the notices", Command("dismiss", options="--all"))
 
 
@@ -59,4 +59,4 @@ def dismiss(
     if as_json:
         out.print_json({"dismissed": dismissed})
     else:
-        out.print_line(f"Dismissed {counted(len(dismissed), 'notice')}.")
+        out.print_line(f"Dismissed {format_count(len(dismissed), 'notice')}.")

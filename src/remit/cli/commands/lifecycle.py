@@ -31,7 +31,7 @@ revoke = _make_command(lifecycle.revoke, "Revoked the grant of")
 def delete(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
     """A run that is going is left to finish. The name can be used again."""
     session, out = open_session(), Terminal(as_json)
-    task = inspect.task_to_change(session, name, revision)
+    task = inspect.get_task_to_change(session, name, revision)
     if not yes:
         out.require_yes(f"Delete {task.name}? This cannot be undone.", "Nothing was deleted.")
     report_change(out, session, lifecycle.delete(session, task.id, task.revision.number), "Deleted")

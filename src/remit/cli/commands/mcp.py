@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.control.model_tools.dispatch import for_a_model
+from remit.control.model_tools.dispatch import make_model_session
 from remit.control.model_tools.table import SCOPES
 from remit.model.access.actor import parse_scopes
 
@@ -18,7 +18,7 @@ def mcp(
 ) -> None:
     """An MCP client starts this. It acts for you, or for REMIT_TOKEN, and can never approve or start anything."""
     scope_names = [*(scope or ()), *(more_scopes or ())]
-    session = for_a_model(open_session(), "MCP", parse_scopes(scope_names) if scope_names else SCOPES)
+    session = make_model_session(open_session(), "MCP", parse_scopes(scope_names) if scope_names else SCOPES)
     from remit.mcp.over_stdio import serve  # `mcp` takes a second to import
 
     serve(session)

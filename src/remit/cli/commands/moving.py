@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from remit.app import open_session, session_on, settle_remains
+from remit.app import make_session, open_session, settle_abandoned_runs
 from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.restoring import print_resettled, warn_of_reverted_changes
@@ -16,14 +16,14 @@ from remit.home import Home, account_name
 from remit.model.access.actor import Actor
 from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 from remit.operations import migrate as migrating
 from remit.operations import move_to_postgres
 from remit.operations.backups import after_restore
-from remit.operations.open_store import VARIABLE, database_url, open_in
+from remit.operations.open_store import URL_VARIABLE, open_home_store, read_database_url
 from remit.operations.service import install as service
 
-_URL_HELP = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
+_URL_HELP = f"An empty database. By default {URL_VARIABLE}, which keeps a password off the command line."
 _OLD_VARIABLE = "REMIT_OLD_DATABASE_URL"
 _OLD_HELP = (
     f"The database that it replaces, to carry over what was paused, deleted or narrowed. Or set {_OLD_VARIABLE}."
@@ -37,34 +37,34 @@ def move(
 ) -> None:
     """Stop Remit first. Every row and file is copied and checked. If it is cut off, run it again."""
     home, out = Home.locate(), Terminal(as_json)
-    if not (url := url or database_url()):
-        raise BadInput(f"Name the database: set {VARIABLE}, as in postgresql://remit:PASSWORD@db.example/remit.")
+    if not (url := url or read_database_url()):
+        raise BadInput(f"Name the database: set {URL_VARIABLE}, as in postgresql://remit:PASSWORD@db.example/remit.")
     move_to_postgres.require_movable(home)
 
     def confirm_move(database: str) -> bool:
         return yes or out.confirm(f"Move the store of {home.root} to {database}?")
 
-    session = session_on(open_in(home, None, thorough=True), home)
-    moved = move_to_postgres.move(session, url, confirm_move, settle_remains, progress_bar)
+    session = make_session(open_home_store(home, None, thorough=True), home)
+    moved = move_to_postgres.move(session, url, confirm_move, settle_abandoned_runs, progress_bar)
     if as_json:
         out.print_json(vars(moved) | {"kept": str(moved.kept)})
     else:
-        counts = f"{counted(moved.rows['tasks'], 'task')} and {counted(moved.rows['runs'], 'run')}"
+        counts = f"{format_count(moved.rows['tasks'], 'task')} and {format_count(moved.rows['runs'], 'run')}"
         out.print_paragraph(
             f"Moved {counts} to {moved.place}. All {sum(moved.rows.values()):,} rows and every file match."
         )
         out.print_fields(
             [
-                ("Queued", f"{counted(moved.queued, 'run')}, for the next worker." if moved.queued else None),
+                ("Queued", f"{format_count(moved.queued, 'run')}, for the next worker." if moved.queued else None),
                 (
                     "Ambiguous",
-                    f"{counted(moved.cut_off, 'attempt')}, whose worker had died." if moved.cut_off else None,
+                    f"{format_count(moved.cut_off, 'attempt')}, whose worker had died." if moved.cut_off else None,
                 ),
                 ("Old store", f"{moved.kept}, until you remove it."),
             ]
         )
-    out.print_warning(f"From now on every command in this home needs {VARIABLE}.")
-    if service.status(home).installed:
+    out.print_warning(f"From now on every command in this home needs {URL_VARIABLE}.")
+    if service.get_status(home).installed:
         out.print_warning("So does its service. " + linked_step("With that set", Command("service install")))
 
 
@@ -78,7 +78,7 @@ def migrate(yes: Yes = False, as_json: Json = False) -> None:
     def confirm_upgrade(database: str) -> bool:
         return yes or out.confirm(f"Upgrade {database}? Only a dump that you have taken can bring it back.")
 
-    migrated = migrating.migrate(home, database_url(), Actor(account_name(), ""), confirm_upgrade)
+    migrated = migrating.migrate(home, read_database_url(), Actor(account_name(), ""), confirm_upgrade)
     if as_json:
         out.print_json(vars(migrated))
     elif migrated.was:
@@ -97,8 +97,8 @@ def resettle(
     as_json: Json = False,
 ) -> None:
     """After pg_restore, with every node stopped. Whatever it had still to do is marked ambiguous, and not done."""
-    session, out = open_session(restored_too=True), Terminal(as_json)
-    after_restore.require_resettleable(session)
+    session, out = open_session(allow_restored=True), Terminal(as_json)
+    after_restore.require_reconcilable(session)
     question = (
         "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
     )
@@ -107,8 +107,8 @@ def resettle(
         question = f"No old database is named with --old, so Remit will start halted. {question}"
     if not yes:
         out.require_yes(question.format(session.store.location), "Nothing was changed.")
-    resettled = after_restore.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
-    halted = halt.current(session)
+    resettled = after_restore.reconcile_postgres(session, nothing_ran=nothing_ran, old_url=old_url)
+    halted = halt.get_current(session)
     if as_json:
         out.print_json(asdict(resettled) | {"halted": bool(halted)})
     else:
@@ -117,4 +117,4 @@ def resettle(
     if not nothing_ran:
         warn_of_reverted_changes(out, resettled)
     if halted:
-        out.print_warning(halt.in_words(halted))
+        out.print_warning(halt.describe_halt_with_advice(halted))

@@ -11,8 +11,8 @@ from remit.control import documents
 from remit.control.accounts import people
 from remit.model.advice import Command
 from remit.model.grants.grant import Rights
+from remit.model.messages.wording import format_count
 from remit.model.people import Person
-from remit.model.wording import counted
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -76,13 +76,15 @@ def set_bounds(
     _report_person(out, person, "Set")
     _warn_of_sockets(out, person)
     if revoked:
-        out.print_warning(f"That has stopped {counted(revoked, 'task')} of theirs, which may not have so much now.")
+        out.print_warning(
+            f"That has stopped {format_count(revoked, 'task')} of theirs, which may not have so much now."
+        )
 
 
 @group.command("list")
 def list_people(as_json: Json = False) -> None:
     """List people, and what each may grant."""
-    out, everyone = Terminal(as_json), people.listed(open_session())
+    out, everyone = Terminal(as_json), people.list_people(open_session())
     if as_json:
         out.print_json([documents.person(person) for person in everyone])
     else:
@@ -119,7 +121,7 @@ def _build_rights(read: Many, write: Many, hosts: Many, sockets: Many, ports: Ma
 
 
 def _warn_of_sockets(out: Terminal, person: Person) -> None:
-    warnings = people.warnings_for(person)
+    warnings = people.get_socket_warnings(person)
     for warning in (*warnings.grave, *warnings.plain):
         out.print_paragraph("Warning: " + warning, "bold red" if warning in warnings.grave else "yellow")
 

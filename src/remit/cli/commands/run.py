@@ -21,13 +21,13 @@ from remit.cli.run_summary import report_finished_run
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import documents
-from remit.control.disclosure import disclosed
+from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
-from remit.control.runs import start_cancel
+from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import Refused
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.worker import Role
@@ -64,9 +64,11 @@ def run(
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
         on_stop_signal(interrupt),
     ):
-        fired, is_new = start_cancel.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
+        fired, is_new = run_actions.start(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
-            stderr.print_warning(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
+            stderr.print_warning(
+                f"That key has been used, so nothing new was started. This is run {shorten_id(fired.id)}."
+            )
         if not session.may_read:
             return _run_without_output(stderr, session, loop, fired)
         is_over = (
@@ -94,11 +96,11 @@ def _run_without_output(stderr: Terminal, session: Session, loop: Loop, fired: R
     """
     snapshots = [fired]
     loop.run(lambda sweep: snapshots.extend(run for run in (*sweep.retrying, *sweep.finished) if run.id == fired.id))
-    [receipt] = inspect.receipts(session, snapshots[-1:])
+    [receipt] = inspect.make_receipts(session, snapshots[-1:])
     if stderr.as_json:
-        stderr.print_json(disclosed(session, "run", documents.receipt(receipt)))
+        stderr.print_json(disclose_document(session, "run", documents.receipt(receipt)))
     else:
-        stderr.print_paragraph(f"Run {short(fired.id)} of {fired.task}: {receipt.run.status}.")
+        stderr.print_paragraph(f"Run {shorten_id(fired.id)} of {fired.task}: {receipt.run.status}.")
     if receipt.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
 
@@ -111,7 +113,7 @@ def _wait_for_other_worker(
     with on_stop_signal(interrupted.set):
         while printer.is_alive() and not interrupted.is_set():
             with suppress(Refused):  # the store is unavailable, and the printer waits for it
-                run = inspect.receipt(session, fired.id).run
+                run = inspect.get_receipt(session, fired.id).run
                 if run.awaits_answer and (asked := run.story.count("asked")) > questions_announced:
                     questions_announced = asked
                     _print_in_background(stderr, _explain_how_to_answer(run))
@@ -127,7 +129,7 @@ def _cancel_on_other_worker(stderr: Terminal, session: Session, fired: Run) -> N
     """
     for tries in itertools.count():
         try:
-            start_cancel.cancel(session, fired.id)
+            run_actions.cancel(session, fired.id)
             return
         except Refused as error:
             if error.code == "finished":
@@ -135,7 +137,7 @@ def _cancel_on_other_worker(stderr: Terminal, session: Session, fired: Run) -> N
             if error.code != "store-unavailable":
                 raise
             if not tries:
-                stderr.print_warning(f"Run {short(fired.id)} is not cancelled yet. {error.message} Trying again.")
+                stderr.print_warning(f"Run {shorten_id(fired.id)} is not cancelled yet. {error.message} Trying again.")
             time.sleep(_STORE_POLL_SECONDS)
 
 
@@ -143,16 +145,16 @@ def _wait_for_pull_request(session: Session, fired: Run) -> inspect.Receipt:
     """Return the run's receipt, after a short wait for a server to open its pull request if one is pending."""
     deadline = time.monotonic() + _PULL_REQUEST_WAIT_SECONDS
     while True:
-        receipt = inspect.receipt(session, fired.id)
+        receipt = inspect.get_receipt(session, fired.id)
         is_pending = receipt.pull_request and not (receipt.pull_request.link or receipt.pull_request.error)
-        if not is_pending or time.monotonic() > deadline or not inspect.scheduler_is_alive(session):
+        if not is_pending or time.monotonic() > deadline or not inspect.is_scheduler_alive(session):
             return receipt
         time.sleep(POLL_SECONDS)
 
 
 def _is_over_or_awaiting_approval(session: Session, fired: Run) -> bool:
     """Whether there is no more output to wait for: the run has ended, has no worker, or waits for approval."""
-    return inspect.is_over(session, fired.id) or inspect.receipt(session, fired.id).run.awaits_approval
+    return inspect.is_over(session, fired.id) or inspect.get_receipt(session, fired.id).run.awaits_approval
 
 
 def _announce_sweep(stderr: Terminal, fired: Run, announced_task_ids: set[str], sweep: SweepResult) -> None:
@@ -160,7 +162,7 @@ def _announce_sweep(stderr: Terminal, fired: Run, announced_task_ids: set[str], 
     lines = [
         f"{run.task} will be tried again {format_from_now(run.start_at)}." for run in sweep.retrying if run.start_at
     ]
-    lines += [f"{run.task} has started, as run {short(run.id)}." for run in sweep.started if run.id != fired.id]
+    lines += [f"{run.task} has started, as run {shorten_id(run.id)}." for run in sweep.started if run.id != fired.id]
     lines += map(_explain_how_to_answer, sweep.asking)
     if fired.task_id in sweep.held_tasks - announced_task_ids:
         announced_task_ids.add(fired.task_id)
@@ -179,12 +181,12 @@ def _print_in_background(stderr: Terminal, line: str) -> None:
 
 
 def _explain_how_to_answer(run: Run) -> str:
-    return linked_step(f"{run.task} is waiting for you", Command("answer", short(run.id), options="'TEXT'"))
+    return linked_step(f"{run.task} is waiting for you", Command("answer", shorten_id(run.id), options="'TEXT'"))
 
 
 def _stream_transcript(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:
     """Print the run's transcript until `is_over`. With `--json` nothing is printed, but it still waits that long."""
-    entries = follow_transcript(inspect.transcript(session, fired), is_over)
+    entries = follow_transcript(inspect.open_transcript(session, fired), is_over)
     try:
         if not as_json:
             print_transcript(Terminal(False), entries)

@@ -5,31 +5,31 @@ from typing import Annotated
 
 import typer
 
-from remit.app import open_session, settle_remains
+from remit.app import open_session, settle_abandoned_runs
 from remit.cli.guidance import warn_if_halted
 from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
-from remit.cli.render.runs import print_receipt, print_run_status, run_table
+from remit.cli.render.runs import print_receipt, print_run_status, print_run_table
 from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.queries import chains, inspect
 from remit.control.queries.inspect import Receipt
-from remit.control.runs import start_cancel as run_control
-from remit.control.runs.undo import undone
+from remit.control.runs import run_actions
+from remit.control.runs.undo import find_last_undo
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 
 _CANCEL_WAIT_SECONDS = 30
 
 
 def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    receipts = inspect.runs(session, name, limit)
+    receipts = inspect.list_runs(session, name, limit)
     if as_json:
         out.print_json([documents.receipt(receipt) for receipt in receipts])
     elif receipts:
-        run_table(out, receipts)
+        print_run_table(out, receipts)
     else:
         out.print_line("There are no runs yet.")
     _warn_if_abandoned(session, receipts, as_json)
@@ -38,11 +38,13 @@ def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) ->
 
 def receipt(run: RunId, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    run_receipt = inspect.receipt(session, run)
+    run_receipt = inspect.get_receipt(session, run)
     if as_json:
         out.print_json(documents.receipt(run_receipt))
     else:
-        print_receipt(out, run_receipt, chains.of_runs(session, run_receipt.run.id), undone(session, run_receipt.run))
+        print_receipt(
+            out, run_receipt, chains.get_run_tree(session, run_receipt.run.id), find_last_undo(session, run_receipt.run)
+        )
     _warn_if_abandoned(session, [run_receipt], as_json)
 
 
@@ -52,15 +54,15 @@ def logs(
     as_json: Json = False,
 ) -> None:
     session, out = open_session(), Terminal(as_json)
-    shown_run = inspect.receipt(session, run).run
+    shown_run = inspect.get_receipt(session, run).run
     entries = follow_transcript(
-        inspect.transcript(session, shown_run), lambda: not keep_up or inspect.is_over(session, shown_run.id)
+        inspect.open_transcript(session, shown_run), lambda: not keep_up or inspect.is_over(session, shown_run.id)
     )
     if as_json:
         out.print_json([documents.transcript_entry(entry) for entry in entries])
     else:
         print_transcript(out, entries)
-    latest = inspect.receipt(session, shown_run.id)
+    latest = inspect.get_receipt(session, shown_run.id)
     if not as_json and (keep_up or not latest.attempts):
         print_run_status(Terminal(False, stderr=True), latest.run)
     _warn_if_abandoned(session, [latest], as_json)
@@ -69,12 +71,12 @@ def logs(
 def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
     """Ends all of its processes, and waits for its worker to confirm that."""
     session, out = open_session(), Terminal(as_json)
-    run_id, deadline = run_control.cancel(session, run).id, time.monotonic() + _CANCEL_WAIT_SECONDS
+    run_id, deadline = run_actions.cancel(session, run).id, time.monotonic() + _CANCEL_WAIT_SECONDS
     if inspect.is_abandoned(session, run_id):
-        settle_remains(session.store, session.home)
+        settle_abandoned_runs(session.store, session.home)
     while not inspect.is_over(session, run_id) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    run_receipt = inspect.receipt(session, run_id)
+    run_receipt = inspect.get_receipt(session, run_id)
     if as_json:
         out.print_json(documents.receipt(run_receipt))
     else:
@@ -84,7 +86,7 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
 
 def _warn_if_abandoned(session: Session, receipts: list[Receipt], as_json: bool) -> None:
     """Warn of the first of these runs that is live but has no worker to finish it."""
-    live_ids = (receipt.run.id for receipt in receipts if receipt.run.status.is_live and not receipt.stranded)
+    live_ids = (receipt.run.id for receipt in receipts if receipt.run.status.is_live and not receipt.why_blocked)
     if abandoned := next((run_id for run_id in live_ids if inspect.is_abandoned(session, run_id)), None):
         fix = linked_step("The next one will see to it", Command("tick"))
-        Terminal(as_json, stderr=True).print_warning(f"No worker is there for run {short(abandoned)}. " + fix)
+        Terminal(as_json, stderr=True).print_warning(f"No worker is there for run {shorten_id(abandoned)}. " + fix)

@@ -52,7 +52,7 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
 @group.command("list")
 def list_secrets(as_json: Json = False) -> None:
     """List secrets and the tasks that use them. No command shows a value."""
-    out, entries = Terminal(as_json), secrets.listed(open_session())
+    out, entries = Terminal(as_json), secrets.list_secrets(open_session())
     if as_json:
         out.print_json([documents.secret(entry) for entry in entries])
     elif not entries:

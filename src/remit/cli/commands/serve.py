@@ -13,7 +13,7 @@ from remit.cli.serving import (
     sweep_once,
     work_until_stopped,
 )
-from remit.config import MOST_WORKERS
+from remit.config import MAX_WORKERS
 
 
 def serve(
@@ -46,21 +46,23 @@ def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = Fa
     from remit.cli.reviewing import review_and_approve
     from remit.cli.terminal import Terminal
     from remit.control import lifecycle
-    from remit.control.approval.approve import Terms, offers
+    from remit.control.approval.approve import GrantTerms, make_offers
     from remit.control.tasks import propose
-    from remit.control.tasks.plan import due_for_review
+    from remit.control.tasks.plan import list_draft_ids
 
     session, out = open_session(thorough=True), Terminal(as_json)
     with progress_bar("Reading") as progress:
-        reading = propose.read(session, paths, progress)
+        reading = propose.load_manifests(session, paths, progress)
     warn_of_passed_over(out, reading.passed_over)
-    if not yes and due_for_review(propose.plan(session, reading).results):
+    if not yes and list_draft_ids(propose.plan_apply(session, reading).results):
         out.require_terminal()
-    results = propose.apply_read(session, reading).results
+    results = propose.apply_manifests(session, reading).results
     print_applied(out, results)
     out.print_line()
-    drafts = due_for_review(results)
-    approved = review_and_approve(out, session, offers(session, drafts, Terms(), in_bulk=True), enable=True, yes=yes)
+    drafts = list_draft_ids(results)
+    approved = review_and_approve(
+        out, session, make_offers(session, drafts, GrantTerms(), in_bulk=True), enable=True, yes=yes
+    )
     running_again = {task.id for task in approved}
     warn_of_stopped(out, [applied for applied in results if applied.task.id not in running_again])
     lifecycle.enable_ready(session, [applied.task.id for applied in results])
@@ -72,7 +74,7 @@ def worker(
         list[str] | None, typer.Option(metavar="L", help="Also take the runs of tasks whose `runs_on` is this.")
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=MOST_WORKERS, help="How many runs it takes at a time.")
+        int | None, typer.Option(metavar="N", min=1, max=MAX_WORKERS, help="How many runs it takes at a time.")
     ] = None,
     even_without_sandbox: EvenWithoutSandbox = False,
     yes: Yes = False,

@@ -14,7 +14,7 @@ from remit.model.advice import Command
 from remit.operations.service import files
 from remit.operations.service import install as service
 from remit.operations.service.restart import restart as restart_servers
-from remit.operations.service.restart_pipes import able_to_hand_over
+from remit.operations.service.restart_pipes import list_restartable
 from remit.transitions.late_runs import DRAINING
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -37,12 +37,12 @@ def install(
 ) -> None:
     """Start `remit serve` now, and keep it running: a systemd user unit, or a launchd agent."""
     out, home = Terminal(as_json), Home.locate()
-    arguments = files.arguments_for(worker, labels or (), even_without_sandbox=even_without_sandbox)
-    path, text = service.file_for(home, name, arguments)
+    arguments = files.build_arguments(worker, labels or (), even_without_sandbox=even_without_sandbox)
+    path, text = service.plan_file(home, name, arguments)
     if only_print:
         return out.print_json({"file": str(path), "text": text}) if as_json else print(text, end="")
     session = open_session()
-    if service.status(home).running:
+    if service.get_status(home).running:
         out.print_paragraph(
             "The service is running. If its file has to change, it restarts once the runs in hand finish."
         )
@@ -52,7 +52,7 @@ def install(
 @group.command()
 def status(as_json: Json = False) -> None:
     """Say whether this home's service is installed and running."""
-    _print_status(Terminal(as_json), service.status(_locate_home()))
+    _print_status(Terminal(as_json), service.get_status(_locate_home()))
 
 
 @group.command()
@@ -60,8 +60,8 @@ def restart(yes: Yes = False, as_json: Json = False) -> None:
     """Hand over to a new server, which takes the schedule and the port at once. The old one finishes its runs."""
     out, home = Terminal(as_json), _locate_home()
     if (
-        not able_to_hand_over(home)
-        and (service_status := service.status(home)).installed
+        not list_restartable(home)
+        and (service_status := service.get_status(home)).installed
         and (service_status.running or service_status.draining)
     ):
         out.print_paragraph(_STOPPING_MESSAGE)
@@ -78,7 +78,7 @@ def restart(yes: Yes = False, as_json: Json = False) -> None:
 def uninstall(yes: Yes = False, as_json: Json = False) -> None:
     """Stop the service, once the runs in hand have finished, and remove it. Tasks and history stay."""
     out, home = Terminal(as_json), _locate_home()
-    if service.status(home).running:
+    if service.get_status(home).running:
         out.print_paragraph(_STOPPING_MESSAGE)
     removed = service.uninstall(home)
     if as_json:

@@ -15,15 +15,15 @@ from remit.control import documents, inbox
 from remit.control.queries import chains, inspect
 from remit.control.tasks import drift
 from remit.model.advice import Command
-from remit.model.wording import counted, detail_of
+from remit.model.messages.wording import describe_audit_detail, format_count
 
 
 def list_tasks(
     with_deleted: Annotated[bool, typer.Option("--all", help="Deleted tasks too.")] = False, as_json: Json = False
 ) -> None:
     session, out = open_session(), Terminal(as_json)
-    overviews = inspect.tasks(session, with_deleted=with_deleted)
-    drifts = drift.of_tasks(session, (overview.task for overview in overviews))
+    overviews = inspect.list_tasks(session, with_deleted=with_deleted)
+    drifts = drift.find_drifts(session, (overview.task for overview in overviews))
     if as_json:
         out.print_json([_build_document(overview, drifts.get(overview.task.id)) for overview in overviews])
     elif not overviews:
@@ -32,24 +32,24 @@ def list_tasks(
     else:
         print_task_table(out, overviews, drifts)
         warn_of_drift(out, [overview.task for overview in overviews if overview.task.id in drifts], drifts)
-        if unread := inbox.count(session):
-            out.print_suggestion(f"You have {counted(unread, 'notice')}", Command("inbox"))
+        if unread := inbox.count_open(session):
+            out.print_suggestion(f"You have {format_count(unread, 'notice')}", Command("inbox"))
     warn_if_nothing_starts(out, session, [overview.task for overview in overviews], always=not as_json)
 
 
 def show(name: Name, as_json: Json = False) -> None:
-    from remit.cli.render.tasks import task_details  # it loads the schedules, which `list` does without
+    from remit.cli.render.tasks import print_task_details  # it loads the schedules, which `list` does without
 
     session, out = open_session(), Terminal(as_json)
-    overview = inspect.task(session, name)
-    task_drift = drift.of_task(session, overview.task)
+    overview = inspect.get_task(session, name)
+    task_drift = drift.find_drift(session, overview.task)
     if as_json:
         out.print_json(_build_document(overview, task_drift))
     else:
-        task_details(out, overview, task_drift)
+        print_task_details(out, overview, task_drift)
         if overview.task.has_children or overview.task.definition.after:
             out.print_heading("Chain")
-            print_task_tree(out, chains.of_tasks(session, overview.task.id)[0])
+            print_task_tree(out, chains.get_task_trees(session, overview.task.id)[0])
         out.print_line()
         suggest_next_steps(out, overview.task)
     warn_if_nothing_starts(out, session, [overview.task])
@@ -57,7 +57,7 @@ def show(name: Name, as_json: Json = False) -> None:
 
 def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) -> None:
     """Newest first. Deleted tasks are here too."""
-    out, changes = Terminal(as_json), inspect.audit(open_session(), name, limit)
+    out, changes = Terminal(as_json), inspect.list_changes(open_session(), name, limit)
     if as_json:
         out.print_json([documents.audit_entry(change) for change in changes])
     elif not changes:
@@ -72,12 +72,12 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
                     change.action,
                     (change.task or "-", "bold"),
                     str(change.revision or "-"),
-                    detail_of(change),
+                    describe_audit_detail(change),
                 )
                 for change in changes
             ],
         )
 
 
-def _build_document(overview: inspect.Overview, task_drift: drift.Drift | None) -> documents.Document:
+def _build_document(overview: inspect.TaskOverview, task_drift: drift.Drift | None) -> documents.Document:
     return documents.task(overview) | ({"drift": task_drift.to_json()} if task_drift else {})

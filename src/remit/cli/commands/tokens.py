@@ -10,10 +10,10 @@ from remit.cli.render.formatting import format_local_time
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.accounts import tokens
-from remit.control.approval.approve import read_expiry
+from remit.control.approval.approve import parse_expiry
 from remit.model.access.actor import Scope
 from remit.model.advice import Command
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -33,7 +33,7 @@ def create(
     Only the token goes to standard output, so that a script can keep it.
     """
     scopes = [*(scope or ()), *(more_scopes or ())]
-    issued = tokens.create(open_session(), name, scopes, read_expiry(expires), user)
+    issued = tokens.create(open_session(), name, scopes, parse_expiry(expires), user)
     if as_json:
         return Terminal(as_json).print_json(documents.issued_token(issued))
     token = issued.token
@@ -51,7 +51,7 @@ def list_tokens(
 ) -> None:
     """List everyone's tokens, and the browsers that are signed in."""
     out = Terminal(as_json)
-    entries = tokens.listed(open_session(), ended_too=everything)
+    entries = tokens.list_tokens(open_session(), ended_too=everything)
     if as_json:
         out.print_json([documents.token(entry.token, entry.status) for entry in entries])
     elif not entries:
@@ -60,7 +60,7 @@ def list_tokens(
     else:
         rows = [
             (
-                short(token.id),
+                shorten_id(token.id),
                 (token.name, "bold"),
                 token.owner,
                 status,

@@ -11,13 +11,13 @@ from remit.cli.options import Json, Name, Yes
 from remit.cli.render.formatting import format_local_time, format_state
 from remit.cli.terminal import Terminal
 from remit.control import documents
-from remit.control.address import is_served
+from remit.control.address import is_server_listening
 from remit.control.session import Session, scope_of
-from remit.control.webhooks import secrets
+from remit.control.webhooks import webhook_secrets
 from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 from remit.model.task import State
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 
 
 def webhook(
@@ -36,9 +36,9 @@ def webhook(
         if rotate:
             raise BadInput("Give --rotate or --event, not both.")
         return _print_event(out, session, name, event)
-    hook = _confirm_and_rotate(out, session, name, yes) if rotate else secrets.describe(session, name)
-    if not hook.stored and session.actor.holds(scope_of(secrets.rotate)):
-        hook = secrets.rotate(session, hook.task.id, only_first=True)
+    hook = _confirm_and_rotate(out, session, name, yes) if rotate else webhook_secrets.describe(session, name)
+    if not hook.stored and session.actor.has_scope(scope_of(webhook_secrets.rotate)):
+        hook = webhook_secrets.rotate(session, hook.task.id, only_first=True)
     if as_json:
         out.print_json(documents.webhook(hook))
     else:
@@ -48,23 +48,23 @@ def webhook(
             "Its secret cannot be decrypted, so no event is taken. "
             + linked_step("Make another", Command("webhook", name, options="--rotate"))
         )
-    if not is_served(session):
+    if not is_server_listening(session):
         out.print_warning(
             "No server is listening, so no event can arrive. " + linked_step("Start one", Command("serve"))
         )
     return None
 
 
-def _confirm_and_rotate(out: Terminal, session: Session, name: str, yes: bool) -> secrets.Hook:
+def _confirm_and_rotate(out: Terminal, session: Session, name: str, yes: bool) -> webhook_secrets.WebhookInfo:
     """Replace a task's webhook secret, asking first if it has one. After a no, the webhook is returned as it was."""
-    if not yes and (hook := secrets.describe(session, name)).stored:
+    if not yes and (hook := webhook_secrets.describe(session, name)).stored:
         if not out.confirm(f"Whatever holds the secret of {hook.task.name} is refused from now on. Rotate it?"):
             return hook
         name = hook.task.id
-    return secrets.rotate(session, name)
+    return webhook_secrets.rotate(session, name)
 
 
-def _print_hook(out: Terminal, hook: secrets.Hook) -> None:
+def _print_hook(out: Terminal, hook: webhook_secrets.WebhookInfo) -> None:
     task, stored = hook.task, hook.stored
     secret_status = f"made by {stored.set_by}, {format_local_time(stored.set_at)}" if stored else "none yet"
     out.print_line((task.name, "bold"), "  ", format_state(task))
@@ -85,12 +85,12 @@ def _print_hook(out: Terminal, hook: secrets.Hook) -> None:
 
 
 def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:
-    from remit.control.webhooks.receive import body_of
+    from remit.control.webhooks.receive import read_event_body
 
-    body = body_of(session, name, run)
+    body = read_event_body(session, name, run)
     if out.as_json:
         out.print_json({"bytes": len(body), "body": body.decode(errors="replace")})
     elif sys.stdout.isatty():
-        print(printable(body.decode(errors="replace")))
+        print(make_printable(body.decode(errors="replace")))
     else:
         sys.stdout.buffer.write(body)

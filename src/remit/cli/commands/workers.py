@@ -5,15 +5,15 @@ from remit.cli.options import Json
 from remit.cli.render.formatting import format_from_now
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
-from remit.control.queries.workers import Seen, fleet
-from remit.model.ids import short
+from remit.control.queries.workers import WorkerReport, get_fleet
+from remit.model.ids import shorten_id
 
 _COLOURS = {"live": "green", "draining": "yellow", "silent": "red"}
 
 
 def workers(as_json: Json = False) -> None:
     """Each `serve`, `worker`, `tick` and `run` is one. It also says which queued runs none of them can take."""
-    out, current_fleet = Terminal(as_json), fleet(open_session())
+    out, current_fleet = Terminal(as_json), get_fleet(open_session())
     if as_json:
         out.print_json([documents.worker(seen) for seen in current_fleet.workers])
     elif current_fleet.workers:
@@ -25,10 +25,10 @@ def workers(as_json: Json = False) -> None:
         out.print_warning(unserved.message)
 
 
-def _build_row(seen: Seen) -> list[Line]:
+def _build_row(seen: WorkerReport) -> list[Line]:
     worker = seen.worker
     return [
-        short(worker.id),
+        shorten_id(worker.id),
         (worker.host or "-", "bold"),
         worker.role,
         (seen.state, _COLOURS[seen.state]),

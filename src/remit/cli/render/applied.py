@@ -9,23 +9,23 @@ from pathlib import Path
 
 from remit.cli.render.formatting import format_state
 from remit.cli.terminal import Terminal
-from remit.control.tasks.apply import Plan
-from remit.control.tasks.drift import Kind
-from remit.control.tasks.plan import Applied
+from remit.control.tasks.apply import ApplyPlan
+from remit.control.tasks.drift import DriftKind
+from remit.control.tasks.plan import TaskChange
 from remit.manifest.writer import to_yaml
 from remit.model.advice import Command, next_step
-from remit.model.text.diffs import Differ
+from remit.model.text.diffs import BoundedDiffer
 
 _MAX_NAMES = 10
 
 
-def print_plan(out: Terminal, plan: Plan) -> None:
+def print_plan(out: Terminal, plan: ApplyPlan) -> None:
     """Print a table of the plan's tasks, a diff of each that changes, and the counts."""
     print_applied(out, plan.results)
     changed = [applied for applied in plan.results if applied.change == "changed"]
     for applied in changed:
         out.print_heading(applied.task.name)
-        if (drift := plan.drifts.get(applied.task.name)) and drift.kind is not Kind.FILE_EDITED:  # the usual case
+        if (drift := plan.drifts.get(applied.task.name)) and drift.kind is not DriftKind.FILE_EDITED:  # the usual case
             out.print_line((f"  {drift.message}", "dim"))
         out.print_diff(diff_changed_keys(applied))
     if changed:
@@ -36,7 +36,7 @@ def print_plan(out: Terminal, plan: Plan) -> None:
     out.print_line(", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind]) or "No tasks", ".")
 
 
-def diff_changed_keys(applied: Applied) -> list[str]:
+def diff_changed_keys(applied: TaskChange) -> list[str]:
     """Return the lines of a YAML diff of the keys that applying changes in a task."""
     if applied.change != "changed" or not applied.before:
         return []
@@ -48,10 +48,10 @@ def diff_changed_keys(applied: Applied) -> list[str]:
 @lru_cache(maxsize=16)  # a changed default gives every task the same one
 def _diff_as_yaml(old_json: str, new_json: str) -> list[str]:
     before, after = (to_yaml(keys).splitlines() if (keys := json.loads(side)) else [] for side in (old_json, new_json))
-    return list(Differ().hunks(before, after, context=2, end=""))[1:]
+    return list(BoundedDiffer().hunks(before, after, context=2, end=""))[1:]
 
 
-def print_applied(out: Terminal, results: Sequence[Applied]) -> None:
+def print_applied(out: Terminal, results: Sequence[TaskChange]) -> None:
     """Print a table of what applying does to each task, with notes on kept grants and replaced tasks."""
     out.print_table(
         ("name", "change", "revision", "state"),
@@ -71,7 +71,7 @@ def print_applied(out: Terminal, results: Sequence[Applied]) -> None:
             )
 
 
-def warn_of_stopped(out: Terminal, results: Sequence[Applied]) -> None:
+def warn_of_stopped(out: Terminal, results: Sequence[TaskChange]) -> None:
     for applied in results:
         if applied.stopped:
             out.print_paragraph(
@@ -79,7 +79,7 @@ def warn_of_stopped(out: Terminal, results: Sequence[Applied]) -> None:
             )
 
 
-def warn_of_plan(out: Terminal, plan: Plan, *, is_done: bool) -> None:
+def warn_of_plan(out: Terminal, plan: ApplyPlan, *, is_done: bool) -> None:
     """Warn of the tasks that a plan stops, leaves without a parent, or keeps although no manifest has them."""
     if is_done:
         warn_of_stopped(out, plan.results)
@@ -90,8 +90,8 @@ def warn_of_plan(out: Terminal, plan: Plan, *, is_done: bool) -> None:
             f"{task.name} runs after a task that is pruned. "
             + next_step("To give it another parent", Command("edit", task.name))
         )
-    if plan.left:
-        names = [f"{task.name} ({os.path.basename(task.source or '')})" for task in plan.left]
+    if plan.left_behind:
+        names = [f"{task.name} ({os.path.basename(task.source or '')})" for task in plan.left_behind]
         out.print_warning(
             f"No longer in these manifests, but kept: {_join_first_names(names)}. To delete them, add --prune."
         )

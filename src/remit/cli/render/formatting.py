@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from remit.cli.terminal import Span
-from remit.model import wording
 from remit.model.grants.grant import Grant
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages import wording
 from remit.model.run import Run
 from remit.model.task import State, Task
 
@@ -41,7 +41,7 @@ def format_last_run(run: Run) -> list[Span]:
 
 
 def format_grant(grant: Grant | None) -> str:
-    return f"{short(grant.id)}, by {grant.grantor}, {format_local_time(grant.granted_at)}" if grant else "none"
+    return f"{shorten_id(grant.id)}, by {grant.grantor}, {format_local_time(grant.granted_at)}" if grant else "none"
 
 
 def format_local_time(instant: datetime) -> str:
@@ -58,7 +58,7 @@ def format_in_zone(instant: datetime, zone: str) -> str:
 
 def format_from_now(instant: datetime) -> str:
     """Format an instant as its distance from now, such as "in 5m" or "3h ago"."""
-    return wording.relative(instant, datetime.now(UTC))
+    return wording.format_relative_time(instant, datetime.now(UTC))
 
 
 def format_time_and_distance(instant: datetime) -> str:

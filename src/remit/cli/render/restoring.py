@@ -2,8 +2,8 @@
 
 from remit.cli.terminal import Terminal, label_rows
 from remit.model.advice import Command, linked_step
-from remit.operations.backups.after_restore import Resettled
-from remit.operations.backups.restore import Lost
+from remit.operations.backups.after_restore import Reconciliation
+from remit.operations.backups.restore import LostSecrets
 
 _REPEAT_CHANGES = (
     "Repeat what was done since: pauses, deletions, narrowed grants, disabled people and new "
@@ -16,7 +16,7 @@ _REVOKE_AGAIN = (
 )
 
 
-def print_resettled(out: Terminal, resettled: Resettled) -> None:
+def print_resettled(out: Terminal, resettled: Reconciliation) -> None:
     """Print what a restored store will not do again, and which later changes were carried over into it."""
     dead_letters = linked_step("They are dead letters", Command("deliveries", options="--dead"))
     counted_rows = (
@@ -47,16 +47,16 @@ def print_resettled(out: Terminal, resettled: Resettled) -> None:
     )
 
 
-def warn_of_reverted_changes(out: Terminal, resettled: Resettled) -> None:
+def warn_of_reverted_changes(out: Terminal, resettled: Reconciliation) -> None:
     """Warn that revocations and other changes since the backup are undone, if the old store could not be read."""
     if not resettled.knows_revocations:
         out.print_warning(_REVOKE_AGAIN)
         out.print_warning(_REPEAT_CHANGES)
 
 
-def warn_of_lost_secrets(out: Terminal, lost: Lost) -> None:
+def warn_of_lost_secrets(out: Terminal, lost: LostSecrets) -> None:
     """List the secrets that did not come back without the recovery key, with the commands that set them again."""
-    if lost == Lost():
+    if lost == LostSecrets():
         return
     out.print_warning("Without the recovery key these did not come back. Restore again with it, or set them again:")
     signing = linked_step("Give your webhooks' receivers the new one", Command("channel key"))

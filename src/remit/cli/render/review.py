@@ -4,12 +4,12 @@ from remit.cli.render.formatting import format_in_zone, format_state, format_tim
 from remit.cli.render.tasks import print_task_work
 from remit.cli.terminal import Terminal, label_rows
 from remit.control.approval.review import Review
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 
 
 def print_review(out: Terminal, review: Review) -> None:
     task, expires_at = review.offer.task, review.offer.expires_at
-    revision = f"  revision {task.revision.number} ({short(task.revision.digest)}), by {task.revision.author}  "
+    revision = f"  revision {task.revision.number} ({shorten_id(task.revision.digest)}), by {task.revision.author}  "
     out.print_line((task.name, "bold"), revision, format_state(task))
     if task.definition.description:
         out.print_quote(task.definition.description, "italic")

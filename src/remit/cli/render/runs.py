@@ -7,39 +7,41 @@ from remit.cli.render.formatting import format_grant, format_local_time, format_
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Line, Terminal, label_rows
 from remit.control import documents
-from remit.control.queries.chains import Branch
+from remit.control.queries.chains import ChainTree
 from remit.control.queries.inspect import Receipt
 from remit.model.advice import Command, rewrite, split_lines
-from remit.model.approval_request import QUOTE
 from remit.model.delivery import Delivery
-from remit.model.ids import short
-from remit.model.notices import Change
-from remit.model.outcome import Changes, Outcome, Status
-from remit.model.outcome_advice import happened
+from remit.model.ids import shorten_id
+from remit.model.messages.approval_request import QUOTE
+from remit.model.messages.wording import describe_sandbox, describe_usage, format_count, format_run_duration
+from remit.model.notices import AuditEntry
+from remit.model.outcome import FileChanges, Outcome, Status
+from remit.model.outcome_advice import describe_outcome
 from remit.model.run import Attempt, Run
-from remit.model.text.safe_text import printable
-from remit.model.wording import counted, sandbox, took, usage
+from remit.model.text.safe_text import make_printable
 
 _MAX_CHANGES_SHOWN = 50
 
 
-def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
+def print_run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
     """Print a table of runs, and warn on standard error of those that cannot start."""
     out.print_table(
         ("run", "task", "due", "took", "status", "summary"), [_build_row(receipt.run) for receipt in receipts]
     )
-    for reason, count in Counter(receipt.stranded for receipt in receipts if receipt.stranded).items():
+    for reason, count in Counter(receipt.why_blocked for receipt in receipts if receipt.why_blocked).items():
         Terminal(False, stderr=True).print_warning(f"{count:,} of these cannot start. " + reason)
 
 
 def print_run_status(out: Terminal, run: Run) -> None:
     """Print a run's status in one line, followed by its message and warnings."""
-    duration = f" in {took(run)}" if took(run) else ""
-    out.print_line((run.task, "bold"), " ", format_status(run), duration, (f"  run {short(run.id)}", "dim"))
+    duration = f" in {format_run_duration(run)}" if format_run_duration(run) else ""
+    out.print_line((run.task, "bold"), " ", format_status(run), duration, (f"  run {shorten_id(run.id)}", "dim"))
     if run.message:
         out.print_paragraph(run.message)
     elif run.status is Status.RETRYING and run.start_at and run.so_far:
-        out.print_paragraph(f"{happened(run.so_far)} It is tried again at {format_time_and_distance(run.start_at)}.")
+        out.print_paragraph(
+            f"{describe_outcome(run.so_far)} It is tried again at {format_time_and_distance(run.start_at)}."
+        )
     for warning in run.outcome.warnings if run.outcome else ():
         out.print_warning(warning)
 
@@ -50,15 +52,15 @@ def print_message(out: Terminal, message: str) -> None:
         if line.startswith(QUOTE):
             out.print_quote(line.removeprefix(QUOTE))
         else:
-            out.print_paragraph(rewrite(line, printable))
+            out.print_paragraph(rewrite(line, make_printable))
 
 
-def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: Change | None) -> None:
+def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone: AuditEntry | None) -> None:
     """Print a run's receipt. `undone` is the audit entry of its undo, if there has been one."""
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
     print_run_status(out, run)
-    if receipt.stranded:
-        out.print_warning(receipt.stranded)
+    if receipt.why_blocked:
+        out.print_warning(receipt.why_blocked)
     if receipt.request:
         print_message(out, receipt.request)
     out.print_line()
@@ -66,7 +68,9 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
         f"{format_local_time(at)}  {event}{f' by {actor}' if actor else ''}"
         for at, event, actor in documents.timeline(receipt)
     ]
-    artifacts = [f"{file.name}  {counted(file.bytes, 'byte')}  sha256 {file.sha256[:12]}" for file in outcome.artifacts]
+    artifacts = [
+        f"{file.name}  {format_count(file.bytes, 'byte')}  sha256 {file.sha256[:12]}" for file in outcome.artifacts
+    ]
     out.print_fields(
         [
             ("id", run.id),
@@ -74,12 +78,12 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
             ("from", run.origin if run.trigger.is_event else None),
             ("revision", str(run.revision)),
             ("grant", format_grant(grant)),
-            ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else sandbox(outcome)),
+            ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else describe_sandbox(outcome)),
             ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
             ("branch", outcome.work.branch if outcome.work else None),
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
-            ("usage", usage(outcome.usage)),
+            ("usage", describe_usage(outcome.usage)),
             *label_rows(
                 "attempts", list(map(_format_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []
             ),
@@ -94,14 +98,14 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
         print_run_tree(out, chain)
     print_summary(out, outcome)
     if (work := outcome.work) and work.count:
-        _print_changes(out, "Changes in its clone", Changes(work.files, work.count, work.diff))
+        _print_changes(out, "Changes in its clone", FileChanges(work.files, work.count, work.diff))
     if outcome.changes:
         _print_changes(out, "Changes", outcome.changes)
     if receipt.attempts:
         out.print_line()
-        out.print_suggestion("The transcript", Command("logs", short(run.id), "-f" if run.status.is_live else ""))
+        out.print_suggestion("The transcript", Command("logs", shorten_id(run.id), "-f" if run.status.is_live else ""))
     if run.trigger.is_event and (receipt.attempts or run.status.is_live):
-        out.print_suggestion("The event", Command("webhook", run.task, options=f"--event {short(run.id)}"))
+        out.print_suggestion("The event", Command("webhook", run.task, options=f"--event {shorten_id(run.id)}"))
     suggest_fetch(out, run)
     if undone:
         extent = "partly undone" if undone.detail.get("partial") else "undone"
@@ -109,13 +113,13 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
     else:
         suggest_undo(out, run)
     if outcome.artifacts:
-        out.print_suggestion("An artifact", Command("artifact", short(run.id), "FILE"))
+        out.print_suggestion("An artifact", Command("artifact", shorten_id(run.id), "FILE"))
 
 
 def suggest_undo(out: Terminal, run: Run) -> None:
     if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
-        files = "what was kept" if run.outcome.changes.gaps else counted(count, "file")
-        out.print_suggestion(f"To put back {files}", Command("undo", short(run.id)))
+        files = "what was kept" if run.outcome.changes.gaps else format_count(count, "file")
+        out.print_suggestion(f"To put back {files}", Command("undo", shorten_id(run.id)))
 
 
 def suggest_fetch(out: Terminal, run: Run) -> None:
@@ -124,13 +128,13 @@ def suggest_fetch(out: Terminal, run: Run) -> None:
         out.print_shell_suggestion("To get its branch", run.outcome.work.fetch)
 
 
-def _print_changes(out: Terminal, heading: str, changes: Changes) -> None:
+def _print_changes(out: Terminal, heading: str, changes: FileChanges) -> None:
     out.print_heading(heading)
     shown = [file for file in changes.files if "/.git/" not in file.path][:_MAX_CHANGES_SHOWN]
     more = changes.count - len(shown)
     out.print_fields([*((file.kind, file.path) for file in shown), ("and", f"{more:,} more" if more else None)])
     if changes.diff:
-        out.print_diff(printable(changes.diff).splitlines())
+        out.print_diff(make_printable(changes.diff).splitlines())
     for gap in changes.gaps:
         out.print_warning("Undo is partial. " + gap)
 
@@ -138,7 +142,7 @@ def _print_changes(out: Terminal, heading: str, changes: Changes) -> None:
 def print_summary(out: Terminal, outcome: Outcome) -> None:
     if outcome.summary:
         out.print_heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
-        out.print_quote(printable(outcome.summary))
+        out.print_quote(make_printable(outcome.summary))
 
 
 def _format_attempt(attempt: Attempt) -> str:
@@ -153,6 +157,13 @@ def _format_delivery(delivery: Delivery) -> str:
 
 
 def _build_row(run: Run) -> list[Line]:
-    lines = printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
+    lines = make_printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
     first_line = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
-    return [short(run.id), (run.task, "bold"), format_local_time(run.due_at), took(run), format_status(run), first_line]
+    return [
+        shorten_id(run.id),
+        (run.task, "bold"),
+        format_local_time(run.due_at),
+        format_run_duration(run),
+        format_status(run),
+        first_line,
+    ]

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 from remit.cli.render.formatting import format_last_run, format_state
 from remit.cli.terminal import Line, Terminal
-from remit.control.queries.inspect import Overview
-from remit.control.tasks.drift import Drift, Kind
+from remit.control.queries.inspect import TaskOverview
+from remit.control.tasks.drift import Drift, DriftKind
 from remit.model.advice import Command, next_step
+from remit.model.messages.wording import format_count, format_relative_time, format_rough_duration
 from remit.model.task import Task
-from remit.model.wording import counted, format_rough_duration, relative
 
 
-def print_task_table(out: Terminal, overviews: Sequence[Overview], drifts: Mapping[str, Drift]) -> None:
+def print_task_table(out: Terminal, overviews: Sequence[TaskOverview], drifts: Mapping[str, Drift]) -> None:
     """Print a table of tasks. `drifts` is by task id, and adds a column only if it is not empty."""
 
     def drift_cells(task: Task) -> list[Line]:
@@ -39,14 +39,14 @@ def warn_of_drift(out: Terminal, tasks: Sequence[Task], drifts: Mapping[str, Dri
     """Warn that these tasks differ from their manifests, with a command that shows how."""
     if not tasks:
         return
-    sources = {task.source or "" for task in tasks if drifts[task.id].kind is not Kind.FILE_GONE}
+    sources = {task.source or "" for task in tasks if drifts[task.id].kind is not DriftKind.FILE_GONE}
     command = (
         Command("apply", options=f"--dry-run {shlex.quote(*sources)}")
         if len(sources) == 1
         else Command("show", tasks[0].name)
     )
     have_drifted = "has drifted from its manifest" if len(tasks) == 1 else "have drifted from their manifests"
-    out.print_warning(f"{counted(len(tasks), 'task')} {have_drifted}. " + next_step("To see how", command))
+    out.print_warning(f"{format_count(len(tasks), 'task')} {have_drifted}. " + next_step("To see how", command))
 
 
 def _format_next_run(task: Task) -> Line:
@@ -56,4 +56,4 @@ def _format_next_run(task: Task) -> Line:
     if (seconds_late := round((now - task.next_run_at).total_seconds())) > 0:
         return f"overdue by {format_rough_duration(seconds_late)}", "yellow"
     clock_time = f"{task.next_run_at.astimezone():%a %H:%M:%S}".removesuffix(":00")
-    return f"{clock_time} ({relative(task.next_run_at, now)})"
+    return f"{clock_time} ({format_relative_time(task.next_run_at, now)})"

@@ -8,15 +8,15 @@ from remit.cli.render.formatting import (
     format_time_and_distance,
 )
 from remit.cli.terminal import Terminal, label_rows
-from remit.control.queries.inspect import Overview
+from remit.control.queries.inspect import TaskOverview
 from remit.control.tasks.drift import Drift
 from remit.model.definition import Definition
-from remit.model.ids import short
-from remit.model.wording import steps_of
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import describe_work_steps
 from remit.schedule.due import schedule_of
 
 
-def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) -> None:
+def print_task_details(out: Terminal, overview: TaskOverview, drift: Drift | None = None) -> None:
     task, grant = overview.task, overview.task.grant
     definition, schedule = task.definition, schedule_of(task.definition)
     after, last_receipt = definition.after, overview.last_run
@@ -25,15 +25,15 @@ def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) 
         [
             ("description", definition.description),
             ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else None),
-            ("after", f"{after.task}, {after.condition}" if after else None),
+            ("after", f"{after.task}, {after.condition_in_words}" if after else None),
             ("runs", definition.events_in_words if definition.starts_by_itself else "by hand"),
             ("runs on", definition.runs_on),
             ("next run", format_time_and_distance(task.next_run_at) if task.next_run_at else None),
             (
                 "last run",
-                [short(last_receipt.run.id), " ", *format_last_run(last_receipt.run)] if last_receipt else None,
+                [shorten_id(last_receipt.run.id), " ", *format_last_run(last_receipt.run)] if last_receipt else None,
             ),
-            ("waiting", (last_receipt.stranded, "yellow") if last_receipt and last_receipt.stranded else None),
+            ("waiting", (last_receipt.why_blocked, "yellow") if last_receipt and last_receipt.why_blocked else None),
             (
                 "revision",
                 f"{task.revision.number}, by {task.revision.author}, {format_local_time(task.revision.created_at)}",
@@ -53,10 +53,10 @@ def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) 
 
 def print_task_work(out: Terminal, definition: Definition) -> None:
     """Print what a task runs, with its workspace, variables and artifacts."""
-    for heading, text in steps_of(definition):
+    for heading, text in describe_work_steps(definition):
         out.print_heading(heading)
         out.print_quote(text)
     variables = [f"{name}={value}" for name, value in definition.env.items()]
     out.print_fields(
-        [("in", definition.place), *label_rows("with", variables), *label_rows("keeps", definition.artifacts)]
+        [("in", definition.place_in_words), *label_rows("with", variables), *label_rows("keeps", definition.artifacts)]
     )

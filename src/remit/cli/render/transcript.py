@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from remit.cli.terminal import Terminal
 from remit.model.errors import Refused
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 from remit.runfiles.transcript import OUTPUT_KINDS, TranscriptEntry, TranscriptReader
 
 POLL_SECONDS = 0.05
@@ -57,14 +57,14 @@ def print_transcript(out: Terminal, entries: Iterator[TranscriptEntry]) -> None:
             if entry.kind != current_kind:
                 out.print_line("\n" * is_mid_line, (current_kind := entry.kind, "dim"))
             # A line end can be split between two reads.
-            text = printable(entry.text.removeprefix("\n") if ended_with_return else entry.text)
+            text = make_printable(entry.text.removeprefix("\n") if ended_with_return else entry.text)
             ended_with_return = entry.text.endswith("\r")
             is_mid_line = not text.endswith("\n") if text else is_mid_line
             sys.stdout.write(text)
         else:
             label, style = _LABELS[entry.kind]
             out.print_line("\n" * is_mid_line, (f"{label} {(entry.tool or '')[:80]}".strip().replace("\n", " "), style))
-            out.print_quote(printable(entry.text), "dim" if style == "dim" else "")
+            out.print_quote(make_printable(entry.text), "dim" if style == "dim" else "")
             is_mid_line, current_kind = False, "output"
         sys.stdout.flush()
     if is_mid_line and _is_stdout_shared():

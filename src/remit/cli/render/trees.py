@@ -5,20 +5,20 @@ from typing import TypeVar
 
 from remit.cli.render.formatting import format_state, format_status
 from remit.cli.terminal import Span, Terminal
-from remit.control.queries.chains import Branch
-from remit.model.ids import short
+from remit.control.queries.chains import ChainTree
+from remit.model.ids import shorten_id
+from remit.model.messages.wording import format_run_duration
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.model.wording import took
 
 T = TypeVar("T")
 
 
-def print_task_tree(out: Terminal, root: Branch[Task]) -> None:
+def print_task_tree(out: Terminal, root: ChainTree[Task]) -> None:
     _print_branch(out, root, _format_task)
 
 
-def print_run_tree(out: Terminal, root: Branch[Run]) -> None:
+def print_run_tree(out: Terminal, root: ChainTree[Run]) -> None:
     _print_branch(out, root, _format_run)
 
 
@@ -26,7 +26,7 @@ def _format_task(task: Task) -> list[Span]:
     definition = task.definition
     triggers = [
         definition.schedule,
-        definition.after and definition.after.condition,
+        definition.after and definition.after.condition_in_words,
         definition.events_in_words,
         definition.approval and "once allowed",
     ]
@@ -39,11 +39,20 @@ def _format_task(task: Task) -> list[Span]:
 
 
 def _format_run(run: Run) -> list[Span]:
-    return [(run.task, "bold"), "  ", format_status(run), (f"  run {short(run.id)}  {took(run)}".rstrip(), "dim")]
+    return [
+        (run.task, "bold"),
+        "  ",
+        format_status(run),
+        (f"  run {shorten_id(run.id)}  {format_run_duration(run)}".rstrip(), "dim"),
+    ]
 
 
 def _print_branch(
-    out: Terminal, branch: Branch[T], format_node: Callable[[T], list[Span]], prefix: str = "", child_prefix: str = ""
+    out: Terminal,
+    branch: ChainTree[T],
+    format_node: Callable[[T], list[Span]],
+    prefix: str = "",
+    child_prefix: str = "",
 ) -> None:
     """Print a node after `prefix`, and then its descendants, whose lines all start with `child_prefix`."""
     out.print_line((prefix, "dim"), *format_node(branch.node))

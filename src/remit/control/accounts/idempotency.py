@@ -44,7 +44,7 @@ def complete(session: Session, key: str, status: int, body: str | None) -> None:
         tx.idempotency.complete(_token_id(session), key, status, body)
 
 
-def free(session: Session, key: str) -> None:
+def release(session: Session, key: str) -> None:
     """Release the key of a request that was refused, and so changed nothing."""
     with session.store.write() as tx:
         tx.idempotency.remove(_token_id(session), key)

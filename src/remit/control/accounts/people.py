@@ -7,16 +7,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from remit.control.approval.approve import read_rights
-from remit.control.approval.socket_warnings import SocketWarnings, socket_warnings
+from remit.control.approval.approve import parse_rights
+from remit.control.approval.socket_warnings import SocketWarnings, find_socket_warnings
 from remit.control.lifecycle import revoke_grant
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.access.permission_kind import Holds
+from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import BOUNDED_KINDS, is_pattern
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, NotFound, Refused
-from remit.model.grants.grant import Rights, amend
+from remit.model.grants.grant import Rights, amend_permissions
 from remit.model.outcome import Reason
 from remit.model.people import Person, check_person_name
 from remit.model.task import State, Task
@@ -24,11 +24,11 @@ from remit.model.text.spelling import did_you_mean
 from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import home_folders
 from remit.store import Transaction
-from remit.transitions.finish_runs import cancel_run, set_aside
+from remit.transitions.finish_runs import cancel_run, stop_for_attention
 
 
 @needs(Scope.ADMIN)
-def listed(session: Session) -> list[Person]:
+def list_people(session: Session) -> list[Person]:
     with session.store.read() as tx:
         return tx.owners.list_all()
 
@@ -37,7 +37,7 @@ def listed(session: Session) -> list[Person]:
 def add(session: Session, name: str, *, admin: bool = False, allow: Rights = Rights()) -> Person:
     """Add a person. `allow` gives a member's bounds."""
     person = _amend_bounds(session, Person(check_person_name(name), admin), allow, Rights())
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if any(other.name.lower() == person.name for other in tx.owners.list_all()):
             raise Refused(f"There is already a person named {person.name}.", code="name-taken")
         tx.owners.add(person)
@@ -53,7 +53,7 @@ def change(
 
     Returns the person, and the number of tasks whose grants were revoked.
     """
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         before = find_person(tx, name)
         if before.is_first and admin is False:
             raise Refused(f"{before.name} is the first owner, and stays an admin.", code="first-owner")
@@ -76,7 +76,7 @@ def change(
 @needs(Scope.ADMIN)
 def disable(session: Session, name: str) -> Person:
     """Disable a person: revoke their tokens, cancel their runs and stop their tasks."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if (person := find_person(tx, name)).is_first:
             hint = next_step("To stop everything", Command("halt"))
             raise Refused(f"{person.name} is the first owner. " + hint, code="first-owner")
@@ -93,26 +93,26 @@ def disable(session: Session, name: str) -> Person:
                 cancel_run(tx, run, task, Reason.OWNER_DISABLED, session.actor.name)
             if task.state not in (State.DRAFT, State.DELETED):
                 why = f"{session.actor.name} has disabled its owner."
-                set_aside(tx, task, task.needing_attention(Reason.OWNER_DISABLED), why)
+                stop_for_attention(tx, task, task.as_needing_attention(Reason.OWNER_DISABLED), why)
         return person
 
 
 @needs(Scope.ADMIN)
 def enable(session: Session, name: str) -> Person:
     """Enable a disabled person again. They need new tokens, and their tasks stay stopped until they resume them."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         if not (person := find_person(tx, name)).disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=None))
         _audit_person_change(session, tx, "person-enabled", person)
         stopped = [task for task in tx.tasks.list_for_owner(person.name) if task.state_reason == Reason.OWNER_DISABLED]
-        tx.tasks.save([task.needing_attention("owner-was-disabled") for task in stopped])
+        tx.tasks.save([task.as_needing_attention("owner-was-disabled") for task in stopped])
         return person
 
 
-def warnings_for(person: Person) -> SocketWarnings:
+def get_socket_warnings(person: Person) -> SocketWarnings:
     """Return warnings about the sockets within a member's bounds, for the admin who sets them."""
-    return socket_warnings(() if person.is_admin else person.bounds.sockets, os.path.realpath(Path.home()))
+    return find_socket_warnings(() if person.is_admin else person.bounds.sockets, os.path.realpath(Path.home()))
 
 
 def find_person(tx: Transaction, name: str) -> Person:
@@ -126,17 +126,17 @@ def find_person(tx: Transaction, name: str) -> Person:
 
 def _amend_bounds(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:
     """Return the person with `allow` added to their bounds and `deny` taken away. Refuses bounds that are unsafe."""
-    allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
+    allow, deny = parse_rights(session, allow, allow=True), parse_rights(session, deny, allow=False)
     if person.is_admin and allow != Rights():
         raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
     paths = [(kind, path) for kind in BOUNDED_KINDS if kind.is_path for path in allow.get_entries(kind)]
-    if pattern := next((path for kind, path in paths if kind.holds is Holds.PATHS and is_pattern(path)), None):
+    if pattern := next((path for kind, path in paths if kind.value_type is ValueType.PATHS and is_pattern(path)), None):
         raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
     for _, path in paths:
         # Within a folder they may name anything, and the home's hidden entries are only hidden until named.
         if any(is_within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
             raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")
-    return replace(person, bounds=amend(person.bounds, allow, deny))
+    return replace(person, bounds=amend_permissions(person.bounds, allow, deny))
 
 
 def _list_tokens_made_for_others(tx: Transaction, maker: Person) -> list[str]:
@@ -157,9 +157,14 @@ def _exceeds_bounds(tx: Transaction, task: Task, person: Person, *, was_admin: b
     approved = (
         (grant.authority.permissions, tx.tasks.get_revision(task.id, grant.revision).definition) for grant in grants
     )
-    return any(person.excess(granted, definition.workspace, definition.repository) for granted, definition in approved)
+    return any(
+        person.list_beyond_bounds(granted, definition.workspace, definition.repository)
+        for granted, definition in approved
+    )
 
 
 def _audit_person_change(session: Session, tx: Transaction, action: str, person: Person) -> None:
     role = "admin" if person.is_admin else "member"
-    session.note(tx, action, also_for=person.name, person=person.name, role=role, permissions=person.bounds.to_json())
+    session.audit_change(
+        tx, action, also_for=person.name, person=person.name, role=role, permissions=person.bounds.to_json()
+    )

@@ -9,7 +9,7 @@ from remit.control.accounts.tokens import audit_token_change, issue, require_per
 from remit.control.address import get_server_url
 from remit.control.authenticate import actor_for_token, find_token
 from remit.control.session import Session
-from remit.home import Home, line_made_once
+from remit.home import Home, read_or_create_line
 from remit.model.access.actor import Scope
 from remit.model.access.tokens import Token, TokenKind, new_token_text
 from remit.model.errors import Refused, Unauthenticated
@@ -32,7 +32,7 @@ class BrowserCredentials:
     """False if the browser was signed in already, and keeps its cookie."""
 
 
-def credential_of(cookie: str, key: str) -> str:
+def join_credential(cookie: str, key: str) -> str:
     """Join the two halves of a sign-in into the text of its token.
 
     No token's own text has a colon, so a cookie that an older release issued with no key cannot be split to pass for
@@ -41,12 +41,12 @@ def credential_of(cookie: str, key: str) -> str:
     return f"{cookie}:{key}"
 
 
-def link(session: Session, owner: str | None = None, url: str | None = None) -> str:
+def create_link(session: Session, owner: str | None = None, url: str | None = None) -> str:
     """Make a single-use sign-in link for the actor or, if the actor is an admin, for `owner`."""
     if owner:
         session.require(Scope.ADMIN)
     name = owner or require_person_or_admin(session)
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         person = find_person(tx, name)
         tx.tokens.remove_expired_sign_ins(tx.now)
         issued = issue(tx, session.actor.name, person, "sign-in link", TokenKind.LINK, person.scopes, LINK_LIFE)
@@ -68,7 +68,7 @@ def sign_in(store: Store, home: Home, link_text: str, old_cookie: str) -> Browse
         link_token = _require_live_link(tx, link_text)
         session, person = Session(store, home, actor_for_token(tx, link_token)), tx.owners.get_by_name(link_token.owner)
         tx.tokens.revoke([link_token.id], tx.now)
-        scopes, existing = session.actor.scopes, find_token(tx, credential_of(old_cookie, old_key), TokenKind.BROWSER)
+        scopes, existing = session.actor.scopes, find_token(tx, join_credential(old_cookie, old_key), TokenKind.BROWSER)
         if existing and (existing.owner, existing.scopes, existing.status(tx.now)) == (
             link_token.owner,
             scopes,
@@ -78,7 +78,7 @@ def sign_in(store: Store, home: Home, link_text: str, old_cookie: str) -> Browse
             return BrowserCredentials(old_cookie, old_key, is_new=False)
         if keyless := find_token(tx, old_cookie, TokenKind.BROWSER):
             tx.tokens.revoke([keyless.id], tx.now)
-        credential = credential_of(cookie, key)
+        credential = join_credential(cookie, key)
         issued = issue(
             tx, link_token.created_by, person, "browser", TokenKind.BROWSER, scopes, BROWSER_LIFE, credential
         )
@@ -87,7 +87,7 @@ def sign_in(store: Store, home: Home, link_text: str, old_cookie: str) -> Browse
 
 
 def sign_out(session: Session) -> None:
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         tx.tokens.revoke([session.actor.token_id or ""], tx.now)
 
 
@@ -97,7 +97,7 @@ def _read_page_key_seed(home: Home) -> bytes:
     The seed is in no backup, and is never used to check a sign-in.
     """
     try:
-        return line_made_once(home.root / _PAGE_KEY_SEED, new_token_text).encode()
+        return read_or_create_line(home.root / _PAGE_KEY_SEED, new_token_text).encode()
     except (OSError, ValueError) as error:
         raise Refused(f"{_PAGE_KEY_SEED} in Remit's home cannot be used: {error}.", code="store-unavailable") from error
 

@@ -7,12 +7,12 @@ from remit.control.approval.granting import store_grants
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.errors import BadInput
-from remit.model.grants.carried_rights import as_granted
+from remit.model.grants.carried_rights import start_from_grant
 from remit.model.revision import Revision
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import IN_THE_PAST, is_set_in_the_past, next_slot
 from remit.store import Transaction
-from remit.transitions.finish_runs import save_change
+from remit.transitions.finish_runs import save_task_change
 
 
 def make_next_revision(task: Task, text: str, author: str, now: datetime) -> Revision:
@@ -33,7 +33,7 @@ def make_carry_over_offer(task: Task, revision: Revision, now: datetime) -> Offe
     """
     if not (task.grant and task.has_live_grant(now)):
         return None
-    carried = as_granted(task.grant, task.definition)
+    carried = start_from_grant(task.grant, task.definition)
     return Offer(replace(task, revision=revision), task.grant.authority, task.grant.expires_at, carried=carried)
 
 
@@ -43,22 +43,22 @@ def amend_task(session: Session, tx: Transaction, before: Task, revision: Revisi
     A task with no live grant is left a draft. `detail` goes into the audit trail.
     """
     require_future_schedule(before, revision, tx.now)
-    offer, draft = make_carry_over_offer(before, revision, tx.now), before.revised(revision)
+    offer, draft = make_carry_over_offer(before, revision, tx.now), before.with_revision(revision)
     tx.tasks.add_revisions([draft])
     # By way of a draft, so that slots and runs that waited under the old revision are accounted for.
-    draft = save_change(tx, before, draft)
-    session.record(tx, draft, "changed", **detail)
+    draft = save_task_change(tx, before, draft)
+    session.audit_task_change(tx, draft, "changed", **detail)
     if offer is None:
         return draft
     [ready] = store_grants(session, tx, [replace(offer, task=draft)])
-    return save_change(tx, ready, _restore_state(before, ready, tx.now))
+    return save_task_change(tx, ready, _restore_state(before, ready, tx.now))
 
 
 def _restore_state(before: Task, ready: Task, now: datetime) -> Task:
     """Return the newly approved task in the state that it had before the change, such as enabled or paused."""
     slot = next_slot(ready.definition, now)
     if before.state is State.ENABLED or (before.state is State.COMPLETED and ready.definition.schedule and not slot):
-        return ready.enabled(slot, now)
+        return ready.as_enabled(slot, now)
     if before.state not in INTERRUPTED:
         return ready
     state_fields = {name: getattr(before, name) for name in ("state", "state_reason", "resumes_to", "paused_for")}

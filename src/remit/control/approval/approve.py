@@ -17,15 +17,15 @@ from remit.control.approval.offer import Offer
 from remit.control.approval.server_tools import pin_server_tools
 from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
-from remit.manifest.paths import Paths, real_path, real_socket
+from remit.manifest.paths import PathResolver, real_path, real_socket
 from remit.model.access.actor import Scope
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right
 from remit.model.access.sockets import ABSTRACT
 from remit.model.confinement import Confinement
 from remit.model.errors import BadInput
-from remit.model.grants.carried_rights import as_requested, denied_after
-from remit.model.grants.grant import Rights, amend, rights_in
+from remit.model.grants.carried_rights import compute_denied_rights, start_from_request
+from remit.model.grants.grant import Rights, amend_permissions, list_rights
 from remit.model.people import Person
 from remit.model.request import Authority
 from remit.model.task import Task
@@ -38,7 +38,7 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 @dataclass(frozen=True)
-class Terms:
+class GrantTerms:
     """The changes that the approver asks for in a new grant.
 
     They apply to the task's present grant or, for a draft, to what is carried over from its last one.
@@ -56,63 +56,70 @@ class Terms:
     """Start from what the task requests, without any change that was made to its grants."""
 
 
-def read_rights(session: Session, typed: Rights, *, allow: bool, task: Task | None = None) -> Rights:
+def parse_rights(session: Session, typed: Rights, *, allow: bool, task: Task | None = None) -> Rights:
     """Check the rights that a person typed, and return them in their stored spelling.
 
     Relative paths are resolved for the task, if there is one. A path that is to be denied need not exist any more.
     """
 
     def resolve_path(kind: PermissionKind, written: str) -> str:
-        is_socket = kind.holds is Holds.SOCKETS
-        base = session.base_of("/" if is_socket and written.startswith(ABSTRACT) else written, task)
+        is_socket = kind.value_type is ValueType.SOCKETS
+        base = session.get_base_folder("/" if is_socket and written.startswith(ABSTRACT) else written, task)
         if allow:
-            return Paths(session.home, session.person).resolve_entry(kind, written, base)
+            return PathResolver(session.home, session.person).resolve_entry(kind, written, base)
         return real_socket(written, base) if is_socket else real_path(written, base)
 
     def parse_entries(kind: PermissionKind) -> tuple[str, ...]:
         entries = typed.get_entries(kind)
         if kind.is_path:
             return tuple(resolve_path(kind, written) for written in entries)
-        return tuple(map(kind.parse_entry, entries)) if kind.holds is Holds.NAMES else kind.normalize(entries)
+        return tuple(map(kind.parse_entry, entries)) if kind.value_type is ValueType.NAMES else kind.normalize(entries)
 
     return Rights.from_keys({kind.key: parse_entries(kind) for kind in PERMISSION_KINDS})
 
 
-def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
+def parse_expiry(text: str | None) -> timedelta | Literal["never"] | None:
     """Parse how long a grant or a token is to last: a duration, or "never"."""
     return None if text is None else "never" if text.lower() == "never" else parse_duration(text)
 
 
-def task_to_approve(session: Session, name: str, revision: int | None) -> Task:
+def find_task_to_approve(session: Session, name: str, revision: int | None) -> Task:
     """Find a task by name or id. It is refused if it is deleted, or is not at the given revision."""
     with session.store.read() as tx:
-        return session.find_to_change(tx, name, revision)
+        return session.find_task_to_change(tx, name, revision)
 
 
-def held_by(session: Session, task: Task) -> tuple[list[Right], list[str]]:
+def list_starting_rights(session: Session, task: Task) -> tuple[list[Right], list[str]]:
     """Return the rights and the ignored targets that the task's next grant starts with."""
     with session.store.read() as tx:
         start = find_starting_rights(session, tx, task)
-    return rights_in(start.permissions), list(start.ignored)
+    return list_rights(start.permissions), list(start.ignored)
 
 
-def terms_for(
+def make_terms_from_form(
     session: Session, task: Task, wanted: Sequence[Right], ignored: Sequence[str], expires: str | None
-) -> Terms:
+) -> GrantTerms:
     """Turn a review form, which lists all that a grant is to hold, into changes to what the grant starts with."""
-    held, ignored_now = held_by(session, task)
-    allow = read_rights(session, Rights.of([right for right in wanted if right not in held]), allow=True, task=task)
-    return Terms(
+    held, ignored_now = list_starting_rights(session, task)
+    allow = parse_rights(
+        session, Rights.from_rights([right for right in wanted if right not in held]), allow=True, task=task
+    )
+    return GrantTerms(
         allow,
-        Rights.of([right for right in held if right not in wanted]),
-        read_expiry(expires or None),
+        Rights.from_rights([right for right in held if right not in wanted]),
+        parse_expiry(expires or None),
         ignore=tuple(target for target in ignored if target not in ignored_now),
         no_ignore=tuple(target for target in ignored_now if target not in ignored),
     )
 
 
-def offers(
-    session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None, *, in_bulk: bool = False
+def make_offers(
+    session: Session,
+    names: Sequence[str] | None,
+    terms: GrantTerms,
+    revision: int | None = None,
+    *,
+    in_bulk: bool = False,
 ) -> list[Offer]:
     """Work out the grant that approving each named task would give. Nothing is stored.
 
@@ -122,7 +129,7 @@ def offers(
         if names is None:
             tasks = [task for task in tx.tasks.list_for_owner(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
-            tasks = [session.find_to_change(tx, name, revision) for name in names]
+            tasks = [session.find_task_to_change(tx, name, revision) for name in names]
         person = tx.owners.get_by_name(session.actor.owner)
         base_authority = _capture_environment(session, person)
         in_bulk = in_bulk or names is None
@@ -135,7 +142,7 @@ def offers(
     return [replace(offer, authority=authority) for offer, authority in zip(new_offers, authorities, strict=True)]
 
 
-def revoked_among(session: Session, offered: Sequence[Offer]) -> list[Offer]:
+def find_revoked_offers(session: Session, offered: Sequence[Offer]) -> list[Offer]:
     """Return the offers made in bulk whose task's last grant was revoked.
 
     Approving in bulk must not undo a revocation: such a task has to be reviewed, or named.
@@ -156,9 +163,9 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
     """
     for offer in accepted:
         if not offer.authority.permissions.unconfined:
-            confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
+            confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
             choose_sandbox(session.config.sandbox.use).check(confinement)
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         tasks = store_grants(session, tx, accepted)
         if not enable:
             return tasks
@@ -168,7 +175,7 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
 def _enable_unless_paused(session: Session, tx: Transaction, offer: Offer, task: Task) -> Task:
     # Go by the task as it is now, since it may have been paused during the review.
     if replace(offer, task=task).keeps_pause:
-        return lifecycle.stay_paused(session, tx, task)
+        return lifecycle.keep_paused(session, tx, task)
     return lifecycle.enable_unless_spent(session, tx, task)
 
 
@@ -184,13 +191,13 @@ def _capture_environment(session: Session, person: Person) -> Authority:
 
 
 def _make_offer(
-    session: Session, tx: Transaction, task: Task, base_authority: Authority, terms: Terms, *, in_bulk: bool
+    session: Session, tx: Transaction, task: Task, base_authority: Authority, terms: GrantTerms, *, in_bulk: bool
 ) -> Offer:
     definition = task.definition
-    start = as_requested(definition) if terms.as_requested else find_starting_rights(session, tx, task)
+    start = start_from_request(definition) if terms.as_requested else find_starting_rights(session, tx, task)
     ignored = start.ignored
     try:
-        permissions = amend(start.permissions, terms.allow, terms.deny)
+        permissions = amend_permissions(start.permissions, terms.allow, terms.deny)
         check_fits_definition(definition, permissions)
         if terms.ignore and permissions.unconfined:
             raise BadInput("an unconfined task is refused nothing, so there is nothing to ignore.")
@@ -199,7 +206,7 @@ def _make_offer(
     except BadInput as error:
         raise BadInput(f"{task.name}: " + error.message) from error
     toolchains = () if permissions.unconfined else base_authority.toolchains
-    denied = denied_after(start, permissions, definition.permissions, base_authority.user_home)
+    denied = compute_denied_rights(start, permissions, definition.permissions, base_authority.user_home)
     authority = replace(base_authority, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)
     authority = coding_agents.pin_agent(session, definition, authority)
     authority = destinations.pin_destinations(session, definition, authority)
@@ -207,7 +214,7 @@ def _make_offer(
     return Offer(task, authority, expires_at, find_model_key(session, tx, definition), duration, start, in_bulk)
 
 
-def _choose_expiry(tx: Transaction, task: Task, terms: Terms) -> tuple[datetime | None, timedelta | None]:
+def _choose_expiry(tx: Transaction, task: Task, terms: GrantTerms) -> tuple[datetime | None, timedelta | None]:
     """Return when the new grant would expire, and its duration if that is counted from now.
 
     Unless the terms say otherwise, a live grant's expiry is kept, and one that has ended is renewed for as long as it

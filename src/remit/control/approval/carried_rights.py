@@ -12,22 +12,29 @@ from pathlib import Path
 from remit.control.approval import coding_agents
 from remit.control.approval.offer import Offer
 from remit.control.session import Session, needs
-from remit.manifest.paths import Paths
+from remit.manifest.paths import PathResolver
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import KINDS_BY_NAME, Permissions, Right
 from remit.model.advice import terminal_only
 from remit.model.definition import Definition
 from remit.model.engines import CODING_AGENT
 from remit.model.errors import BadInput
-from remit.model.grants.carried_rights import Carried, Coverage, as_granted, as_requested, carry, stating
-from remit.model.grants.grant import Grant, Rights, amend, right_in_words, rights_in
+from remit.model.grants.carried_rights import (
+    CarriedRights,
+    RightCoverage,
+    carry_rights,
+    restate_definition,
+    start_from_grant,
+    start_from_request,
+)
+from remit.model.grants.grant import Grant, Rights, amend_permissions, describe_right, list_rights
 from remit.model.people import NO_WORKSPACE, Person
 from remit.model.secrets.secret import check_no_clash
 from remit.model.task import Task
 from remit.store import Transaction
 
 
-def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carried:
+def find_starting_rights(session: Session, tx: Transaction, task: Task) -> CarriedRights:
     """Return what the task's next grant starts from.
 
     That is its present grant if it has one, and otherwise its request with the changes that were made to its last
@@ -35,9 +42,9 @@ def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carri
     """
     definition = task.definition
     if task.grant:
-        return as_granted(task.grant, definition)
+        return start_from_grant(task.grant, definition)
     if not (last_grant := tx.grants.get_latest(task.id)):
-        return as_requested(definition)
+        return start_from_request(definition)
     approved = tx.tasks.get_revision(task.id, last_grant.revision).definition
 
     def check(permissions: Permissions, right: Right) -> None:
@@ -45,7 +52,7 @@ def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carri
         coding_agents.check_permissions(session, definition, permissions)
         _check_grantable(session, tx.owners.get_by_name(task.owner), right)
 
-    return carry(last_grant, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
+    return carry_rights(last_grant, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
 
 
 def check_fits_definition(definition: Definition, permissions: Permissions) -> None:
@@ -57,11 +64,11 @@ def check_fits_definition(definition: Definition, permissions: Permissions) -> N
 
 def definition_as_granted(session: Session, tx: Transaction, task: Task) -> Definition:
     """Return the task's definition, changed to request what it has been granted or, as a draft, would be."""
-    return stating(task.definition, find_starting_rights(session, tx, task))
+    return restate_definition(task.definition, find_starting_rights(session, tx, task))
 
 
 @needs(Scope.READ)
-def exported(session: Session, tasks: Iterable[Task]) -> dict[str, Definition]:
+def export_definitions(session: Session, tasks: Iterable[Task]) -> dict[str, Definition]:
     """Return each task's definition by name, changed to request what it has been granted."""
     with session.store.read() as tx:
         return {task.name: definition_as_granted(session, tx, task) for task in tasks}
@@ -69,10 +76,10 @@ def exported(session: Session, tasks: Iterable[Task]) -> dict[str, Definition]:
 
 def compare_with_request(offer: Offer) -> tuple[list[Right], list[Right]]:
     """Return the rights that an offer grants beyond the task's request, and the requested ones that it withholds."""
-    requested, offered = rights_in(offer.task.definition.permissions), rights_in(offer.authority.permissions)
-    return [right for right in offered if right not in requested], Coverage(offer.authority.user_home).lacking(
-        requested, offered
-    )
+    requested, offered = list_rights(offer.task.definition.permissions), list_rights(offer.authority.permissions)
+    return [right for right in offered if right not in requested], RightCoverage(
+        offer.authority.user_home
+    ).find_uncovered(requested, offered)
 
 
 def find_warnings(last_grant: Grant, offer: Offer, now: datetime) -> Iterator[str]:
@@ -84,7 +91,7 @@ def find_warnings(last_grant: Grant, offer: Offer, now: datetime) -> Iterator[st
         yield f"Its last grant has expired, and this one {'renews it' if offer.expires_at else 'has no expiry'}."
     if not (carried := offer.carried) or (task.grant and task.grant.revision == task.revision.number):
         return
-    (added, withheld), start = compare_with_request(offer), rights_in(carried.permissions)
+    (added, withheld), start = compare_with_request(offer), list_rights(carried.permissions)
     if added := [right for right in added if right in start]:
         warning = f"The last grant was widened, and this one keeps {_join_rights(added)}."
         yield warning + terminal_only(f" To undo that: {_format_options('deny', added)}")
@@ -96,28 +103,28 @@ def find_warnings(last_grant: Grant, offer: Offer, now: datetime) -> Iterator[st
         options = " ".join(f"--no-ignore {shlex.quote(target)}" for target in ignored)
         warning = f"The last grant ignored a refusal of {', '.join(ignored)}, and so does this one."
         yield warning + terminal_only(f" To undo that: {options}")
-    offered = rights_in(offer.authority.permissions)
+    offered = list_rights(offer.authority.permissions)
     for right, reason in carried.dropped.items():
         if right not in offered:
-            yield f"The last grant was widened by {right_in_words(right)}, and this one is not: " + reason
+            yield f"The last grant was widened by {describe_right(right)}, and this one is not: " + reason
     for right, reason in carried.regained.items():
-        yield f"The last grant was narrowed by {right_in_words(right)}, which this one gives back: {reason}"
+        yield f"The last grant was narrowed by {describe_right(right)}, which this one gives back: {reason}"
 
 
 def _check_grantable(session: Session, person: Person, right: Right) -> None:
     """Raise BadInput unless the person could grant this right today. Bounds, links and the config may have changed."""
-    alone = amend(Permissions(tools=()), Rights.of([right]), Rights())
-    if person.excess(alone, NO_WORKSPACE):
+    alone = amend_permissions(Permissions(tools=()), Rights.from_rights([right]), Rights())
+    if person.list_beyond_bounds(alone, NO_WORKSPACE):
         raise BadInput("it is more than an admin has let you grant.")
     if alone.server_tools:
         session.config.tool_servers(alone.server_tools)
     kind = KINDS_BY_NAME[right.kind]
-    if kind.is_path and Paths(session.home, person).resolve_entry(kind, right.target, Path("/")) != right.target:
+    if kind.is_path and PathResolver(session.home, person).resolve_entry(kind, right.target, Path("/")) != right.target:
         raise BadInput("a link now leads it elsewhere.")
 
 
 def _join_rights(rights: Sequence[Right]) -> str:
-    return ", ".join(map(right_in_words, rights))
+    return ", ".join(map(describe_right, rights))
 
 
 def _format_options(verb: str, rights: Sequence[Right]) -> str:

@@ -8,7 +8,7 @@ import shlex
 import shutil
 from dataclasses import replace
 
-from remit.agents.choice import check_model, check_tools, program_named
+from remit.agents.choice import check_model, check_tools, find_agent_program
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.access.permissions import Permissions
@@ -40,7 +40,7 @@ def pin_agent(session: Session, definition: Definition, authority: Authority) ->
         return replace(authority, agent=session.config.endpoint_for(work).as_gateway())
     if work.engine is not CODING_AGENT:
         return authority
-    program = program_named(work.agent, session.config.agents)
+    program = find_agent_program(work.agent, session.config.agents)
     executable, *arguments = program.command
     executable = authority.user_home + executable[1:] if executable.startswith("~/") else executable
     authority = replace(authority, agent=replace(program, command=(executable, *arguments)))
@@ -78,7 +78,7 @@ def find_warnings(session: Session, offer: Offer) -> list[str]:
             messages.append(
                 "Your tasks get only the system's programs, so an admin must install its agent for everyone."
             )
-        messages.append(program.missing)
+        messages.append(program.missing_message)
     if (approved_program := offer.task.grant and offer.task.grant.authority.agent) and approved_program != program:
         messages.append(f"The settings of the agent {program.name} have changed since it was last approved.")
     try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
-from remit.model.access.destinations import Destination, github_in_words
+from remit.model.access.destinations import Destination, describe_github_addresses
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
 from remit.model.request import Authority
@@ -36,6 +36,7 @@ def find_warnings(before: Authority, offer: Offer) -> Iterator[str]:
     if before.provider and after.provider and before.provider != after.provider:
         yield f"Its prompts and key now go to {after.provider.in_words}. The last grant had {before.provider.in_words}."
     if before.github and after.github and before.github != after.github:
-        yield f"GitHub is now at {github_in_words(after.github)}. The last grant had {github_in_words(before.github)}."
+        new, old = describe_github_addresses(after.github), describe_github_addresses(before.github)
+        yield f"GitHub is now at {new}. The last grant had {old}."
     if before.agent and before.agent.gateway and after.agent and after.agent.gateway and before.agent != after.agent:
         yield f"The gateway has changed. It was {before.agent.gateway}."

@@ -8,10 +8,10 @@ from remit.control.session import Session, expect_revision
 from remit.model.errors import Forbidden, Refused
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
-from remit.model.notices import Change, NoticeKind
+from remit.model.notices import AuditEntry, NoticeKind
 from remit.model.task import State, Task
 from remit.store import Transaction
-from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.finish_runs import apply_grant_expiry
 
 
 def store_grants(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
@@ -31,10 +31,12 @@ def store_grants(session: Session, tx: Transaction, accepted: Sequence[Offer]) -
         tx.grants.add(task.id, grant)
         if offer.task.state is State.DRAFT and not offer.task.check_at:
             tx.inbox.dismiss_kind(task.id, NoticeKind.REMINDER, tx.now, actor)
-        tasks.append(task.approved(grant))
+        tasks.append(task.with_grant(grant))
         permissions = grant.authority.permissions.to_json()
         ignored = {"ignored": list(grant.authority.ignored)} if grant.authority.ignored else {}
-        changes.append(Change.of(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions, **ignored))
+        changes.append(
+            AuditEntry.for_task(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions, **ignored)
+        )
     tx.tasks.save(tasks)
     tx.audit.add(changes)
     return tasks
@@ -49,9 +51,9 @@ def expect_grant(task: Task, grant_id: str | None) -> None:
 def _reload_tasks(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
     """Read the offers' tasks again, after recording the expiry of any grant that has run out."""
     ids = [offer.task.id for offer in accepted]
-    tasks = session.find_all_to_change(tx, ids)
+    tasks = session.find_tasks_to_change(tx, ids)
     if not (expired_ids := [task.id for task in tasks if task.as_of(tx.now) is not task]):
         return tasks
     for task_id in expired_ids:  # expiring one task's grant can change another task
-        with_expiry_applied(tx, session.find(tx, task_id))
-    return session.find_all_to_change(tx, ids)
+        apply_grant_expiry(tx, session.find_task(tx, task_id))
+    return session.find_tasks_to_change(tx, ids)

@@ -9,7 +9,7 @@ from remit.model.access.sockets import ABSTRACT
 from remit.model.errors import BadInput
 from remit.model.limits import IGNORED_TARGET_CHARS, IGNORED_TARGETS
 from remit.model.outcome import Refusal
-from remit.model.refusals import is_named_by
+from remit.model.refusals import is_ignored_by
 from remit.model.task import Task
 from remit.model.text.storable import is_storable
 from remit.store import Transaction
@@ -34,7 +34,7 @@ def _resolve_added(session: Session, task: Task, typed: str, refusals: Sequence[
     if any(typed == refusal.target for refusal in refusals):
         return _check_target(typed)
     candidates = _list_candidates(session, task, typed)
-    covering = (candidate for candidate in candidates if any(is_named_by(candidate, refusal) for refusal in refusals))
+    covering = (candidate for candidate in candidates if any(is_ignored_by(candidate, refusal) for refusal in refusals))
     return _check_target(next(covering, candidates[0]))
 
 
@@ -54,7 +54,7 @@ def _list_candidates(session: Session, task: Task, typed: str) -> list[str]:
     is_path = "/" in typed or typed.startswith("~") or typed in (".", "..")
     if not is_path and session.is_remote and task.definition.repository:
         return [typed, typed.lower()]
-    resolved = real_path(typed, base := session.base_of(typed, task))
+    resolved = real_path(typed, base := session.get_base_folder(typed, task))
     unresolved = os.path.normpath(base / os.path.expanduser(typed))
     # Where a link outside their bounds leads is not for a member to learn.
     may_know = session.person.may_grant_path(resolved, write=False) or session.person.may_grant_socket(resolved)

@@ -57,7 +57,7 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
 def save_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
     """Save the key from the approver's environment as a secret, unless that secret was set during the review."""
     if key and key.value_to_save and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
-        secrets.keep(session, tx, key.variable, key.value_to_save)
+        secrets.store_secret(session, tx, key.variable, key.value_to_save)
 
 
 def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:
@@ -71,7 +71,7 @@ def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoi
     try:
         check_secret_name(variable)
         check_secret_value(endpoint.key)
-        key_check.check(session.home, tx)
+        key_check.check_secrets_key(session.home, tx)
     except RemitError as error:
         warning = f"{variable} cannot be kept as a secret, so it must be set where Remit runs the task"
         return ModelKey(variable, source, f"{warning}: " + error.message)

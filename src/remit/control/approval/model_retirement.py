@@ -8,7 +8,7 @@ from remit.model.engines import find_engine
 from remit.model.errors import BadInput
 
 
-def retirement(config: Config, agent: str, model: str, today: date) -> str | None:
+def describe_model_retirement(config: Config, agent: str, model: str, today: date) -> str | None:
     """Say when a model is retired and what replaces it, or return None if no retirement is known.
 
     `model` is spelt as in a task for that agent.

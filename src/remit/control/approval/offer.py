@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from remit.control.approval.model_key import ModelKey
-from remit.model.grants.carried_rights import Carried
+from remit.model.grants.carried_rights import CarriedRights
 from remit.model.people import Person
 from remit.model.request import Authority
 from remit.model.task import Task
@@ -21,7 +21,7 @@ class Offer:
     model_key: ModelKey | None = None
     duration: timedelta | None = None
     """How long the grant lasts, if `expires_at` was counted from now."""
-    carried: Carried | None = None
+    carried: CarriedRights | None = None
     """The rights that the offer started from, before the approver's terms were applied."""
     in_bulk: bool = False
     """Whether the task is being approved along with others, without having been named."""
@@ -50,6 +50,6 @@ class Offer:
 def describe_excess(person: Person, offer: Offer) -> str | None:
     """Say what the offer grants beyond the bounds that an admin set for the person, or return None if nothing."""
     definition = offer.task.definition
-    if excess := person.excess(offer.authority.permissions, definition.workspace, definition.repository):
+    if excess := person.list_beyond_bounds(offer.authority.permissions, definition.workspace, definition.repository):
         return f"{offer.task.name} asks for more than an admin has let you grant: {', '.join(excess)}."
     return None

@@ -10,14 +10,14 @@ from remit.control.session import Session
 from remit.model.errors import RemitError
 
 
-def policies(config: Config) -> Iterator[tuple[str, str]]:
+def describe_policies(config: Config) -> Iterator[tuple[str, str]]:
     """Yield review's lines about the gateway, each as a label and a text."""
     yield "gateway", f"{config.openclaw.url}, with your secret {config.openclaw.token_secret} as its token"
     yield "agent's tools", "OpenClaw's own, in its own workspace; Remit neither sees nor narrows them"
     yield "budget", "none; OpenClaw reports tokens only after a turn, and no cost"
 
 
-def warnings(session: Session) -> Iterator[str]:
+def find_warnings(session: Session) -> Iterator[str]:
     """Warn that Remit cannot limit OpenClaw, and of a gateway token that is unreadable or sent unencrypted."""
     settings = session.config.openclaw
     yield "OpenClaw takes the turn as its owner's, with all of its tools, memory and channels. No budget holds it."

@@ -7,9 +7,9 @@ from remit.config import Config
 from remit.model.access.permissions import Limits
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
-from remit.model.github.filters import GitHub
+from remit.model.github.filters import GitHubTrigger
 from remit.model.text.durations import format_duration
-from remit.model.text.formats import dollars
+from remit.model.text.formats import format_dollars
 from remit.schedule.due import grace_for, schedule_of
 
 _LIMIT_NOUNS = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
@@ -24,7 +24,7 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
     """Yield each of the definition's policies as a label and a text."""
     timeout, schedule = definition.timeout, schedule_of(definition)
     if after := definition.after:
-        yield "after", f"{after.task}, {after.condition}"
+        yield "after", f"{after.task}, {after.condition_in_words}"
     if definition.webhook:
         yield "webhook", "whoever holds its secret starts a run, and chooses its input"
     if definition.github:
@@ -69,14 +69,14 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
         yield "watchdog", f"alerts after {format_duration(within)} with no success"
     if (notify := definition.notify) and notify.to and notify.when != "never":
         channels = (
-            f"{name} ({config.channels[name].shown if name in config.channels else 'not in config.toml'})"
+            f"{name} ({config.channels[name].safe_description if name in config.channels else 'not in config.toml'})"
             for name in notify.to
         )
         wait = f"; it alerts after {notify.after} failures" if notify.after > 1 else ""
         yield "tells", f"{', '.join(channels)}: {_NOTIFIED_OF[notify.when]}{wait}"
 
 
-def _describe_github(github: GitHub) -> Iterator[tuple[str, str]]:
+def _describe_github(github: GitHubTrigger) -> Iterator[tuple[str, str]]:
     yield "github", ", ".join(github.events)
     for key in ("branches", "labels", "senders"):
         if events := github.events_filtered_by(key):
@@ -116,4 +116,4 @@ def _describe_budget(work: AgentWork, config: Config) -> str:
     except BadInput:  # review says what is wrong with its model
         tokens = budget.tokens
     per_run = " a run, with no limit on tokens" if tokens is None else f" and {tokens:,} tokens a run"
-    return f"{dollars(budget.run)}{per_run}; {dollars(budget.day)} in 24 hours"
+    return f"{format_dollars(budget.run)}{per_run}; {format_dollars(budget.day)} in 24 hours"

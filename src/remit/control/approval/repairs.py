@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import Right
-from remit.model.refusals import lacked, to_ignore
+from remit.model.refusals import list_missing_rights, list_targets_to_ignore
 from remit.model.run import Run
 from remit.model.task import State, Task
 
@@ -21,27 +21,27 @@ class Remedies:
     """The run was denied only for its refusals, whose targets could be ignored."""
 
 
-def rights_lacked(task: Task, run: Run) -> list[Right]:
+def find_missing_rights(task: Task, run: Run) -> list[Right]:
     """Return the rights that the run lacked, if the task still has the grant that it ran under."""
-    return lacked(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
+    return list_missing_rights(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
 
 
-def targets_to_ignore(task: Task, run: Run) -> list[str]:
+def find_targets_to_ignore(task: Task, run: Run) -> list[str]:
     """Return the refused targets that could be ignored, if the task still has the grant that it ran under."""
-    return to_ignore(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
+    return list_targets_to_ignore(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
 
 
-def remedies_for(task: Task, run: Run) -> Remedies:
-    return Remedies(bool(rights_lacked(task, run)), bool(targets_to_ignore(task, run)))
+def find_remedies(task: Task, run: Run) -> Remedies:
+    return Remedies(bool(find_missing_rights(task, run)), bool(find_targets_to_ignore(task, run)))
 
 
 @needs(Scope.READ)
-def remedies(session: Session, run_ids: Collection[str]) -> dict[str, Remedies]:
+def find_remedies_by_run(session: Session, run_ids: Collection[str]) -> dict[str, Remedies]:
     """Return the remedies for each of these runs that is the actor's own, by run id."""
     with session.store.read() as tx:
         runs = [run for run in tx.runs.get_by_ids(run_ids).values() if run.owner == session.actor.owner]
         tasks = tx.tasks.get_by_ids({run.task_id for run in runs})
-    return {run.id: remedies_for(tasks[run.task_id], run) for run in runs}
+    return {run.id: find_remedies(tasks[run.task_id], run) for run in runs}
 
 
 def _is_under_present_grant(task: Task, run: Run) -> bool:

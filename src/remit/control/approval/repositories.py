@@ -7,7 +7,7 @@ from remit import vault
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.outcome import AttemptEnded
-from remit.model.repository import TOKEN_SECRET, GitHubAccess, branches_of
+from remit.model.repository import TOKEN_SECRET, GitHubAccess, get_branch_prefix
 
 
 def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
@@ -22,7 +22,7 @@ def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
         lines["access"] = f"Remit fetches it with {own_credentials if session.person.is_admin else 'no credentials'}"
     if offer.authority.permissions.pull_request:
         lines["pull request"] = (
-            f"after a run that succeeds with changes, Remit pushes {branches_of(offer.task.name)}RUN to "
+            f"after a run that succeeds with changes, Remit pushes {get_branch_prefix(offer.task.name)}RUN to "
             f"{repository.on_github}, which can start its workflows, and opens a draft with the run's summary"
         )
     return lines

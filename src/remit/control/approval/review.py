@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from remit.control.approval import carried_rights, coding_agents, destinations, repositories, server_tools
 from remit.control.approval.offer import Offer, describe_excess
 from remit.control.approval.policy_text import describe_policies
-from remit.control.approval.socket_warnings import socket_warnings
+from remit.control.approval.socket_warnings import find_socket_warnings
 from remit.control.approval.tampering import TamperingCheck
 from remit.control.approval.warnings import (
     contains_home,
@@ -16,22 +16,22 @@ from remit.control.approval.warnings import (
     find_git_warnings,
     find_schedule_warnings,
     find_secret_warnings,
+    find_wide_grant_warnings,
     find_worker_warnings,
-    width_warnings,
 )
 from remit.control.session import Session, needs
 from remit.engines.pipelines import has_pipeline
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
-from remit.model.access.hosts import described_entry
-from remit.model.access.permission_kind import Holds
-from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_made, is_pattern
+from remit.model.access.hosts import describe_host_entry
+from remit.model.access.permission_kind import ValueType
+from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_created, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition, ShellWork
 from remit.model.errors import RemitError
 from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
-from remit.model.text.diffs import Differ
+from remit.model.text.diffs import BoundedDiffer
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.policy.path_rules import PathRules
@@ -75,17 +75,17 @@ class Review:
 
 
 @needs(Scope.READ)
-def reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
+def build_reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
     """Build the review of each offer, one at a time as they are iterated over."""
     with session.store.read() as tx:
         tampering = TamperingCheck(tx.tasks.list_for_owner(session.actor.owner), offers)
     return (_build_review(session, offer, tampering) for offer in offers)
 
 
-def diff(old: Definition, new: Definition) -> list[str]:
+def diff_definitions(old: Definition, new: Definition) -> list[str]:
     """Return the hunks of a unified diff between two definitions, written as YAML."""
     before, after = (to_yaml(definition.to_json()).splitlines() for definition in (old, new))
-    return list(Differ().hunks(before, after, context=2, end=""))
+    return list(BoundedDiffer().hunks(before, after, context=2, end=""))
 
 
 def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> Review:
@@ -97,16 +97,18 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
     sandbox, caveats, has_own_temp = _inspect_sandbox(session, offer)
     permissions = offer.authority.permissions
     # A member is not told what lies behind a socket that is beyond their bounds.
-    sockets = socket_warnings(filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home)
+    sockets = find_socket_warnings(
+        filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home
+    )
     warnings = [
         *filter(None, [describe_excess(session.person, offer)]),
         *sockets.grave,
-        *width_warnings(offer),
+        *find_wide_grant_warnings(offer),
         *sockets.plain,
         *(carried_rights.find_warnings(last_grant, offer, tx.now) if last_grant else ()),
         *(destinations.find_warnings(last_grant.authority, offer) if last_grant else ()),
         *tampering.find_warnings(offer),
-        *server_tools.warnings(offer.authority),
+        *server_tools.find_warnings(offer.authority),
         *caveats,
         *find_git_warnings(offer),
         *_find_pipeline_warnings(offer),
@@ -135,7 +137,7 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
         grave_warnings=warnings if permissions.unconfined else sockets.grave,
         sandbox=sandbox,
         last_approved=last_grant.revision if last_grant else None,
-        diff=diff(approved, definition),
+        diff=diff_definitions(approved, definition),
     )
 
 
@@ -146,7 +148,7 @@ def _inspect_sandbox(session: Session, offer: Offer) -> tuple[str | None, list[s
     try:
         sandbox = choose_sandbox(session.config.sandbox.use)
         task_temp = TaskTemp(session.home.task_temp(offer.task.id))
-        confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
+        confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
         temp_mounts = private_temp_mounts(sandbox, task_temp.temp, task_temp.shared_memory)
         rules = PathRules(replace(confinement, own_temp=temp_mounts))
         return sandbox.name, sandbox.caveats(rules), os.path.realpath(TEMP) in rules.view.mounted
@@ -161,7 +163,7 @@ def _list_allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
     built_in = [tool for tool in permissions.tools or () if tool not in permissions.server_tools]
-    tool_lines = [", ".join((*built_in, "finish")), *server_tools.describe(authority)]
+    tool_lines = [", ".join((*built_in, "finish")), *server_tools.describe_tools(authority)]
     tools = {} if permissions.tools is None else {"tools": tool_lines}
     secrets = {"secrets": [", ".join(permissions.secrets)]} if permissions.secrets else {}
     others = _describe_from_table(permissions)
@@ -185,7 +187,7 @@ def _list_allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
         ],
         "network": ["any host"]
         if permissions.any_host
-        else list(map(described_entry, permissions.network)) or ["none"],
+        else list(map(describe_host_entry, permissions.network)) or ["none"],
         **others,
         **secrets,
         **tools,
@@ -199,7 +201,7 @@ def _describe_from_table(permissions: Permissions) -> dict[str, list[str]]:
         if kind.review_line is None:
             continue
         for entry in permissions.get_entries(kind):
-            is_socket_folder = kind.holds is Holds.SOCKETS and os.path.isabs(entry) and os.path.isdir(entry)
+            is_socket_folder = kind.value_type is ValueType.SOCKETS and os.path.isabs(entry) and os.path.isdir(entry)
             note = " (every socket in it)" if is_socket_folder else ""
             lines[kind.key.replace("_", " ")].append(kind.review_line.format(kind.describe_entry(entry)) + note)
     return lines
@@ -214,7 +216,9 @@ def _describe_write_path(path: str) -> str:
         return f"{path} (every entry of that folder that matches, present or to come)"
     if os.path.exists(path):
         return path
-    what = "a folder that will be made, or a file if it makes one" if can_be_made(path) else "a file that it may make"
+    what = (
+        "a folder that will be made, or a file if it makes one" if can_be_created(path) else "a file that it may make"
+    )
     return f"{path} ({what})"
 
 

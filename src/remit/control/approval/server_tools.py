@@ -6,7 +6,7 @@ from dataclasses import replace
 from remit.control.secrets import reveal
 from remit.control.session import Session
 from remit.model.errors import BadInput, Refused
-from remit.model.mcp_servers import ServerTool, server_of
+from remit.model.mcp_servers import ServerTool, get_server_name
 from remit.model.request import Authority
 from remit.model.text.spelling import did_you_mean
 
@@ -26,14 +26,14 @@ def pin_server_tools(session: Session, authorities: Sequence[Authority]) -> list
     ]
 
 
-def describe(authority: Authority) -> list[str]:
+def describe_tools(authority: Authority) -> list[str]:
     """Return a line for each pinned MCP tool, with its name and the start of its description."""
     return [f"{tool.name}: {_abbreviate(tool.description) or '(no description)'}" for tool in authority.server_tools]
 
 
-def warnings(authority: Authority) -> list[str]:
+def find_warnings(authority: Authority) -> list[str]:
     """Warn, for each MCP server whose tools are granted, that the sandbox does not confine it."""
-    origins = {server_of(tool.name): tool.origin for tool in authority.server_tools}
+    origins = {get_server_name(tool.name): tool.origin for tool in authority.server_tools}
     return [
         f"The MCP server {server} ({_abbreviate(origin)}) runs outside the sandbox, with your rights. "
         "The grant's paths and hosts do not limit what its tools do."
@@ -55,9 +55,9 @@ def _fetch_tools(session: Session, names: Sequence[str], approver: Authority) ->
     except ServerGone as error:
         raise Refused(f"{error} Mend it, or take its tools out of the task.", code="tool-unavailable") from error
     for name in names:
-        if name not in listed[server_of(name)]:
-            raise BadInput(_describe_missing_tool(name, listed[server_of(name)]))
-    return {name: connections[server_of(name)].pin(name, listed[server_of(name)][name]) for name in names}
+        if name not in listed[get_server_name(name)]:
+            raise BadInput(_describe_missing_tool(name, listed[get_server_name(name)]))
+    return {name: connections[get_server_name(name)].pin(name, listed[get_server_name(name)][name]) for name in names}
 
 
 def _describe_missing_tool(name: str, listed: Iterable[str]) -> str:

@@ -78,7 +78,7 @@ class SocketWarnings:
     """Warnings of sockets that lend a person's keys."""
 
 
-def socket_warnings(sockets: Iterable[str], user_home: str) -> SocketWarnings:
+def find_socket_warnings(sockets: Iterable[str], user_home: str) -> SocketWarnings:
     warnings, sockets = SocketWarnings(), list(sockets)
     places = list(_list_places(user_home)) if sockets else []
     for entry in sockets:

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from remit.control.approval.model_retirement import retirement
+from remit.control.approval.model_retirement import describe_model_retirement
 from remit.control.approval.offer import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
@@ -20,19 +20,19 @@ from remit.model.definition import AgentWork, Definition
 from remit.model.errors import RemitError
 from remit.model.task import Task
 from remit.model.text.durations import format_duration
-from remit.model.text.formats import dollars
+from remit.model.text.formats import format_dollars
 from remit.sandbox.policy.paths import expand_pattern, list_entries
 from remit.sandbox.policy.system import home_folders
 from remit.schedule import preview
 from remit.schedule.due import schedule_of
-from remit.transitions.late_runs import lack_of_worker
+from remit.transitions.late_runs import explain_lack_of_worker
 
 _SLOTS_COMPARED = 50
 _NAMES_SHOWN = 5
 _RISK_ORDER = order_kinds("secrets", "network", "sockets", "listen", "processes")
 
 
-def width_warnings(offer: Offer) -> list[str]:
+def find_wide_grant_warnings(offer: Offer) -> list[str]:
     """Warn of permissions that give a task more than they may seem to."""
     return [
         *_warn_of_wide_rights(offer),
@@ -76,7 +76,7 @@ def find_agent_warnings(session: Session, task: Task) -> list[str]:
     """Warn of an agent's model that is retired, unusable or of unknown cost, and of a budget that cannot be met."""
     if not isinstance(work := task.definition.work, AgentWork):
         return []
-    retired = retirement(session.config, work.agent, work.model, session.store.clock().date())
+    retired = describe_model_retirement(session.config, work.agent, work.model, session.store.clock().date())
     warnings = [retired] if retired else []
     if remote := work.engine.remote:
         return [*warnings, *remote.review_warnings(session)]
@@ -95,7 +95,7 @@ def find_agent_warnings(session: Session, task: Task) -> list[str]:
         )
     if work.budget.run > (daily_budget := session.config.budget.day):
         warnings.append(
-            f"It can never start: a run may cost more than {dollars(daily_budget)}, the [budget] for all tasks."
+            f"It can never start: a run may cost more than {format_dollars(daily_budget)}, the [budget] for all tasks."
         )
     return warnings
 
@@ -105,7 +105,7 @@ def find_worker_warnings(session: Session, definition: Definition) -> list[str]:
     if not definition.runs_on:
         return []
     with session.store.read() as tx:
-        diagnosis = lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)
+        diagnosis = explain_lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)
     return ["Its runs would wait. " + diagnosis] if diagnosis else []
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NewType
 
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 
 Document = Mapping[str, Any]
 """A document of any kind."""
@@ -17,4 +17,4 @@ AfterJson = NewType("AfterJson", dict[str, Any])
 
 def instant(moment: datetime | None) -> Instant | None:
     """Format an optional time as RFC 3339."""
-    return rfc3339(moment) if moment else None
+    return format_rfc3339(moment) if moment else None

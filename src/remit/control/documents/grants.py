@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 from remit.control.documents.common import PermissionsJson, instant
 from remit.model.grants.grant import Grant
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 
 
 class GrantDocument(TypedDict):
@@ -32,7 +32,7 @@ def grant(grant: Grant) -> GrantDocument:
         "path": authority.path,
         "toolchains": list(authority.toolchains),
         "grantor": grant.grantor,
-        "granted_at": rfc3339(grant.granted_at),
+        "granted_at": format_rfc3339(grant.granted_at),
         "expires_at": instant(grant.expires_at),
     }
 

@@ -7,11 +7,11 @@ from remit.model.access.actor import Scope
 from remit.model.access.permissions import BOUNDED_KINDS
 from remit.model.access.tokens import Token, TokenKind, TokenStatus
 from remit.model.people import Person
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 
 if TYPE_CHECKING:
-    from remit.control.accounts.tokens import Issued
-    from remit.control.secrets import Listed
+    from remit.control.accounts.tokens import IssuedToken
+    from remit.control.secrets import SecretUsage
 
 
 _make_typed_dict: Any = TypedDict  # mypy cannot follow keys that come from the table of permissions
@@ -55,7 +55,7 @@ def token(token: Token, status: TokenStatus) -> TokenDocument:
         "scopes": sorted(token.scopes),
         "status": status,
         "created_by": token.created_by,
-        "created_at": rfc3339(token.created_at),
+        "created_at": format_rfc3339(token.created_at),
         "expires_at": instant(token.expires_at),
     }
 
@@ -64,7 +64,7 @@ class IssuedTokenDocument(TokenDocument):
     token: Annotated[str, "Shown this once."]
 
 
-def issued_token(issued: "Issued") -> IssuedTokenDocument:
+def issued_token(issued: "IssuedToken") -> IssuedTokenDocument:
     """Describe a token that has just been made, with its secret text."""
     return {**token(issued.token, "live"), "token": issued.text}
 
@@ -78,6 +78,11 @@ class SecretDocument(TypedDict):
     tasks: list[str]
 
 
-def secret(listed: "Listed") -> SecretDocument:
+def secret(listed: "SecretUsage") -> SecretDocument:
     stored = listed.secret
-    return {"name": stored.name, "set_at": rfc3339(stored.set_at), "set_by": stored.set_by, "tasks": list(listed.tasks)}
+    return {
+        "name": stored.name,
+        "set_at": format_rfc3339(stored.set_at),
+        "set_by": stored.set_by,
+        "tasks": list(listed.tasks),
+    }

@@ -7,10 +7,10 @@ from remit.control.documents.common import instant
 from remit.control.documents.tasks import ReviewDocument, review
 from remit.model.proposal import Action, ProposedChange, Standing
 from remit.model.task import State
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 
 if TYPE_CHECKING:
-    from remit.control.proposals.decide import Decided, Examined
+    from remit.control.proposals.decide import ProposalDecision, ProposalDetails
 
 
 class ProposalDocument(TypedDict):
@@ -38,8 +38,8 @@ def proposal(change: ProposedChange) -> ProposalDocument:
         "action": change.action,
         "status": change.status,
         "proposer": change.proposer,
-        "created_at": rfc3339(change.created_at),
-        "expires_at": rfc3339(change.expires_at),
+        "created_at": format_rfc3339(change.created_at),
+        "expires_at": format_rfc3339(change.expires_at),
         "decided_by": change.decided_by,
         "decided_at": instant(change.decided_at),
     }
@@ -51,7 +51,7 @@ class ExaminedProposalDocument(ProposalDocument):
     basis: Annotated[str, "To pass when allowing it."]
 
 
-def examined_proposal(examined: "Examined") -> ExaminedProposalDocument:
+def examined_proposal(examined: "ProposalDetails") -> ExaminedProposalDocument:
     """Describe a proposal with all that a person needs to decide on it."""
     update = examined.review
     return {
@@ -67,7 +67,7 @@ class DecidedProposalDocument(ProposalDocument):
     task_revision: int
 
 
-def decided_proposal(decided: "Decided") -> DecidedProposalDocument:
+def decided_proposal(decided: "ProposalDecision") -> DecidedProposalDocument:
     """Describe a proposal that has been allowed or rejected, and where that leaves its task."""
     task = decided.task
     return {**proposal(decided.proposal), "task_state": task.state, "task_revision": task.revision.number}

@@ -6,15 +6,15 @@ from remit.control.documents.common import instant
 from remit.control.documents.grants import GrantDocument, grant
 from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery, DeliveryStatus
-from remit.model.outcome import Artifact, Changes, CloneResult, Outcome, Status
-from remit.model.refusals import repair
-from remit.model.run import Attempt, Event, Run, Trigger
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.outcome import Artifact, CloneResult, FileChanges, Outcome, Status
+from remit.model.refusals import suggest_repair
+from remit.model.run import Attempt, Run, RunEvent, Trigger
+from remit.model.text.formats import Instant, format_rfc3339
 from remit.runfiles.transcript import EntryKind, TranscriptEntry
 
 if TYPE_CHECKING:
-    from remit.control.queries.chains import Branch
-    from remit.control.runs.undo import Undoing
+    from remit.control.queries.chains import ChainTree
+    from remit.control.runs.undo import UndoResult
 
 
 class AttemptDocument(TypedDict):
@@ -32,7 +32,7 @@ def _attempt(attempt: Attempt) -> AttemptDocument:
         "status": attempt.status,
         "reason": attempt.reason.word if attempt.reason else None,
         "exit_code": attempt.exit_code,
-        "started_at": rfc3339(attempt.started_at),
+        "started_at": format_rfc3339(attempt.started_at),
         "ended_at": instant(attempt.ended_at),
     }
 
@@ -93,7 +93,7 @@ def delivery(delivery: Delivery) -> DeliveryDocument:
         "title": delivery.title,
         "tries": delivery.tries,
         "error": delivery.error,
-        "created_at": rfc3339(delivery.created_at),
+        "created_at": format_rfc3339(delivery.created_at),
         "next_try_at": instant(delivery.next_try_at),
         "delivered_at": instant(delivery.delivered_at),
     }
@@ -173,7 +173,7 @@ def receipt(receipt: Receipt) -> RunDocument:
     """Describe a run, finished or not."""
     run = receipt.run
     outcome = run.outcome or Outcome(usage=(run.so_far or Outcome()).usage)
-    changes, work, usage = outcome.changes or Changes(), outcome.work, outcome.usage
+    changes, work, usage = outcome.changes or FileChanges(), outcome.work, outcome.usage
     changed_files = (*(work.files if work else ()), *changes.files)
     return {
         "id": run.id,
@@ -185,14 +185,14 @@ def receipt(receipt: Receipt) -> RunDocument:
         "origin": run.origin,
         "parent": run.parent,
         "key": run.key,
-        "due_at": rfc3339(run.due_at),
+        "due_at": format_rfc3339(run.due_at),
         "start_at": instant(run.start_at),
         "started_at": instant(run.started_at),
         "finished_at": instant(run.finished_at),
         "status": run.status,
         "reason": outcome.reason.word if outcome.reason else None,
-        "message": run.message or receipt.request or receipt.stranded,
-        "repair": str(command) if (command := repair(outcome, run.task)) else None,
+        "message": run.message or receipt.request or receipt.why_blocked,
+        "repair": str(command) if (command := suggest_repair(outcome, run.task)) else None,
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
         "nothing_to_report": outcome.nothing_to_report,
@@ -200,7 +200,9 @@ def receipt(receipt: Receipt) -> RunDocument:
         "sandbox": outcome.sandbox,
         "watched": outcome.watching.was_watched if outcome.watching else None,
         "attempts": [_attempt(attempt) for attempt in receipt.attempts],
-        "timeline": [{"at": rfc3339(at), "event": event, "actor": actor} for at, event, actor in timeline(receipt)],
+        "timeline": [
+            {"at": format_rfc3339(at), "event": event, "actor": actor} for at, event, actor in timeline(receipt)
+        ],
         "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost": usage.cost},
         "refusals": [{"kind": refusal.kind, "target": refusal.target} for refusal in outcome.refusals],
         "changes": [{"path": file.path, "kind": file.kind} for file in changed_files],
@@ -214,18 +216,18 @@ def receipt(receipt: Receipt) -> RunDocument:
     }
 
 
-def timeline(receipt: Receipt) -> list[Event]:
+def timeline(receipt: Receipt) -> list[RunEvent]:
     """List what has happened to a run, in order, from its firing to its end."""
     run = receipt.run
     between = [*run.story.events]
     for attempt in receipt.attempts:
-        between.append(Event(attempt.started_at, "started"))
+        between.append(RunEvent(attempt.started_at, "started"))
         if attempt.ended_at and (attempt is not receipt.attempts[-1] or run.so_far):
-            between.append(Event(attempt.ended_at, "retrying"))
+            between.append(RunEvent(attempt.ended_at, "retrying"))
     if run.cancellation:
-        between.append(Event(run.cancellation.at, "cancel-requested", run.cancellation.actor))
-    end = [Event(run.finished_at, run.status)] if run.finished_at else []
-    return [Event(run.created_at, "fired", run.origin), *sorted(between, key=lambda event: event.at), *end]
+        between.append(RunEvent(run.cancellation.at, "cancel-requested", run.cancellation.actor))
+    end = [RunEvent(run.finished_at, run.status)] if run.finished_at else []
+    return [RunEvent(run.created_at, "fired", run.origin), *sorted(between, key=lambda event: event.at), *end]
 
 
 class EntryDocument(TypedDict):
@@ -236,7 +238,7 @@ class EntryDocument(TypedDict):
 
 
 def transcript_entry(entry: TranscriptEntry) -> EntryDocument:
-    return {"at": rfc3339(entry.at), "kind": entry.kind, "text": entry.text, "tool": entry.tool}
+    return {"at": format_rfc3339(entry.at), "kind": entry.kind, "text": entry.text, "tool": entry.tool}
 
 
 class RunTreeDocument(TypedDict):
@@ -247,7 +249,7 @@ class RunTreeDocument(TypedDict):
     children: list["RunTreeDocument"]
 
 
-def run_tree(branch: "Branch[Run]") -> RunTreeDocument:
+def run_tree(branch: "ChainTree[Run]") -> RunTreeDocument:
     """Describe a run and, nested below it, the runs of its chain that it fired."""
     run, children = branch.node, [run_tree(child) for child in branch.children]
     reason = run.outcome.reason.word if run.outcome and run.outcome.reason else None
@@ -268,7 +270,7 @@ class UndoingDocument(TypedDict):
     why: list[str]
 
 
-def undoing(undo: "Undoing") -> UndoingDocument:
+def undoing(undo: "UndoResult") -> UndoingDocument:
     """Describe what undoing a run did, or would do, to each file."""
     return {
         "run": undo.run.id,

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from remit.control.documents.common import instant
-from remit.model.notices import Change, Halt, Notice, NoticeKind
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.notices import AuditEntry, Halt, Notice, NoticeKind
+from remit.model.text.formats import Instant, format_rfc3339
 from remit.model.worker import Role, WorkerLiveness
 
 if TYPE_CHECKING:
-    from remit.control.queries.workers import Seen, Unserved
+    from remit.control.queries.workers import UnservedRuns, WorkerReport
 
 
 class NoticeDocument(TypedDict):
@@ -29,7 +29,7 @@ def notice(notice: Notice) -> NoticeDocument:
         "task": notice.task,
         "run": notice.run_id,
         "message": notice.message,
-        "created_at": rfc3339(notice.created_at),
+        "created_at": format_rfc3339(notice.created_at),
         "dismissed_at": instant(notice.dismissed_at),
         "dismissed_by": notice.dismissed_by,
     }
@@ -48,7 +48,7 @@ class ChangeDocument(TypedDict):
     detail: dict[str, Any]
 
 
-def audit_entry(change: Change) -> ChangeDocument:
+def audit_entry(change: AuditEntry) -> ChangeDocument:
     return {
         "owner": change.owner,
         "task_id": change.task_id,
@@ -56,7 +56,7 @@ def audit_entry(change: Change) -> ChangeDocument:
         "revision": change.revision,
         "actor": change.actor,
         "action": change.action,
-        "at": rfc3339(change.at),
+        "at": format_rfc3339(change.at),
         "detail": dict(change.detail),
     }
 
@@ -72,7 +72,7 @@ def halt(halt: Halt | None) -> HaltDocument:
     """Describe the halt that stops all runs, or say that there is none."""
     if halt is None:
         return {"halted": False, "by": None, "at": None, "reason": None}
-    return {"halted": True, "by": halt.actor, "at": rfc3339(halt.at), "reason": halt.reason}
+    return {"halted": True, "by": halt.actor, "at": format_rfc3339(halt.at), "reason": halt.reason}
 
 
 class WorkerDocument(TypedDict):
@@ -89,7 +89,7 @@ class WorkerDocument(TypedDict):
     last_seen: Instant | None
 
 
-def worker(report: "Seen") -> WorkerDocument:
+def worker(report: "WorkerReport") -> WorkerDocument:
     worker = report.worker
     return {
         "id": worker.id,
@@ -112,6 +112,6 @@ class UnservedDocument(TypedDict):
     message: str
 
 
-def unserved_runs(unserved: "Unserved") -> UnservedDocument:
+def unserved_runs(unserved: "UnservedRuns") -> UnservedDocument:
     """Describe the queued runs with one `runs_on` label that no live worker would take."""
     return {"label": unserved.label, "runs": unserved.runs, "message": unserved.message}

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 from remit.control.documents.common import AfterJson, DefinitionJson, PermissionsJson, instant
 from remit.control.documents.grants import GrantDocument, grant
 from remit.control.documents.runs import RunDocument, receipt
-from remit.control.queries.inspect import Overview
-from remit.model.grants.grant import right_in_words
+from remit.control.queries.inspect import TaskOverview
+from remit.model.grants.grant import describe_right
 from remit.model.revision import Revision
 from remit.model.task import State, Task
-from remit.model.text.formats import Instant, rfc3339
+from remit.model.text.formats import Instant, format_rfc3339
 
 if TYPE_CHECKING:
     from remit.control.approval.review import Review
-    from remit.control.queries.chains import Branch
-    from remit.control.queries.why import Why
-    from remit.control.webhooks.secrets import Hook
+    from remit.control.queries.chains import ChainTree
+    from remit.control.queries.why import TaskExplanation
+    from remit.control.webhooks.webhook_secrets import WebhookInfo
 
 
 class TaskDocument(TypedDict):
@@ -36,7 +36,7 @@ class TaskDocument(TypedDict):
     last_run: RunDocument | None
 
 
-def task(overview: Overview) -> TaskDocument:
+def task(overview: TaskOverview) -> TaskDocument:
     task = overview.task
     return {
         "id": task.id,
@@ -69,7 +69,7 @@ def revision(revision: Revision) -> RevisionDocument:
         "digest": revision.digest,
         "definition": DefinitionJson(revision.definition.to_json()),
         "author": revision.author,
-        "created_at": rfc3339(revision.created_at),
+        "created_at": format_rfc3339(revision.created_at),
     }
 
 
@@ -96,7 +96,7 @@ class ReviewDocument(TaskDocument):
     diff: Annotated[str | None, "From the last approved revision."]
 
 
-def review(review: "Review", overview: Overview) -> ReviewDocument:
+def review(review: "Review", overview: TaskOverview) -> ReviewDocument:
     authority, preview = review.offer.authority, review.preview
     return {
         **task(overview),
@@ -105,11 +105,11 @@ def review(review: "Review", overview: Overview) -> ReviewDocument:
         "path": authority.path,
         "expires_at": instant(review.offer.expires_at),
         "description": preview.description if preview else None,
-        "times": [rfc3339(time) for time in preview.times] if preview else [],
+        "times": [format_rfc3339(time) for time in preview.times] if preview else [],
         "policies": review.policies,
         "allowed": review.allowed,
-        "added": list(map(right_in_words, review.added)),
-        "withheld": list(map(right_in_words, review.withheld)),
+        "added": list(map(describe_right, review.added)),
+        "withheld": list(map(describe_right, review.withheld)),
         "never": list(review.never),
         "warnings": review.warnings,
         "grave_warnings": review.grave_warnings,
@@ -127,7 +127,7 @@ class WhyDocument(TypedDict):
     next: list[str]
 
 
-def why(explanation: "Why") -> WhyDocument:
+def why(explanation: "TaskExplanation") -> WhyDocument:
     """Describe why a task last ran or did not, where it stands now, and what happens next."""
     return {
         "task": explanation.task.name,
@@ -145,7 +145,7 @@ class TaskTreeDocument(TypedDict):
     children: list["TaskTreeDocument"]
 
 
-def task_tree(branch: "Branch[Task]") -> TaskTreeDocument:
+def task_tree(branch: "ChainTree[Task]") -> TaskTreeDocument:
     """Describe a task and, nested below it, the tasks that run after it."""
     task, after = branch.node, branch.node.definition.after
     return {
@@ -166,7 +166,7 @@ class WebhookDocument(TypedDict):
     set_at: Instant | None
 
 
-def webhook(hook: "Hook") -> WebhookDocument:
+def webhook(hook: "WebhookInfo") -> WebhookDocument:
     """Describe the addresses at which a task takes events, and the secret that signs them."""
     return {
         "task": hook.task.name,
@@ -175,5 +175,5 @@ def webhook(hook: "Hook") -> WebhookDocument:
         "github_url": hook.github_url,
         "secret": hook.secret,
         "set_by": hook.stored.set_by if hook.stored else None,
-        "set_at": rfc3339(hook.stored.set_at) if hook.stored else None,
+        "set_at": format_rfc3339(hook.stored.set_at) if hook.stored else None,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from remit.control.importing.report import Imported
+from remit.control.importing.report import ImportedJob
 from remit.importers.drafts import find_import_id
 from remit.importers.match_existing import strip_secret_names
 from remit.model.advice import Command, next_step
@@ -37,7 +37,7 @@ def is_untouched(task: Task) -> bool:
     return is_new and task.revision.author.endswith(IMPORT_AUTHOR_SUFFIX)
 
 
-def compare_with_existing(existing: Task, imported: Imported, text: str) -> Imported:
+def compare_with_existing(existing: Task, imported: ImportedJob, text: str) -> ImportedJob:
     """Decide whether a job leaves its earlier task unchanged, changes it, or has to keep it as it is.
 
     `text` is the definition that the job now gives. If the task is kept, a note on the job says why.
@@ -75,7 +75,7 @@ class Lookalikes:
         self._by_work = {_work_key(keys): name for name, keys in others.items()}
         self._by_behaviour = {_behaviour_key(keys): name for name, keys in others.items()}
 
-    def deduplicate(self, imported: Imported, definition: Definition) -> Imported:
+    def deduplicate(self, imported: ImportedJob, definition: Definition) -> ImportedJob:
         """Keep an identical task in place of the job's new one, or note a task that only runs the same thing.
 
         Each task stands in for at most one job.
@@ -85,7 +85,7 @@ class Lookalikes:
         job, keys = imported.job, definition.to_json()
         if identical := self._by_behaviour.pop(_behaviour_key(keys), None):
             job.note(job.place, f"{identical} already does this at the same times, so there is no new task.")
-            return Imported(job, identical, "kept", {})
+            return ImportedJob(job, identical, "kept", {})
         if similar := self._by_work.get(_work_key(keys)):
             job.note(job.place, f"{similar} runs the same thing. If this takes its place, delete that one.")
         return imported

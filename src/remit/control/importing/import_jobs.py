@@ -14,10 +14,10 @@ from remit.control.importing.existing_tasks import (
     index_by_import_id,
     is_untouched,
 )
-from remit.control.importing.report import Imported, Report
+from remit.control.importing.report import ImportedJob, ImportReport
 from remit.control.session import Session, needs
-from remit.control.tasks.plan import carry_out
-from remit.control.tasks.propose import from_keys
+from remit.control.tasks.plan import apply_proposals
+from remit.control.tasks.propose import build_proposal
 from remit.importers import ImportNote, ParsedJobs, SourceJob
 from remit.importers.credentials import extract_credentials, has_short_password
 from remit.importers.drafts import build_task_keys, choose_task_names
@@ -25,10 +25,10 @@ from remit.importers.match_existing import TaskFingerprints, fingerprint_task, m
 from remit.importers.secret_names import SecretNamer
 from remit.manifest.load_files import Progress
 from remit.model.access.actor import Scope
-from remit.model.chains import Links
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused, RemitError, TooLarge
 from remit.model.limits import MANIFEST_EXPANDED_BYTES, MIB
+from remit.model.rules.chains import ChainGraph
 from remit.schedule.due import IN_THE_PAST, is_set_in_the_past
 from remit.store import Transaction
 
@@ -36,7 +36,7 @@ from remit.store import Transaction
 @needs(Scope.WRITE)
 def import_jobs(
     session: Session, origin: str, parsed: ParsedJobs, *, store: bool, progress: Progress | None = None
-) -> Report:
+) -> ImportReport:
     """Store a draft for each job that can be imported, in one transaction, and report what became of every job.
 
     `origin` names the scheduler that the jobs come from. With `store` false nothing is stored, and the report says what
@@ -51,12 +51,12 @@ def import_jobs(
             result.proposal for result in results if result.proposal and result.change in ("created", "changed")
         ]
         importer = replace(session, actor=replace(session.actor, name=session.actor.name + IMPORT_AUTHOR_SUFFIX))
-        with importer.changing() as tx:
+        with importer.begin_change() as tx:
             planner.require_unchanged(tx, [proposal.name for proposal in proposals])
             for name, value in new_secrets.items():
-                secrets.keep(importer, tx, name, value)
-            carry_out(importer, tx, proposals)
-    return Report(results, sorted(new_secrets))
+                secrets.store_secret(importer, tx, name, value)
+            apply_proposals(importer, tx, proposals)
+    return ImportReport(results, sorted(new_secrets))
 
 
 class _ImportPlanner:
@@ -76,7 +76,7 @@ class _ImportPlanner:
         self._reveal = cache(lambda name: secrets.reveal(session, [name])[name])
         self.secret_namer = SecretNamer(self._owner_secrets, self._reveal)
         usable = [job for job in jobs if not job.is_left_out]
-        if origin == "crontab" and session.actor.holds(Scope.APPROVE):
+        if origin == "crontab" and session.actor.has_scope(Scope.APPROVE):
             definitions = {import_id: definition for import_id, (_, definition) in imported.items()}
             self._match_by_credentials(usable, definitions)
         earlier_names = {import_id: name for import_id, (name, _) in imported.items()}
@@ -85,7 +85,7 @@ class _ImportPlanner:
         self._lookalikes = Lookalikes(task for task in self._tasks.values() if task.name not in claimed)
         self._available_names = set(self._tasks)
 
-    def plan_jobs(self, progress: Progress) -> list[Imported]:
+    def plan_jobs(self, progress: Progress) -> list[ImportedJob]:
         """Return what becomes of each job, in the jobs' order. Parents are planned before their children."""
         usable = {self._task_names[job.import_id]: job for job in self._jobs if not job.is_left_out}
         parents = self._parents | {
@@ -93,15 +93,15 @@ class _ImportPlanner:
             for name, job in usable.items()
             if job.parent in self._task_names and not job.hold_reasons and self._can_change(name)
         }
-        links = Links(parents, {*self._tasks, *self._task_names.values()})
+        links = ChainGraph(parents, {*self._tasks, *self._task_names.values()})
         results, size = {}, 0
-        for name in sorted(usable, key=lambda name: len(links.line_to(name))):
+        for name in sorted(usable, key=lambda name: len(links.list_ancestry(name))):
             results[id(usable[name])] = result = self._plan_job(usable[name], name, links if name in parents else None)
             size += len(result.proposal.text) if result.proposal else 0
             if size > MANIFEST_EXPANDED_BYTES:
                 raise TooLarge(f"The tasks come to over {MANIFEST_EXPANDED_BYTES // MIB} MiB. Split the file.")
             progress(len(results), len(usable))
-        return [results.get(id(job)) or Imported(job, None, "left out", {}) for job in self._jobs]
+        return [results.get(id(job)) or ImportedJob(job, None, "left out", {}) for job in self._jobs]
 
     def require_unchanged(self, tx: Transaction, names: list[str]) -> None:
         """Raise Refused if the named tasks, or the owner's secrets, have changed since they were read for planning."""
@@ -140,7 +140,7 @@ class _ImportPlanner:
                 build_task_keys(replace(job, notes=[]), self._origin, None, self._channels), "JOB", trial_namer.assign
             )
             if keys["permissions"].get("secrets"):
-                definition = Definition.from_text(from_keys(self._session, job.name, keys).text)
+                definition = Definition.from_text(build_proposal(self._session, job.name, keys).text)
                 return fingerprint_task(
                     definition.to_json(), lambda name: trial_namer.new.get(name) or self._reveal(name)
                 )
@@ -149,23 +149,23 @@ class _ImportPlanner:
     def _can_change(self, name: str) -> bool:
         return name not in self._tasks or is_untouched(self._tasks[name])
 
-    def _plan_job(self, job: SourceJob, name: str, links: Links | None) -> Imported:
+    def _plan_job(self, job: SourceJob, name: str, links: ChainGraph | None) -> ImportedJob:
         """Work out what one job becomes. A job with a fault is left out, with a note that says why."""
         try:
             keys = build_task_keys(job, self._origin, self._resolve_parent(job, name, links), self._channels)
             secret_stem = re.sub(r"[^A-Z0-9]", "_", name.upper()).lstrip("_0123456789") or "JOB"
             keys = extract_credentials(keys, secret_stem, self._assign_secret)
-            proposal = from_keys(self._session, name, keys)
+            proposal = build_proposal(self._session, name, keys)
             definition, existing = Definition.from_text(proposal.text), self._tasks.get(name)
             if is_set_in_the_past(existing.definition if existing else None, definition, self._now):
                 raise BadInput(IN_THE_PAST)
         except RemitError as error:
             job.leave_out(ImportNote.of(job.place, error.message))
-            return Imported(job, None, "left out", {})
+            return ImportedJob(job, None, "left out", {})
         self._available_names.add(name)
         if has_short_password(keys):
             job.note(job.place, "seems to hold a password that is too short to be a secret, so it stays in clear.")
-        imported = Imported(job, name, "created", keys, proposal)
+        imported = ImportedJob(job, name, "created", keys, proposal)
         if existing:
             return compare_with_existing(existing, imported, proposal.text)
         result = self._lookalikes.deduplicate(imported, definition)
@@ -177,7 +177,7 @@ class _ImportPlanner:
         self._session.require(Scope.APPROVE)
         return self.secret_namer.assign(name, value)
 
-    def _resolve_parent(self, job: SourceJob, name: str, links: Links | None) -> str | None:
+    def _resolve_parent(self, job: SourceJob, name: str, links: ChainGraph | None) -> str | None:
         """Return the name of the task that the job runs after. If it cannot follow that one, it runs only by hand."""
         parent = self._task_names.get(job.parent or "")
         if job.parent and not job.hold_reasons:

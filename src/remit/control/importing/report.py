@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from remit.importers import SourceJob
-from remit.manifest import Proposal
+from remit.manifest import ProposedTask
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedJob:
     """What an import does with one job."""
 
     job: SourceJob
@@ -19,7 +19,7 @@ class Imported:
     """What happens to the task. With "kept", an existing task stays as it is, in place of what the job gives."""
     keys: Mapping[str, Any]
     """The task's keys, as a manifest would have them."""
-    proposal: Proposal | None = None
+    proposal: ProposedTask | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -28,10 +28,10 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class Report:
+class ImportReport:
     """What an import does with all of its jobs."""
 
-    jobs: list[Imported]
+    jobs: list[ImportedJob]
     secrets: list[str]
     """The names of the secrets that the import adds."""
 

@@ -9,19 +9,19 @@ from remit.control.proposals import text
 from remit.control.session import Session, expect_revision
 from remit.model.advice import Command, linked_step
 from remit.model.errors import Refused
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.notices import Notice, NoticeKind
 from remit.model.proposal import (
     LIFETIME,
-    OPEN_FOR_A_TASK,
-    OPEN_FOR_AN_OWNER,
+    MAX_OPEN_PER_OWNER,
+    MAX_OPEN_PER_TASK,
     Action,
     ProposedChange,
     Standing,
-    is_needed,
+    is_change_needed,
 )
 from remit.model.task import Task
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 from remit.store import Transaction
 from remit.transitions.notices import close_proposals
 
@@ -45,7 +45,7 @@ def prepare_question(session: Session, tool: str, change: RequestedChange) -> Qu
     """
     with session.store.read() as tx:
         task = _find_current_task(session, tx, change)
-        if not is_needed(change.action, task, change.definition, tx.now):
+        if not is_change_needed(change.action, task, change.definition, tx.now):
             return _report_unchanged(task, change)
         if change.action is Action.UPDATE:
             if duplicates := _list_duplicates(tx, change):
@@ -59,7 +59,7 @@ def prepare_question(session: Session, tool: str, change: RequestedChange) -> Qu
 def decline_change(session: Session, change: RequestedChange) -> Changed:
     """Return the tool's result for a change that the person did not confirm."""
     with session.store.read() as tx:
-        task = session.find(tx, change.task_id).as_of(tx.now)
+        task = session.find_task(tx, change.task_id).as_of(tx.now)
     return _make_result("declined", f"There was no yes, so {task.name} was left as it is.", task)
 
 
@@ -68,9 +68,9 @@ def apply_or_propose(session: Session, change: RequestedChange, confirmed_by: st
 
     An update always becomes a proposal, since it needs a review.
     """
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         task = _find_current_task(session, tx, change)
-        if not is_needed(change.action, task, change.definition, tx.now):
+        if not is_change_needed(change.action, task, change.definition, tx.now):
             return _report_unchanged(task, change)
         duplicates, detail = _list_duplicates(tx, change), {"confirmed_by": confirmed_by} if confirmed_by else {}
         if change.action is Action.UPDATE or not confirmed_by:
@@ -78,13 +78,13 @@ def apply_or_propose(session: Session, change: RequestedChange, confirmed_by: st
                 task, duplicates[0] if duplicates else _store_proposal(session, tx, task, change, detail)
             )
         close_proposals(tx, duplicates, Standing.ALLOWED, confirmed_by)
-        task = lifecycle.carry_out(session, tx, session.find(tx, task.id), change.action, **detail)
+        task = lifecycle.apply_proposed_action(session, tx, session.find_task(tx, task.id), change.action, **detail)
         return _make_result("applied", f"{task.name} is now {task.state}.", task)
 
 
 def _find_current_task(session: Session, tx: Transaction, change: RequestedChange) -> Task:
     """Return the task as it is now, or raise Refused if it is not at the revision that the model saw."""
-    task = session.find(tx, change.task_id)
+    task = session.find_task(tx, change.task_id)
     expect_revision(task, change.revision)
     return task.as_of(tx.now)
 
@@ -100,17 +100,19 @@ def _list_duplicates(tx: Transaction, change: RequestedChange) -> list[ProposedC
 
 def _list_open_proposals(tx: Transaction, task_id: str) -> list[ProposedChange]:
     return [
-        proposal for proposal in tx.proposals.list_open_for_task(task_id) if proposal.standing(tx.now) is Standing.OPEN
+        proposal
+        for proposal in tx.proposals.list_open_for_task(task_id)
+        if proposal.get_status(tx.now) is Standing.OPEN
     ]
 
 
 def _require_below_limit(tx: Transaction, task: Task) -> None:
     """Raise Refused if the task or its owner has as many open proposals as are allowed."""
     if (
-        len(_list_open_proposals(tx, task.id)) >= OPEN_FOR_A_TASK
-        or tx.proposals.count_open(task.owner, tx.now) >= OPEN_FOR_AN_OWNER
+        len(_list_open_proposals(tx, task.id)) >= MAX_OPEN_PER_TASK
+        or tx.proposals.count_open(task.owner, tx.now) >= MAX_OPEN_PER_OWNER
     ):
-        limit = f"At most {OPEN_FOR_A_TASK} proposals can wait for a task, and {OPEN_FOR_AN_OWNER} in all. "
+        limit = f"At most {MAX_OPEN_PER_TASK} proposals can wait for a task, and {MAX_OPEN_PER_OWNER} in all. "
         advice = linked_step("A person must allow or reject some first", Command("inbox"))
         raise Refused(limit + advice, code="too-many-proposals")
 
@@ -123,16 +125,18 @@ def _store_proposal(
     about = (task.id, task.name, change.revision, change.action, change.definition)
     proposal = ProposedChange(new_id(), *about, Standing.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
     tx.proposals.add(proposal)
-    notice = Notice.of(task, NoticeKind.PROPOSAL, text.format_notice(proposal, task, tx.now), tx.now)
+    notice = Notice.for_task(task, NoticeKind.PROPOSAL, text.format_notice(proposal, task, tx.now), tx.now)
     tx.inbox.add([replace(notice, id=proposal.id)])
-    session.record(tx, task, "proposed", proposal=proposal.id, to=change.action, **detail)
+    session.audit_task_change(tx, task, "proposed", proposal=proposal.id, to=change.action, **detail)
     return proposal
 
 
 def _report_proposed(task: Task, proposal: ProposedChange) -> Changed:
-    advice = linked_step("A proposal waits in the inbox for a person", Command("allow", short(proposal.id)))
+    advice = linked_step("A proposal waits in the inbox for a person", Command("allow", shorten_id(proposal.id)))
     message = "Nothing has changed yet. " + advice
-    return _make_result("proposed", message, task, proposal_id=proposal.id, expires_at=rfc3339(proposal.expires_at))
+    return _make_result(
+        "proposed", message, task, proposal_id=proposal.id, expires_at=format_rfc3339(proposal.expires_at)
+    )
 
 
 def _report_unchanged(task: Task, change: RequestedChange) -> Changed:

@@ -11,12 +11,12 @@ from pydantic import BeforeValidator, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from remit.model.access.permission_kind import Holds
+from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import PERMISSION_KINDS
 from remit.model.errors import BadInput
 from remit.model.ids import is_id
-from remit.model.text.storable import storable
-from remit.validation import Section, dotted, first_fault
+from remit.model.text.storable import make_storable
+from remit.validation import Section, first_fault, format_location
 
 _SCHEDULE_HELP = (
     "Five-field cron, or such as 'every 15m', 'daily at 9:00', 'weekdays at 8am', 'mon,thu at 18:30', "
@@ -67,10 +67,12 @@ class Arguments(Section):
             return cls.model_validate(given)
         except ValidationError as error:
             location, fault = first_fault(error, cls)
-            raise BadInput(storable(f"{dotted(location) or 'arguments'}: {fault.rstrip('.')}.")) from error
+            raise BadInput(
+                make_storable(f"{format_location(location) or 'arguments'}: {fault.rstrip('.')}.")
+            ) from error
 
     @classmethod
-    def described(cls) -> dict[str, Any]:
+    def input_schema(cls) -> dict[str, Any]:
         """Return the JSON schema that a model is shown for these arguments."""
         return {
             key: value
@@ -110,9 +112,12 @@ class _TaskBasics(Arguments):
 
 REQUESTABLE_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.tool_description)
 """The kinds of permission that a model may request for a task that it creates."""
-_PERMISSION_TYPES: dict[Holds, Any] = {Holds.SWITCH: bool, Holds.PORTS: list[Port]}
+_PERMISSION_TYPES: dict[ValueType, Any] = {ValueType.SWITCH: bool, ValueType.PORTS: list[Port]}
 _PERMISSION_FIELDS: dict[str, Any] = {
-    kind.argument: (_PERMISSION_TYPES.get(kind.holds, list[str]) | None, Field(None, description=kind.tool_description))
+    kind.argument: (
+        _PERMISSION_TYPES.get(kind.value_type, list[str]) | None,
+        Field(None, description=kind.tool_description),
+    )
     for kind in REQUESTABLE_KINDS
 }
 _TaskWithPermissions: Any = create_model("_TaskWithPermissions", __base__=_TaskBasics, **_PERMISSION_FIELDS)

@@ -8,27 +8,29 @@ from remit.control.model_tools.results import Changed, Runs, RunSummary, Tasks, 
 from remit.control.queries import paging
 from remit.control.session import Session, needs
 from remit.control.tasks import drafting, propose
-from remit.control.tasks.plan import carry_out
+from remit.control.tasks.plan import apply_proposals
 from remit.model.access.actor import Scope
 from remit.model.advice import linked_step
 from remit.model.errors import Refused
 from remit.model.task import State, Task
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 
 
 @needs(Scope.READ)
 def list_tasks(session: Session, arguments: ListTasks) -> Tasks:
     # There is no search: it looks inside definitions, so a model could spell out a command by probing.
-    page = paging.tasks(
-        session, paging.Window(arguments.cursor, arguments.limit), State(arguments.state) if arguments.state else None
+    page = paging.list_tasks(
+        session,
+        paging.PageWindow(arguments.cursor, arguments.limit),
+        State(arguments.state) if arguments.state else None,
     )
     summaries = [TaskSummary.of(overview.task) for overview in page.items]
-    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=halt.current(session) is not None)
+    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=halt.get_current(session) is not None)
 
 
 @needs(Scope.READ)
 def list_runs(session: Session, arguments: ListRuns) -> Runs:
-    page = paging.runs(session, paging.Window(arguments.cursor, arguments.limit), arguments.schedule_id)
+    page = paging.list_runs(session, paging.PageWindow(arguments.cursor, arguments.limit), arguments.schedule_id)
     return Runs(runs=[RunSummary.of(item.run) for item in page.items], next_cursor=page.cursor)
 
 
@@ -39,7 +41,7 @@ def preview_schedule(session: Session, arguments: PreviewSchedule) -> Times:
     return Times(
         description=upcoming.description,
         timezone=zone,
-        times=[rfc3339(time) for time in upcoming.times],
+        times=[format_rfc3339(time) for time in upcoming.times],
         local_times=[f"{time.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}" for time in upcoming.times],
         notes=list(upcoming.notes),
     )
@@ -52,10 +54,12 @@ def create_task(session: Session, arguments: CreateTask) -> Changed:
     requested = {kind.key: getattr(arguments, kind.argument) for kind in REQUESTABLE_KINDS}
     # Many models send an empty text or list for what they mean to leave out.
     keys["permissions"] = {key: value for key, value in requested.items() if value}
-    proposal = propose.from_keys(session, arguments.name.strip(), {key: value for key, value in keys.items() if value})
-    with session.changing() as tx:
+    proposal = propose.build_proposal(
+        session, arguments.name.strip(), {key: value for key, value in keys.items() if value}
+    )
+    with session.begin_change() as tx:
         if not (task := tx.tasks.get_by_names(session.actor.owner, [proposal.name]).get(proposal.name)):
-            task = carry_out(session, tx, [proposal])[0].task
+            task = apply_proposals(session, tx, [proposal])[0].task
             return Changed(outcome="created", message=_describe_review_state(task), task=TaskSummary.of(task))
     # Only this actor's own draft counts as a repeat, or a model could test guesses at what another task runs.
     if (task.revision.text, task.revision.author) != (proposal.text, session.actor.name):

@@ -49,12 +49,12 @@ def request_update(session: Session, arguments: UpdateTask) -> RequestedChange:
     if not (changes := arguments.model_dump(include=_UPDATABLE, exclude_none=True)):
         raise BadInput("Give at least one of prompt, description, schedule and timezone.")
     with session.store.read() as tx:
-        task = session.find_to_change(tx, arguments.schedule_id, arguments.expected_revision)
+        task = session.find_task_to_change(tx, arguments.schedule_id, arguments.expected_revision)
     old = task.definition
     if "prompt" in changes and not old.is_agent:
         problem = f"{task.name} has no prompt, and only a person can change its command"
         raise BadInput(linked_step(problem, Command("edit", task.name)))
-    new = Definition.from_text(propose.from_keys(session, task.name, old.to_json() | changes, old).text)
+    new = Definition.from_text(propose.build_proposal(session, task.name, old.to_json() | changes, old).text)
     # Take over only the updatable keys: resolving the paths afresh would follow a link that has since been made.
     work = old.work
     if isinstance(work, AgentWork) and isinstance(new.work, AgentWork):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from remit.control.documents.common import instant
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 from remit.schedule.due import schedule_of
 
 ChangeOutcome = Literal["created", "applied", "proposed", "unchanged", "declined"]
@@ -45,7 +45,7 @@ class RunSummary(Result):
             trigger=run.trigger,
             status=run.status,
             reason=run.outcome.reason.word if run.outcome and run.outcome.reason else None,
-            due_at=rfc3339(run.due_at),
+            due_at=format_rfc3339(run.due_at),
             started_at=instant(run.started_at),
             finished_at=instant(run.finished_at),
         )

@@ -8,7 +8,7 @@ from remit.control.model_tools import arguments, handlers, requested_change, res
 from remit.control.session import Session, scope_of
 from remit.model.access.actor import Scope
 
-RULES = """\
+MODEL_INSTRUCTIONS = """\
 Remit runs agents and shell commands on a schedule. You can list its tasks, make drafts and ask for changes.
 - Before changing a task, call schedule_list, and take its id and revision from there.
 - If more than one task could be meant, or none, ask the person. Never guess a task, a time or a path.

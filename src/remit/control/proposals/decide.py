@@ -6,19 +6,19 @@ from datetime import datetime
 from remit.control import lifecycle
 from remit.control.approval import amend
 from remit.control.approval.granting import expect_grant
-from remit.control.approval.review import Review, reviews
+from remit.control.approval.review import Review, build_reviews
 from remit.control.proposals.text import diff_proposed
-from remit.control.queries.inspect import Overview, overviews_in
-from remit.control.session import Session, needs, the_one
+from remit.control.queries.inspect import TaskOverview, load_overviews
+from remit.control.session import Session, find_by_prefix, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command
 from remit.model.errors import Refused
-from remit.model.ids import short
-from remit.model.proposal import ProposedChange, Standing, is_needed
+from remit.model.ids import shorten_id
+from remit.model.proposal import ProposedChange, Standing, is_change_needed
 from remit.model.task import Task
 from remit.sandbox.choose import choose_sandbox
 from remit.store import Transaction
-from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.finish_runs import apply_grant_expiry
 from remit.transitions.notices import close_proposals
 
 NO_GRANT = "none"
@@ -33,11 +33,11 @@ _CLOSED_WORDING = {
 
 
 @dataclass(frozen=True)
-class Examined:
+class ProposalDetails:
     """A proposal, with all that a person is shown before they decide on it."""
 
     proposal: ProposedChange
-    overview: Overview
+    overview: TaskOverview
     """The proposal's task, as it is now."""
     diff: list[str]
     """The change to the definition. Empty for all but an update."""
@@ -52,7 +52,7 @@ class Examined:
 
 
 @dataclass(frozen=True)
-class Decided:
+class ProposalDecision:
     """A proposal that has just been allowed or rejected, and its task afterwards."""
 
     proposal: ProposedChange
@@ -60,41 +60,41 @@ class Decided:
 
 
 @needs(Scope.READ)
-def listed(session: Session) -> list[ProposedChange]:
+def list_open_proposals(session: Session) -> list[ProposedChange]:
     """List the owner's open proposals, newest first. They are too few to need pages."""
     with session.store.read() as tx:
         return tx.proposals.list_open_for_owner(session.actor.owner, tx.now)
 
 
 @needs(Scope.READ)
-def examine(session: Session, prefix: str) -> Examined:
+def examine_proposal(session: Session, prefix: str) -> ProposalDetails:
     """Find a proposal, open or not, by the start of its id, and gather what a person needs to decide on it.
 
     Its notice in the inbox has the same id.
     """
     with session.store.read() as tx:
         proposal = _find_proposal(session, tx, prefix)
-        [overview] = overviews_in(tx, [task := session.find(tx, proposal.task_id)])
+        [overview] = load_overviews(tx, [task := session.find_task(tx, proposal.task_id)])
         old = tx.tasks.get_revision(task.id, proposal.revision).definition
     offer = None
     if proposal.definition and proposal.status is Standing.OPEN:
         revision = amend.make_next_revision(task, proposal.definition, proposal.proposer, tx.now)
         offer = amend.make_carry_over_offer(task, revision, tx.now)
-    review = next(reviews(session, [offer])) if offer else None
-    return Examined(proposal, overview, diff_proposed(old, proposal.definition), review)
+    review = next(build_reviews(session, [offer])) if offer else None
+    return ProposalDetails(proposal, overview, diff_proposed(old, proposal.definition), review)
 
 
 @needs(Scope.APPROVE)
-def allow(session: Session, prefix: str, basis: str | None = None) -> Decided:
+def allow_proposal(session: Session, prefix: str, basis: str | None = None) -> ProposalDecision:
     """Make the change that a proposal asks for. The actor needs that action's own scope too.
 
     If the `basis` from `examine_proposal` is given, an update is refused when the task's grant has changed since.
     """
     _require_sandbox(session, prefix)
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         proposal = require_open(_find_proposal(session, tx, prefix))
         session.require(proposal.action.scope)
-        task = with_expiry_applied(tx, session.find_to_change(tx, proposal.task_id, proposal.revision))
+        task = apply_grant_expiry(tx, session.find_task_to_change(tx, proposal.task_id, proposal.revision))
         # Close the proposal first, or the change itself would make it void.
         allowed = _close_proposal(session, tx, proposal, task, Standing.ALLOWED)
         detail = {"proposal": proposal.id, "proposer": proposal.proposer}
@@ -103,31 +103,33 @@ def allow(session: Session, prefix: str, basis: str | None = None) -> Decided:
                 _expect_basis(task, basis, tx.now)
             revision = amend.make_next_revision(task, proposal.definition, proposal.proposer, tx.now)
             task = amend.amend_task(session, tx, task, revision, **detail)
-        elif is_needed(proposal.action, task, None, tx.now):
-            task = lifecycle.carry_out(session, tx, task, proposal.action, **detail)
-        return Decided(allowed, task)
+        elif is_change_needed(proposal.action, task, None, tx.now):
+            task = lifecycle.apply_proposed_action(session, tx, task, proposal.action, **detail)
+        return ProposalDecision(allowed, task)
 
 
 @needs(Scope.APPROVE)
-def reject(session: Session, prefix: str) -> Decided:
-    with session.changing() as tx:
+def reject_proposal(session: Session, prefix: str) -> ProposalDecision:
+    with session.begin_change() as tx:
         proposal = require_open(_find_proposal(session, tx, prefix))
-        task = session.find(tx, proposal.task_id)
-        return Decided(_close_proposal(session, tx, proposal, task, Standing.REJECTED), task.as_of(tx.now))
+        task = session.find_task(tx, proposal.task_id)
+        return ProposalDecision(_close_proposal(session, tx, proposal, task, Standing.REJECTED), task.as_of(tx.now))
 
 
 def require_open(proposal: ProposedChange) -> ProposedChange:
     """Return the proposal, or raise Refused if it no longer waits for a decision."""
     if proposal.status is not Standing.OPEN:
-        raise Refused(f"Proposal {short(proposal.id)} {_CLOSED_WORDING[proposal.status]}.", code="not-waiting")
+        raise Refused(f"Proposal {shorten_id(proposal.id)} {_CLOSED_WORDING[proposal.status]}.", code="not-waiting")
     return proposal
 
 
 def _find_proposal(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
     """Find a proposal by the start of its id, with its status brought up to date."""
     owner = session.actor.owner
-    proposal = the_one(prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", Command("inbox"))
-    return replace(proposal, status=proposal.standing(tx.now))
+    proposal = find_by_prefix(
+        prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", Command("inbox")
+    )
+    return replace(proposal, status=proposal.get_status(tx.now))
 
 
 def _expect_basis(task: Task, basis: str, now: datetime) -> None:
@@ -142,7 +144,7 @@ def _close_proposal(
     session: Session, tx: Transaction, proposal: ProposedChange, task: Task, status: Standing
 ) -> ProposedChange:
     close_proposals(tx, [proposal], status, session.actor.name)
-    session.record(tx, task, status, proposal=proposal.id)
+    session.audit_task_change(tx, task, status, proposal=proposal.id)
     return replace(proposal, status=status, decided_by=session.actor.name, decided_at=tx.now)
 
 
@@ -153,6 +155,6 @@ def _require_sandbox(session: Session, prefix: str) -> None:
     """
     with session.store.read() as tx:
         proposal = _find_proposal(session, tx, prefix)
-        grant = session.find(tx, proposal.task_id).grant
+        grant = session.find_task(tx, proposal.task_id).grant
     if proposal.definition and grant and not grant.authority.permissions.unconfined:
         choose_sandbox(session.config.sandbox.use)

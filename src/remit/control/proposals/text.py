@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from remit.control.approval.review import diff
+from remit.control.approval.review import diff_definitions
 from remit.model.advice import Command, join_lines, next_step
-from remit.model.approval_request import quoted
 from remit.model.definition import Definition
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages.approval_request import quote_text
 from remit.model.proposal import Action, ProposedChange
 from remit.model.task import State, Task
 from remit.schedule.due import next_slot, schedule_of
@@ -21,7 +21,7 @@ _ONLY_PROPOSED = "A yes only puts this in your inbox. The task stays as it is un
 
 def diff_proposed(old: Definition, new: str | None) -> list[str]:
     """Return the diff from a definition to a proposed one's stored text. Empty if none is proposed."""
-    return diff(old, Definition.from_text(new)) if new else []
+    return diff_definitions(old, Definition.from_text(new)) if new else []
 
 
 def format_question(action: Action, task: Task, definition: str | None, now: datetime) -> str:
@@ -41,7 +41,7 @@ def format_brief_question(action: Action, task: Task) -> str:
 
 def format_notice(proposal: ProposedChange, task: Task, now: datetime) -> str:
     """Write the inbox notice for a proposal, with the steps that allow and reject it."""
-    short_id = short(proposal.id)
+    short_id = shorten_id(proposal.id)
     rest_is_at = Command("allow", short_id) if proposal.definition else Command("show", task.name)
     lines = [
         _describe_change(proposal.action, task, proposal.definition, now, rest_is_at),
@@ -102,7 +102,7 @@ def _quote_escaped(lines: Sequence[str], rest_is_at: Command | str) -> str:
     Another program shows the question, so nothing in it may hide or move text.
     """
     escaped = ("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line) for line in lines)
-    return quoted("\n".join(escaped), rest_is_at)
+    return quote_text("\n".join(escaped), rest_is_at)
 
 
 def _format_local_time(instant: datetime, task: Task) -> str:

@@ -7,12 +7,12 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from remit.control.authenticate import renewed
+from remit.control.authenticate import refresh_session
 from remit.control.queries.inspect import Receipt, load_receipts
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput
-from remit.model.notices import Change, Notice
+from remit.model.notices import AuditEntry, Notice
 from remit.model.outcome import Status
 from remit.store import Transaction
 
@@ -23,10 +23,10 @@ _POSITION = re.compile(rf"[0-9]{{1,18}}(\.[0-9]{{1,18}}){{2,{2 + _MAX_LIVE_IN_PO
 
 
 @dataclass(frozen=True)
-class News:
+class FeedItem:
     """One item of the feed."""
 
-    item: Receipt | Notice | Change
+    item: Receipt | Notice | AuditEntry
     position: str
     """The position from which to resume after this item."""
 
@@ -49,17 +49,17 @@ class Feed:
         last_run = listed[-1] if len(self.live) > len(listed) else self.last_run
         return ".".join(map(str, (last_run, self.last_notice, self.last_change, *listed)))
 
-    def poll(self) -> list[News]:
+    def poll(self) -> list[FeedItem]:
         """Return the next batch of items, which is empty once the client has caught up.
 
         Raises if the session's token is no longer valid.
         """
-        self.session = renewed(self.session)
+        self.session = refresh_session(self.session)
         self.session.require(Scope.READ)
         with self.session.store.read() as tx:
             return [*self._poll_changes(tx), *self._poll_runs(tx), *self._poll_notices(tx)]
 
-    def _poll_runs(self, tx: Transaction) -> list[News]:
+    def _poll_runs(self, tx: Transaction) -> list[FeedItem]:
         owner, items = self.session.actor.owner, []
         statuses = tx.feed.get_statuses(owner, self.live)
         self.live = {number: reported for number, reported in self.live.items() if number in statuses}
@@ -69,27 +69,27 @@ class Feed:
             self.last_run, self.live[number] = max(self.last_run, number), receipt.run.status
             if not receipt.run.status.is_live:
                 del self.live[number]
-            items.append(News(receipt, self.position))
+            items.append(FeedItem(receipt, self.position))
         return items
 
-    def _poll_notices(self, tx: Transaction) -> list[News]:
+    def _poll_notices(self, tx: Transaction) -> list[FeedItem]:
         items = []
         for number, notice in tx.feed.get_notices_after(
             self.session.actor.owner, self.last_notice, _BATCH_SIZE
         ).items():
             self.last_notice = number
-            items.append(News(notice, self.position))
+            items.append(FeedItem(notice, self.position))
         if len(items) < _BATCH_SIZE:  # or the next poll would look through other people's again
             self.last_notice = tx.feed.get_last_seqs()[1]
         return items
 
-    def _poll_changes(self, tx: Transaction) -> list[News]:
+    def _poll_changes(self, tx: Transaction) -> list[FeedItem]:
         items = []
         for number, change in tx.feed.get_changes_after(
             self.session.actor.owner, self.last_change, _BATCH_SIZE
         ).items():
             self.last_change = number
-            items.append(News(change, self.position))
+            items.append(FeedItem(change, self.position))
         return items
 
 

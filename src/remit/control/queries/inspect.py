@@ -12,8 +12,8 @@ from remit.model.advice import Command, linked_step
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grants.grant import Grant
-from remit.model.ids import short
-from remit.model.notices import Change
+from remit.model.ids import shorten_id
+from remit.model.notices import AuditEntry
 from remit.model.outcome import Artifact, Status
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
@@ -33,7 +33,7 @@ class Receipt:
     deliveries: list[Delivery]
     request: str | None
     """What the run is asking of a person, while it waits for approval or an answer."""
-    stranded: str | None = None
+    why_blocked: str | None = None
     """Why the run cannot start, and the fix, while it is queued and no worker can take it."""
 
     @property
@@ -42,7 +42,7 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Overview:
+class TaskOverview:
     """A task with the receipt of its latest run."""
 
     task: Task
@@ -50,34 +50,34 @@ class Overview:
 
 
 @needs(Scope.READ)
-def tasks(session: Session, *, with_deleted: bool = False) -> list[Overview]:
+def list_tasks(session: Session, *, with_deleted: bool = False) -> list[TaskOverview]:
     with session.store.read() as tx:
-        return overviews_in(tx, tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted))
+        return load_overviews(tx, tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted))
 
 
 @needs(Scope.READ)
-def task(session: Session, name: str) -> Overview:
+def get_task(session: Session, name: str) -> TaskOverview:
     with session.store.read() as tx:
-        return overviews_in(tx, [session.find(tx, name)])[0]
+        return load_overviews(tx, [session.find_task(tx, name)])[0]
 
 
-def task_to_change(session: Session, name: str, revision: int | None) -> Task:
+def get_task_to_change(session: Session, name: str, revision: int | None) -> Task:
     """Find a task that a person is about to confirm a change to. The change is then made to this id and revision."""
     with session.store.read() as tx:
-        return session.find_to_change(tx, name, revision)
+        return session.find_task_to_change(tx, name, revision)
 
 
-def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
+def make_overviews(session: Session, known: Sequence[Task]) -> list[TaskOverview]:
     """Add the latest run to each task that another use case has returned, but only if the actor may read."""
     with session.store.read() as tx:
-        found = overviews_in(tx, known)
-    return found if session.actor.holds(Scope.READ) else [Overview(each.task, None) for each in found]
+        found = load_overviews(tx, known)
+    return found if session.actor.has_scope(Scope.READ) else [TaskOverview(each.task, None) for each in found]
 
 
-def receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
+def make_receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
     """Make receipts of runs that another use case has returned, without their output unless the actor may read."""
     with session.store.read() as tx:
-        return load_receipts(tx, known if session.actor.holds(Scope.READ) else list(map(_without_output, known)))
+        return load_receipts(tx, known if session.actor.has_scope(Scope.READ) else list(map(_without_output, known)))
 
 
 def _without_output(run: Run) -> Run:
@@ -87,56 +87,56 @@ def _without_output(run: Run) -> Run:
 
 
 @needs(Scope.READ)
-def task_names(session: Session) -> list[str]:
+def list_task_names(session: Session) -> list[str]:
     with session.store.read() as tx:
         return tx.tasks.list_names(session.actor.owner)
 
 
 @needs(Scope.READ)
-def runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
+def list_runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
     """List the newest runs of the task with this name or, if `name` is None, of all the owner's tasks."""
     with session.store.read() as tx:
         return load_receipts(
-            tx, tx.runs.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
+            tx, tx.runs.list_newest(session.actor.owner, limit, session.find_task(tx, name).id if name else None)
         )
 
 
 @needs(Scope.READ)
-def receipt(session: Session, prefix: str) -> Receipt:
+def get_receipt(session: Session, prefix: str) -> Receipt:
     """Return the receipt of a run, given the start of its id or its task's name."""
     with session.store.read() as tx:
         return load_receipts(tx, [session.find_run(tx, prefix)])[0]
 
 
 @needs(Scope.READ)
-def transcript(session: Session, run: Run) -> TranscriptReader:
+def open_transcript(session: Session, run: Run) -> TranscriptReader:
     return session.store.run_files.open_transcript(run.id)
 
 
 @needs(Scope.READ)
-def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, ReadableFile]:
+def get_artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, ReadableFile]:
     """Return the record and the content of a file that a run kept."""
-    run = receipt(session, prefix).run
+    run = get_receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
     if name not in kept:
-        hint = did_you_mean(name, kept, linked_step("See what it kept", Command("receipt", short(run.id))))
-        raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. " + hint)
+        hint = did_you_mean(name, kept, linked_step("See what it kept", Command("receipt", shorten_id(run.id))))
+        raise NotFound(f"Run {shorten_id(run.id)} has no artifact {name[:80]!r}. " + hint)
     return kept[name], session.store.run_files.get_artifact(run.id, kept[name])
 
 
 @needs(Scope.READ)
-def audit(session: Session, name: str | None, limit: int) -> list[Change]:
+def list_changes(session: Session, name: str | None, limit: int) -> list[AuditEntry]:
     """List the newest entries of the owner's audit trail, for one task or, if `name` is None, for everything."""
     with session.store.read() as tx:
-        return tx.audit.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
+        return tx.audit.list_newest(session.actor.owner, limit, session.find_task(tx, name).id if name else None)
 
 
-def scheduler_is_alive(session: Session) -> bool:
+def is_scheduler_alive(session: Session) -> bool:
     with session.store.read() as tx:
         return worker_wakeup.has_server(session.home, tx.workers.list_all())
 
 
-def why_nothing_starts(session: Session) -> str | None:
+def explain_why_nothing_starts(session: Session) -> str | None:
     """Say why no run starts by itself, and how to fix that. Returns None if a scheduler is running."""
     with session.store.read() as tx:
         return explain_lack_of_scheduler(tx)
@@ -147,19 +147,19 @@ def is_abandoned(session: Session, run_id: str) -> bool:
     with session.store.read() as tx:
         has_no_worker = session.is_abandoned(tx, session.find_run(tx, run_id))
     # Its status is read again last, since a worker settles its runs and then leaves.
-    return has_no_worker and receipt(session, run_id).run.status.is_live
+    return has_no_worker and get_receipt(session, run_id).run.status.is_live
 
 
 def is_over(session: Session, run_id: str) -> bool:
     """Whether there is no use in waiting for the run any longer, because it has finished or is abandoned."""
-    return is_abandoned(session, run_id) or not receipt(session, run_id).run.status.is_live
+    return is_abandoned(session, run_id) or not get_receipt(session, run_id).run.status.is_live
 
 
-def overviews_in(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
+def load_overviews(tx: Transaction, found: Sequence[Task]) -> list[TaskOverview]:
     """Load each task's latest receipt, in the caller's transaction."""
     latest_runs = list(tx.runs.get_latest_for_tasks([each.id for each in found]).values())
     last_receipts = {last.run.task_id: last for last in load_receipts(tx, latest_runs)}
-    return [Overview(each.as_of(tx.now), last_receipts.get(each.id)) for each in found]
+    return [TaskOverview(each.as_of(tx.now), last_receipts.get(each.id)) for each in found]
 
 
 def load_receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from remit import worker_wakeup
 from remit.config import Config
-from remit.control.queries.workers import Fleet, fleet_in, on_this_node
+from remit.control.queries.workers import Fleet, list_workers_on_node, load_fleet
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
@@ -19,9 +19,9 @@ from remit.model.task import State
 from remit.runfiles.disk_space import measure_disk
 from remit.store import Store, Transaction
 from remit.store.collections.metrics import RunCursor
-from remit.transitions.late_runs import late_runs
+from remit.transitions.late_runs import find_late_runs
 
-LISTED_TASKS = 1_000
+MAX_LISTED_TASKS = 1_000
 """The most tasks that get series of their own."""
 
 
@@ -35,7 +35,7 @@ class MetricFamily(NamedTuple):
     label: str | None = None
 
 
-class Finishes:
+class FinishedRunCounter:
     """Counts the runs that have finished since it was first read. It is not thread-safe.
 
     A count of the stored runs would not do for a counter, as it falls when retention removes old ones.
@@ -56,26 +56,26 @@ class Finishes:
         return counts
 
 
-def scheduler_health(store: Store, home: Home) -> str | None:
+def check_scheduler_health(store: Store, home: Home) -> str | None:
     """Return the state of this node's scheduler: `ok`, `late`, `disk-full`, `draining` or `down`.
 
     Returns None if the store does not answer. This needs no session. Other nodes are left out, so that their schedulers
     do not hide the failure of this one from whatever supervises it.
     """
     with suppress(Exception), store.read() as tx:
-        if worker_wakeup.has_server(home, workers := on_this_node(tx)):
-            return "disk-full" if measure_disk(home.root).is_full else "late" if late_runs(tx)[0] else "ok"
+        if worker_wakeup.has_server(home, workers := list_workers_on_node(tx)):
+            return "disk-full" if measure_disk(home.root).is_full else "late" if find_late_runs(tx)[0] else "ok"
         return "draining" if worker_wakeup.is_draining(home, workers) else "down"
     return None
 
 
 @needs(Scope.READ)
-def measure(session: Session, finished_runs: Finishes, config: Config) -> list[MetricFamily]:
+def measure(session: Session, finished_runs: FinishedRunCounter, config: Config) -> list[MetricFamily]:
     """Return every metric. Totals cover everyone if the actor has the scope `admin`, and otherwise only the actor.
 
     Only the actor's own tasks are ever named.
     """
-    owner = None if session.actor.holds(Scope.ADMIN) else session.actor.owner
+    owner = None if session.actor.has_scope(Scope.ADMIN) else session.actor.owner
     with session.store.read() as tx:
         ended = _with_zeros((status for status in Status if not status.is_live), finished_runs.read(tx, owner))
         is_draining = worker_wakeup.is_draining(tx.home, tx.workers.list_all())
@@ -91,7 +91,7 @@ def measure(session: Session, finished_runs: Finishes, config: Config) -> list[M
                 "runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"
             ),
             *_measure_totals(tx, owner),
-            *_measure_workers(fleet_in(tx, owner)),
+            *_measure_workers(load_fleet(tx, owner)),
             *_measure_tasks(tx, session.actor.owner),
             *(_measure_machine(tx.home, config) if tx.owners.get_by_name(session.actor.owner).is_admin else ()),
         ]
@@ -115,19 +115,21 @@ def _measure_totals(tx: Transaction, owner: str | None) -> Iterator[MetricFamily
 
 
 def _measure_tasks(tx: Transaction, owner: str) -> Iterator[MetricFamily]:
-    listed = tx.metrics.list_task_health(owner, LISTED_TASKS)
+    listed = tx.metrics.list_task_health(owner, MAX_LISTED_TASKS)
     failing = {health.task: health.is_failing for health in listed}
     yield MetricFamily("task_failing", "1 from an enabled task's first failure to its next success.", failing, "task")
     times = {health.task: health.last_success.timestamp() for health in listed if health.last_success}
     yield MetricFamily("task_last_success_timestamp_seconds", "When an enabled task last succeeded.", times, "task")
     unlisted = tx.tasks.count_by_state(owner)[State.ENABLED] - len(listed)
-    yield _gauge("tasks_unlisted", f"Your enabled tasks past the first {LISTED_TASKS}, which have no series.", unlisted)
+    yield _gauge(
+        "tasks_unlisted", f"Your enabled tasks past the first {MAX_LISTED_TASKS}, which have no series.", unlisted
+    )
 
 
 def _measure_workers(fleet: Fleet) -> Iterator[MetricFamily]:
     states = _with_zeros(("live", "draining", "silent"), Counter(report.state for report in fleet.workers))
     yield MetricFamily("workers", "Workers, by state.", states, "state")
-    available = [report for report in fleet.workers if report.state == "live" and report.worker.takes(None)]
+    available = [report for report in fleet.workers if report.state == "live" and report.worker.can_take(None)]
     yield _gauge(
         "worker_places",
         "Runs that live workers can have at once.",

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from remit.control.queries.inspect import Overview, Receipt, load_receipts, overviews_in
+from remit.control.queries.inspect import Receipt, TaskOverview, load_overviews, load_receipts
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import BadInput, NotFound
 from remit.model.grants.grant import Grant
 from remit.model.limits import PAGE_ITEMS
-from remit.model.notices import Change, Notice
+from remit.model.notices import AuditEntry, Notice
 from remit.model.outcome import Status
 from remit.model.revision import Revision
 from remit.model.task import State
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.store import ResultPage, Transaction
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Window:
+class PageWindow:
     """Which page of a list is wanted: where it starts, and how many items it may have."""
 
     cursor: str | None = None
@@ -38,7 +38,7 @@ class Window:
     def key(self) -> str | None:
         """The sort key that the cursor encodes."""
         try:
-            return storable(urlsafe_b64decode(self.cursor + "==").decode()) if self.cursor else None
+            return make_storable(urlsafe_b64decode(self.cursor + "==").decode()) if self.cursor else None
         except ValueError:
             raise _bad_cursor() from None
 
@@ -50,13 +50,13 @@ class Window:
         return int(key) if key else None
 
 
-def cursor_at(key: str) -> str:
+def encode_cursor(key: str) -> str:
     """Encode a sort key as the cursor that `PageWindow.key` decodes."""
     return urlsafe_b64encode(key.encode()).decode().rstrip("=")
 
 
 @dataclass(frozen=True)
-class Listing(Generic[T]):
+class CursorPage(Generic[T]):
     """One page of a list."""
 
     items: Sequence[T]
@@ -65,41 +65,45 @@ class Listing(Generic[T]):
 
 
 @needs(Scope.READ)
-def tasks(session: Session, window: Window, state: State | None = None, search: str | None = None) -> Listing[Overview]:
+def list_tasks(
+    session: Session, window: PageWindow, state: State | None = None, search: str | None = None
+) -> CursorPage[TaskOverview]:
     """List the owner's tasks by name. `search` looks in each task's name, description and work.
 
     Deleted tasks are listed only if `state` asks for them.
     """
     with session.store.read() as tx:
         page = tx.paging.list_tasks(
-            session.actor.owner, state, search and storable(search[:200]), window.key, window.limit
+            session.actor.owner, state, search and make_storable(search[:200]), window.key, window.limit
         )
-        return Listing(overviews_in(tx, page.items), _next_cursor(page))
+        return CursorPage(load_overviews(tx, page.items), _next_cursor(page))
 
 
 @needs(Scope.READ)
-def runs(session: Session, window: Window, task: str | None = None, status: Status | None = None) -> Listing[Receipt]:
+def list_runs(
+    session: Session, window: PageWindow, task: str | None = None, status: Status | None = None
+) -> CursorPage[Receipt]:
     with session.store.read() as tx:
         page = tx.paging.list_runs(
             session.actor.owner, _find_task_id(session, tx, task), status, window.number, window.limit
         )
-        return Listing(load_receipts(tx, page.items), _next_cursor(page))
+        return CursorPage(load_receipts(tx, page.items), _next_cursor(page))
 
 
 @needs(Scope.READ)
-def notices(session: Session, window: Window, *, dismissed_too: bool = False) -> Listing[Notice]:
+def list_notices(session: Session, window: PageWindow, *, dismissed_too: bool = False) -> CursorPage[Notice]:
     with session.store.read() as tx:
         return _to_cursor_page(tx.paging.list_notices(session.actor.owner, dismissed_too, window.number, window.limit))
 
 
 @needs(Scope.READ)
-def deliveries(session: Session, window: Window, status: DeliveryStatus | None = None) -> Listing[Delivery]:
+def list_deliveries(session: Session, window: PageWindow, status: DeliveryStatus | None = None) -> CursorPage[Delivery]:
     with session.store.read() as tx:
         return _to_cursor_page(tx.paging.list_deliveries(session.actor.owner, status, window.number, window.limit))
 
 
 @needs(Scope.READ)
-def audit(session: Session, window: Window, task: str | None = None) -> Listing[Change]:
+def list_changes(session: Session, window: PageWindow, task: str | None = None) -> CursorPage[AuditEntry]:
     with session.store.read() as tx:
         return _to_cursor_page(
             tx.paging.list_changes(session.actor.owner, _find_task_id(session, tx, task), window.number, window.limit)
@@ -107,36 +111,36 @@ def audit(session: Session, window: Window, task: str | None = None) -> Listing[
 
 
 @needs(Scope.READ)
-def revisions(session: Session, window: Window, task: str) -> Listing[Revision]:
+def list_revisions(session: Session, window: PageWindow, task: str) -> CursorPage[Revision]:
     with session.store.read() as tx:
-        return _to_cursor_page(tx.paging.list_revisions(session.find(tx, task).id, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_revisions(session.find_task(tx, task).id, window.number, window.limit))
 
 
 @needs(Scope.READ)
-def revision(session: Session, task: str, number: int) -> Revision:
+def get_revision(session: Session, task: str, number: int) -> Revision:
     with session.store.read() as tx:
-        found = session.find(tx, task)
+        found = session.find_task(tx, task)
         if not 1 <= number <= found.revision.number:
             raise NotFound(f"{found.name} has no such revision: its latest is {found.revision.number}.")
         return tx.tasks.get_revision(found.id, number)
 
 
 @needs(Scope.READ)
-def grants(session: Session, window: Window, task: str) -> Listing[Grant]:
+def list_grants(session: Session, window: PageWindow, task: str) -> CursorPage[Grant]:
     with session.store.read() as tx:
-        return _to_cursor_page(tx.paging.list_grants(session.find(tx, task).id, window.number, window.limit))
+        return _to_cursor_page(tx.paging.list_grants(session.find_task(tx, task).id, window.number, window.limit))
 
 
 def _find_task_id(session: Session, tx: Transaction, task: str | None) -> str | None:
-    return session.find(tx, task).id if task else None
+    return session.find_task(tx, task).id if task else None
 
 
-def _to_cursor_page(page: ResultPage[T]) -> Listing[T]:
-    return Listing(page.items, _next_cursor(page))
+def _to_cursor_page(page: ResultPage[T]) -> CursorPage[T]:
+    return CursorPage(page.items, _next_cursor(page))
 
 
 def _next_cursor(page: ResultPage[Any]) -> str | None:
-    return page.next and cursor_at(page.next)
+    return page.next and encode_cursor(page.next)
 
 
 def _bad_cursor() -> BadInput:

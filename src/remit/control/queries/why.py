@@ -6,30 +6,30 @@ from datetime import datetime
 from functools import cache
 
 from remit.control import halt
-from remit.control.address import is_served
+from remit.control.address import is_server_listening
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
-from remit.model.approval_request import event_of
-from remit.model.chains import why_not_fired
-from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
-from remit.model.ids import short
+from remit.model.ids import shorten_id
+from remit.model.messages.approval_request import describe_event
 from remit.model.outcome import Status
-from remit.model.outcome_advice import happened
+from remit.model.outcome_advice import describe_outcome
+from remit.model.rules.chains import explain_why_child_is_not_fired
+from remit.model.rules.gate import DAY, UNATTENDED_AFTER, check_daily_limits, compute_reservation
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.store import Transaction
-from remit.transitions.gate_load import load_for
-from remit.transitions.late_runs import lack_of_worker
-from remit.transitions.pattern_search import Searcher, TooSlow
+from remit.transitions.gate_load import read_gate_load
+from remit.transitions.late_runs import explain_lack_of_worker
+from remit.transitions.pattern_search import PatternSearcher, SearchTooSlow
 
 _RECENT_RUNS = 200
 """How many of a task's latest runs are searched."""
 
 
 @dataclass(frozen=True)
-class Why:
+class TaskExplanation:
     """Sentences about a task: its `last` finished run, the runs that are live `now`, and what comes `next`."""
 
     task: Task
@@ -39,9 +39,9 @@ class Why:
 
 
 @needs(Scope.READ)
-def why(session: Session, name: str) -> Why:
+def explain_task(session: Session, name: str) -> TaskExplanation:
     with session.store.read() as tx:
-        task = session.find(tx, name).as_of(tx.now)
+        task = session.find_task(tx, name).as_of(tx.now)
         recent = tx.runs.list_newest(task.owner, _RECENT_RUNS, task.id)
         after = task.definition.after
         parent = tx.tasks.get_by_names(task.owner, [after.task]).get(after.task) if after else None
@@ -54,7 +54,7 @@ def why(session: Session, name: str) -> Why:
         now = [_describe_live_run(session, tx, run, obstacles.get(run.id)) for run in live]
         # What holds up a queued run would hold up the next one too, and is said only once.
         coming = [line for line in _describe_next(session, tx, task, parent) if line not in obstacles.values()]
-        return Why(task, last, now, coming)
+        return TaskExplanation(task, last, now, coming)
 
 
 def _describe_last_runs(finished: list[Run]) -> Iterator[str]:
@@ -72,13 +72,13 @@ def _describe_finished_run(run: Run) -> str:
         Trigger.SCHEDULE: f"was its slot at {_local_time(run.due_at)}",
         Trigger.MANUAL: f"was asked for by {run.origin} at {_local_time(run.created_at)}",
         Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local_time(run.due_at)}",
-        Trigger.CHAIN: f"followed run {short(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
+        Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
     }
-    cause = causes.get(run.trigger) or f"was fired by {event_of(run)} at {_local_time(run.created_at)}"
+    cause = causes.get(run.trigger) or f"was fired by {describe_event(run)} at {_local_time(run.created_at)}"
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
-    return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
+    return f"Run {shorten_id(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
 
 
 def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
@@ -89,20 +89,20 @@ def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[R
     summary = last.outcome.summary
     output = cache(lambda: tx.run_files.read_output(last.id, summary))
     try:
-        reason = why_not_fired(after, last.status, output, Searcher())
-    except TooSlow:
+        reason = explain_why_child_is_not_fired(after, last.status, output, PatternSearcher())
+    except SearchTooSlow:
         reason = None
     incident = (parent.id, parent.incident.id) if parent.incident else None
     if not reason and any(incident in run.story.incidents for run in recent):
         reason = "this task has had its turn for that incident, which lasts until the next success"
-    yield f"Run {short(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
+    yield f"Run {shorten_id(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
 
 
 def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: str | None) -> str:
     """Say what a live run is doing or waiting for. `obstacle` is why it cannot start, if no worker can take it."""
-    name = f"Run {short(run.id)}"
+    name = f"Run {shorten_id(run.id)}"
     if run.awaits_approval:
-        allow = next_step("To allow it", Command("allow", short(run.id)))
+        allow = next_step("To allow it", Command("allow", shorten_id(run.id)))
         return f"{name} waits for approval until {_local_time(run.start_by)}. " + allow
     if session.is_abandoned(tx, run) and run.is_executing:
         return f"{name} has lost its worker. " + linked_step("The next one will see to it", Command("tick"))
@@ -112,7 +112,9 @@ def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: st
     if obstacle:
         return f"{name} is queued. " + obstacle
     if run.so_far and not run.is_executing:
-        return f"{name} is tried again at {_local_time(run.start_at)}. Attempt {run.attempts}: " + happened(run.so_far)
+        return f"{name} is tried again at {_local_time(run.start_at)}. Attempt {run.attempts}: " + describe_outcome(
+            run.so_far
+        )
     if run.status is Status.QUEUED:
         is_delayed = run.start_at and run.start_at > tx.now
         return (
@@ -144,18 +146,20 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
     """Say when and how a task will next run, and what stands in its way."""
     definition = task.definition
     if halted := tx.halts.get_current():
-        yield halt.in_words(halted)
-    if definition.runs_on and (obstacle := lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
+        yield halt.describe_halt_with_advice(halted)
+    if definition.runs_on and (obstacle := explain_lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
         yield obstacle
     if task.state is not State.ENABLED:
         yield _explain_state(task)
         return
     if task.next_run_at:
-        slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED
+        slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
         yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
-        yield f"It runs after {after.task}, {after.condition}." + (f" But {after.task} {state}." if state else "")
+        yield f"It runs after {after.task}, {after.condition_in_words}." + (
+            f" But {after.task} {state}." if state else ""
+        )
     if events := definition.events_in_words:
         line = f"It runs {events}."
         if not tx.webhook_secrets.get_for_task(task):
@@ -166,8 +170,8 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
     if definition.approval:
         yield "Each run waits for a person to allow it."
     if definition.is_metered:
-        load = load_for(tx, task, None, session.config)
-        if excess := over_allowance(definition, load, reservation(None, definition)):
+        load = read_gate_load(tx, task, None, session.config)
+        if excess := check_daily_limits(definition, load, compute_reservation(None, definition)):
             oldest = tx.starts.get_oldest_time(None if load.starts == 0 else task.id, tx.now)
             expiry = f" The oldest start stops counting at {_local_time(oldest + DAY)}." if oldest else ""
             yield f"A run would be skipped now. {excess.detail}{expiry}"
@@ -175,7 +179,7 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
         yield f"If it has no success by {_local_time(task.check_at)}, you will be told."
     if definition.starts_by_itself and (obstacle := explain_lack_of_scheduler(tx)):
         yield obstacle
-    elif definition.takes_events and not is_served(session):
+    elif definition.takes_events and not is_server_listening(session):
         yield "No server is listening, so no event can arrive. See [api] in config.toml."
 
 

@@ -10,17 +10,17 @@ from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Advice, Command, linked_step, next_step
 from remit.model.errors import Refused
+from remit.model.messages.wording import format_count
 from remit.model.outcome import Status
 from remit.model.run import Run
-from remit.model.wording import counted
 from remit.model.worker import Worker, WorkerLiveness
 from remit.runfiles.disk_space import measure_disk
 from remit.store import Transaction
 from remit.transitions.late_runs import (
     NO_FREE_PLACE,
     diagnose_lack_of_worker,
-    draining_in_words,
-    lack_of_worker,
+    explain_draining,
+    explain_lack_of_worker,
     lacks_only_a_place,
 )
 
@@ -28,7 +28,7 @@ EVEN_WITHOUT_SANDBOX = "--even-without-sandbox"
 
 
 @dataclass(frozen=True)
-class Seen:
+class WorkerReport:
     """A worker, with how many runs it has and when it last showed a sign of life."""
 
     worker: Worker
@@ -41,7 +41,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Unserved:
+class UnservedRuns:
     """The number of queued runs with one `runs_on` label that no live worker would take, with why and the fix."""
 
     label: str | None
@@ -51,7 +51,7 @@ class Unserved:
 
     @property
     def problem(self) -> str:
-        return f"{counted(self.runs, 'queued run')} cannot start. " + self.why
+        return f"{format_count(self.runs, 'queued run')} cannot start. " + self.why
 
     @property
     def message(self) -> str:
@@ -62,37 +62,37 @@ class Unserved:
 class Fleet:
     """The workers that are not known to be dead, and the queued runs that none of them would take."""
 
-    workers: list[Seen]
-    unserved: list[Unserved]
+    workers: list[WorkerReport]
+    unserved: list[UnservedRuns]
 
 
 @needs(Scope.READ)
-def fleet(session: Session) -> Fleet:
+def get_fleet(session: Session) -> Fleet:
     """Report on the workers, which everyone shares and so may see.
 
     Only an admin sees their hosts, and only the scope `admin` counts other people's queued runs.
     """
     with session.store.read() as tx:
-        found = fleet_in(tx, None if session.actor.holds(Scope.ADMIN) else session.actor.owner)
+        found = load_fleet(tx, None if session.actor.has_scope(Scope.ADMIN) else session.actor.owner)
         if tx.owners.get_by_name(session.actor.owner).is_admin:
             return found
     return replace(found, workers=[replace(report, worker=replace(report.worker, host="")) for report in found.workers])
 
 
-def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
+def load_fleet(tx: Transaction, owner: str | None) -> Fleet:
     """Report on the workers and on an owner's unserved runs, or on everyone's if `owner` is None."""
     workers = [worker for worker in tx.workers.list_all() if not worker_wakeup.is_dead(tx.home, worker)]
     running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     queued = sorted(tx.metrics.count_queued_by_label(owner).items(), key=lambda pair: pair[0] or "")
     return Fleet(
         [
-            Seen(
+            WorkerReport(
                 worker, running[worker.id], tx.now - timedelta(seconds=max(0, worker.silence)) if worker.beat else None
             )
             for worker in sorted(workers, key=lambda worker: (worker.host, worker.role, worker.id))
         ],
         [
-            Unserved(label, runs, *diagnosis)
+            UnservedRuns(label, runs, *diagnosis)
             for label, runs in queued
             if (diagnosis := diagnose_lack_of_worker(tx, workers, label))
         ],
@@ -118,7 +118,7 @@ def require_sandbox(session: Session, command: Command) -> None:
         raise Refused(message, code=error.code) from error
 
 
-def on_this_node(tx: Transaction) -> list[Worker]:
+def list_workers_on_node(tx: Transaction) -> list[Worker]:
     node = worker_wakeup.get_node_id(tx.home) if tx.is_shared else None
     return [worker for worker in tx.workers.list_all() if worker.node == node]
 
@@ -128,7 +128,7 @@ def explain_lack_of_scheduler(tx: Transaction) -> str | None:
     if worker_wakeup.has_server(tx.home, workers := tx.workers.list_all()):
         return None
     if worker_wakeup.is_draining(tx.home, workers):
-        return Advice(" ").join(draining_in_words(workers))
+        return Advice(" ").join(explain_draining(workers))
     return "No scheduler is running, so nothing starts by itself. " + linked_step("Start one", Command("serve"))
 
 
@@ -141,7 +141,7 @@ def explain_blocked_runs(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]
         return {}
     workers, labels = tx.workers.list_all(), tx.tasks.get_labels({run.task_id for run in queued})
     present = {worker.id for worker in workers if worker_wakeup.is_present(tx.home, worker)}
-    reason_by_label = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
+    reason_by_label = {label: explain_lack_of_worker(tx, workers, label) for label in set(labels.values())}
     unreserved = [run for run in queued if run.reserved_for not in present]
     reasons = {run.id: why for run in unreserved if (why := reason_by_label[labels[run.task_id]])}
     if not tx.is_shared and (disk := measure_disk(tx.home.root)).is_full:

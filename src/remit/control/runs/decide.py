@@ -4,19 +4,19 @@ from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, NotFound, Refused
-from remit.model.gate import while_waiting
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.limits import QUESTION_CHARS
 from remit.model.outcome import Outcome, Reason
+from remit.model.rules.gate import gate_waiting_run
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
-from remit.transitions.notices import stop_asking
+from remit.transitions.notices import dismiss_run_requests
 
 
-def names_a_proposal(session: Session, prefix: str) -> bool:
+def is_proposal_id(session: Session, prefix: str) -> bool:
     """Whether the start of an id is a proposal's and not a run's, for a command that takes either.
 
     A task's name always stands for its run. Raises BadInput if both a run and a proposal match.
@@ -35,10 +35,10 @@ def names_a_proposal(session: Session, prefix: str) -> bool:
 @needs(Scope.APPROVE)
 def allow(session: Session, prefix: str) -> Run:
     """Let a run that waits for approval start."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
-            run = run.allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
+            run = run.as_allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
             _save_decision(session, tx, run, task, "allowed")
     return _refuse_if_too_late(session, run, None)
 
@@ -46,11 +46,11 @@ def allow(session: Session, prefix: str) -> Run:
 @needs(Scope.APPROVE)
 def reject(session: Session, prefix: str) -> Run:
     """End a run that waits for approval, without starting it."""
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
             rejected = Outcome(Reason.REJECTED, f"{session.actor.name} rejected it.")
-            run = run.with_event("rejected", tx.now, session.actor.name).finished(rejected, tx.now)
+            run = run.with_event("rejected", tx.now, session.actor.name).as_finished(rejected, tx.now)
             _save_decision(session, tx, run, task, "rejected")
     return _refuse_if_too_late(session, run, Reason.REJECTED)
 
@@ -60,17 +60,17 @@ def answer(session: Session, prefix: str, text: str) -> Run:
     """Give a running agent the answer to its question."""
     if not text.strip() or len(text) > QUESTION_CHARS:
         raise BadInput(f"An answer is 1 to {QUESTION_CHARS:,} characters.")
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         run = _find_waiting_run(session, tx, prefix, question=True)
         if not run.awaits_answer or run.cancellation:
-            message = f"Run {short(run.id)} is {run.status}, and has no open question."
+            message = f"Run {shorten_id(run.id)} is {run.status}, and has no open question."
             if run.awaits_approval:
-                message += " " + linked_step("It waits for approval", Command("allow", short(run.id)))
+                message += " " + linked_step("It waits for approval", Command("allow", shorten_id(run.id)))
             raise Refused(message, code="not-waiting")
         if session.is_abandoned(tx, run) or (run.start_by and run.start_by <= tx.now):
-            raise Refused(f"Run {short(run.id)} is no longer there to hear an answer.", code="not-waiting")
-        run = run.answered(storable(text), session.actor.name, tx.now)
-        _save_decision(session, tx, run, session.find(tx, run.task_id), "answered")
+            raise Refused(f"Run {shorten_id(run.id)} is no longer there to hear an answer.", code="not-waiting")
+        run = run.as_answered(make_storable(text), session.actor.name, tx.now)
+        _save_decision(session, tx, run, session.find_task(tx, run.task_id), "answered")
         return run
 
 
@@ -81,12 +81,12 @@ def _find_awaiting_approval(session: Session, tx: Transaction, prefix: str) -> t
     """
     run = _find_waiting_run(session, tx, prefix, question=False)
     if not run.awaits_approval:
-        message = f"Run {short(run.id)} is not waiting for approval: it is " + _describe_status(session, run)
+        message = f"Run {shorten_id(run.id)} is not waiting for approval: it is " + _describe_status(session, run)
         if run.awaits_answer:
-            message += " " + linked_step("It has a question", Command("answer", short(run.id), options="'TEXT'"))
+            message += " " + linked_step("It has a question", Command("answer", shorten_id(run.id), options="'TEXT'"))
         raise Refused(message, code="not-waiting")
-    task = session.find(tx, run.task_id)
-    if (run := while_waiting(run, task, tx.now)).outcome:
+    task = session.find_task(tx, run.task_id)
+    if (run := gate_waiting_run(run, task, tx.now)).outcome:
         tx.runs.save([run])
         apply_consequences(tx, [run], {task.id: task})
     return run, task
@@ -94,14 +94,14 @@ def _find_awaiting_approval(session: Session, tx: Transaction, prefix: str) -> t
 
 def _find_waiting_run(session: Session, tx: Transaction, prefix: str, *, question: bool) -> Run:
     """Find a run by the start of its id or its notice's id, or by its task's name if only one run is waiting."""
-    if task := tx.tasks.get_by_names(session.actor.owner, [storable(prefix)]).get(prefix):
+    if task := tx.tasks.get_by_names(session.actor.owner, [make_storable(prefix)]).get(prefix):
         waiting = [
             run
             for run in tx.runs.list_live_for_task(task.id)
             if (run.awaits_answer if question else run.awaits_approval)
         ]
         if waiting[1:]:
-            ids = ", ".join(short(run.id) for run in waiting)
+            ids = ", ".join(shorten_id(run.id) for run in waiting)
             raise BadInput(f"{len(waiting)} runs of {task.name} are waiting. Name one: {ids}")
         if waiting:
             return waiting[0]
@@ -116,14 +116,16 @@ def _find_waiting_run(session: Session, tx: Transaction, prefix: str, *, questio
 
 def _save_decision(session: Session, tx: Transaction, run: Run, task: Task, action: str) -> None:
     tx.runs.save([run])
-    stop_asking(tx, run, session.actor.name)
-    session.record(tx, task, action, run=run.id)
+    dismiss_run_requests(tx, run, session.actor.name)
+    session.audit_task_change(tx, task, action, run=run.id)
 
 
 def _refuse_if_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
     """Return the run, or refuse if it has ended for any reason but the one that was `wanted`."""
     if run.outcome and run.outcome.reason is not wanted:
-        raise Refused(f"It is too late: run {short(run.id)} is " + _describe_status(session, run), code="not-waiting")
+        raise Refused(
+            f"It is too late: run {shorten_id(run.id)} is " + _describe_status(session, run), code="not-waiting"
+        )
     return run
 
 

@@ -13,18 +13,18 @@ from remit.model.access.actor import Scope
 from remit.model.errors import Refused, TooMany
 
 MAX_SWEEPS = 8
-_places = threading.BoundedSemaphore(MAX_SWEEPS)
+_sweep_slots = threading.BoundedSemaphore(MAX_SWEEPS)
 
 
 @needs(Scope.SWEEP)
-def sweep(session: Session) -> dict[str, int]:
+def run_sweep(session: Session) -> dict[str, int]:
     """Run `remit tick` and return its counts. This waits for the runs that it starts, however long they take."""
-    if not _places.acquire(blocking=False):
+    if not _sweep_slots.acquire(blocking=False):
         raise TooMany(f"{MAX_SWEEPS} sweeps are still waiting for their runs.", retry_after=5)
     try:
         output = _run_tick(session)
     finally:
-        _places.release()
+        _sweep_slots.release()
     try:
         counts = json.loads(output)
     except ValueError:

@@ -11,26 +11,26 @@ from remit.control import lifecycle
 from remit.control.session import Session
 from remit.control.tasks import drift, plan
 from remit.control.tasks.manifest_cache import read_applied_manifest
-from remit.control.tasks.plan import Applied
-from remit.manifest import Reading
-from remit.manifest.errors import FileFault, refuse
-from remit.manifest.files import is_sought, located
+from remit.control.tasks.plan import TaskChange
+from remit.manifest import LoadedManifests
+from remit.manifest.errors import FileFault, raise_faults
+from remit.manifest.files import canonical_path, is_manifest_candidate
 from remit.model.access.actor import Scope
-from remit.model.chains import Links
 from remit.model.definition import Definition
 from remit.model.proposal import Action
+from remit.model.rules.chains import ChainGraph
 from remit.model.task import Task
 from remit.store import Transaction
-from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.finish_runs import apply_grant_expiry
 
 
 @dataclass(frozen=True)
-class Plan:
+class ApplyPlan:
     """What applying some manifests would do, or has done."""
 
-    results: list[Applied]
+    results: list[TaskChange]
     """The manifests' tasks in their order, and then those that are pruned."""
-    left: list[Task]
+    left_behind: list[Task]
     """The tasks that are no longer in these manifests, and are not pruned."""
     orphaned: list[Task]
     """The tasks outside these manifests that run after one that is pruned."""
@@ -42,33 +42,33 @@ class Plan:
         return [result.task for result in self.results if result.change == "pruned"]
 
 
-def plan_manifests(session: Session, tx: Transaction, reading: Reading, *, prune: bool) -> Plan:
+def plan_manifests(session: Session, tx: Transaction, reading: LoadedManifests, *, prune: bool) -> ApplyPlan:
     """Work out what applying the manifests would do, and raise their faults if they have any. Nothing is stored."""
     if prune:
         session.require(Scope.CANCEL)
     left = [] if reading.faults else _find_left_behind(session, tx, reading)
     pruned = left if prune else []
     results, faults = plan_with_faults(session, tx, reading, {task.name for task in pruned})
-    refuse(faults)
+    raise_faults(faults)
     drifts = _find_drifts(session, results)
-    results += [Applied(task.deleted(), "pruned", before=task) for task in pruned]
-    return Plan(results, [] if prune else left, _find_orphans(tx, pruned, reading), drifts)
+    results += [TaskChange(task.as_deleted(), "pruned", before=task) for task in pruned]
+    return ApplyPlan(results, [] if prune else left, _find_orphans(tx, pruned, reading), drifts)
 
 
 def plan_with_faults(
-    session: Session, tx: Transaction, reading: Reading, pruned: Collection[str] = ()
-) -> tuple[list[Applied], list[FileFault]]:
+    session: Session, tx: Transaction, reading: LoadedManifests, pruned: Collection[str] = ()
+) -> tuple[list[TaskChange], list[FileFault]]:
     """Return what the manifests' tasks would become, and every fault, by file and line.
 
     A parent that has a fault of its own, or may be in a file that could not be read, is not also reported as missing.
     """
     trusted = set(reading.places)
-    if not reading.is_whole:
+    if not reading.is_complete:
         trusted |= {
             after.task for proposal in reading.proposals if (after := Definition.from_text(proposal.text).after)
         }
     results, faults = plan.plan_changes(session, tx, reading.proposals, pruned, trusted)
-    return results, reading.in_order([fault for fault in faults if isinstance(fault, FileFault)])
+    return results, reading.sorted_faults([fault for fault in faults if isinstance(fault, FileFault)])
 
 
 def prune_tasks(session: Session, tx: Transaction, tasks: Sequence[Task]) -> dict[str, Task]:
@@ -76,43 +76,45 @@ def prune_tasks(session: Session, tx: Transaction, tasks: Sequence[Task]) -> dic
 
     Children go first, so that none raises an alert about losing its parent when it is about to be deleted too.
     """
-    links = Links({task.name: task.definition.after.task for task in tasks if task.definition.after}, ())
+    links = ChainGraph({task.name: task.definition.after.task for task in tasks if task.definition.after}, ())
     deleted = {}
-    for task in sorted(tasks, key=lambda task: -len(links.line_to(task.name))):
-        present = with_expiry_applied(tx, task)
-        deleted[task.id] = lifecycle.carry_out(session, tx, present, Action.CANCEL, pruned_from=task.source or "")
+    for task in sorted(tasks, key=lambda task: -len(links.list_ancestry(task.name))):
+        present = apply_grant_expiry(tx, task)
+        deleted[task.id] = lifecycle.apply_proposed_action(
+            session, tx, present, Action.CANCEL, pruned_from=task.source or ""
+        )
     return deleted
 
 
-def _find_left_behind(session: Session, tx: Transaction, reading: Reading) -> list[Task]:
+def _find_left_behind(session: Session, tx: Transaction, reading: LoadedManifests) -> list[Task]:
     """Find the tasks that came from these manifests, and are no longer in them.
 
     If a task's file is still there, it must have been read as a manifest. If it is gone, it must have been in one of
     the folders that were searched.
     """
-    read_files = {located(manifest.source) for manifest in reading.manifests if manifest.source}
+    read_files = {canonical_path(manifest.source) for manifest in reading.manifests if manifest.source}
     folders = [folder.resolve() for folder in reading.listing.folders]
 
     @cache
     def is_covered(source: str) -> bool:
-        if (file := located(source)) in read_files:
+        if (file := canonical_path(source)) in read_files:
             return True
         inside = (file.relative_to(folder) for folder in folders if file.is_relative_to(folder))
-        return any(map(is_sought, inside)) and not file.exists()
+        return any(map(is_manifest_candidate, inside)) and not file.exists()
 
     other_names = [name for name in tx.tasks.list_names(session.actor.owner) if name not in reading.places]
     other_tasks = tx.tasks.get_by_names(session.actor.owner, other_names)
     return [task for name in other_names if (task := other_tasks[name]).source and is_covered(task.source)]
 
 
-def _find_orphans(tx: Transaction, pruned: Sequence[Task], reading: Reading) -> list[Task]:
+def _find_orphans(tx: Transaction, pruned: Sequence[Task], reading: LoadedManifests) -> list[Task]:
     """Find the tasks outside these manifests that run after one of the pruned tasks."""
     names = {task.name for task in pruned}
     children = (child for task in pruned if task.has_children for child in tx.tasks.list_children(task))
     return [child for child in children if child.name not in names and child.name not in reading.places]
 
 
-def _find_drifts(session: Session, results: Sequence[Applied]) -> dict[str, drift.Drift]:
+def _find_drifts(session: Session, results: Sequence[TaskChange]) -> dict[str, drift.Drift]:
     """Return how each changed task differs from the manifest that it came from, by name."""
     changed = [
         (result.before, result.task) for result in results if result.change == "changed" and not result.taken_from

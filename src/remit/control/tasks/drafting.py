@@ -6,7 +6,7 @@ from typing import Any
 
 from remit.control.approval.policy_text import describe_policies
 from remit.control.session import Session, needs
-from remit.control.tasks.propose import from_keys
+from remit.control.tasks.propose import build_proposal
 from remit.model.access.actor import Scope
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
@@ -33,10 +33,10 @@ class TimingPreview:
 
 
 @needs(Scope.WRITE)
-def timing(session: Session, keys: Mapping[str, Any], earlier: Definition | None) -> TimingPreview:
+def preview_timing(session: Session, keys: Mapping[str, Any], earlier: Definition | None) -> TimingPreview:
     """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
     timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
-    definition = Definition.from_text(from_keys(session, "task", timing_keys, earlier).text)
+    definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier).text)
     schedule, now = schedule_of(definition), session.store.clock()
     policy_lines = {
         name: text
@@ -55,7 +55,7 @@ def preview_schedule(
 
 
 @needs(Scope.WRITE)
-def fewest_keys(session: Session, task: Task) -> dict[str, Any]:
+def strip_default_keys(session: Session, task: Task) -> dict[str, Any]:
     """Return the task's manifest keys, without any that only repeats a default."""
     keys = task.definition.to_json()
     for outer, inner in list(_list_optional_keys(keys)):
@@ -63,7 +63,7 @@ def fewest_keys(session: Session, task: Task) -> dict[str, Any]:
         if inner and (rest := {key: value for key, value in keys[outer].items() if key != inner}):
             trial[outer] = rest
         try:
-            is_same = from_keys(session, task.name, trial, task.definition).text == task.revision.text
+            is_same = build_proposal(session, task.name, trial, task.definition).text == task.revision.text
         except BadInput:
             is_same = False
         keys = trial if is_same else keys

@@ -18,7 +18,7 @@ from remit.model.limits import MANIFEST_BYTES
 from remit.model.task import State, Task
 
 
-class Kind(StrEnum):
+class DriftKind(StrEnum):
     """The ways in which a task and its manifest can have come to differ."""
 
     FILE_EDITED = "file-edited"
@@ -31,13 +31,15 @@ class Kind(StrEnum):
 
 
 _MESSAGES = {
-    Kind.FILE_EDITED: "Its manifest has been edited since it was applied.",
-    Kind.TASK_EDITED: "It was edited outside its manifest, and applying that would undo the edit.",
-    Kind.BOTH_EDITED: "It was edited both in its manifest and outside it. Applying keeps only what the manifest says.",
-    Kind.DIFFERS: "It differs from its manifest.",
-    Kind.REMOVED: "It is no longer in its manifest.",
-    Kind.FILE_GONE: "Its manifest is gone.",
-    Kind.UNREADABLE: "It cannot be compared with its manifest.",
+    DriftKind.FILE_EDITED: "Its manifest has been edited since it was applied.",
+    DriftKind.TASK_EDITED: "It was edited outside its manifest, and applying that would undo the edit.",
+    DriftKind.BOTH_EDITED: (
+        "It was edited both in its manifest and outside it. Applying keeps only what the manifest says."
+    ),
+    DriftKind.DIFFERS: "It differs from its manifest.",
+    DriftKind.REMOVED: "It is no longer in its manifest.",
+    DriftKind.FILE_GONE: "Its manifest is gone.",
+    DriftKind.UNREADABLE: "It cannot be compared with its manifest.",
 }
 
 
@@ -45,7 +47,7 @@ _MESSAGES = {
 class Drift:
     """How one task differs from its manifest."""
 
-    kind: Kind
+    kind: DriftKind
     fault: str | None = None
     """Why the manifest cannot be compared, if it cannot."""
 
@@ -58,13 +60,13 @@ class Drift:
 
 
 @needs(Scope.READ)
-def of_task(session: Session, task: Task) -> Drift | None:
+def find_drift(session: Session, task: Task) -> Drift | None:
     """Return how the task differs from its manifest, or None if it does not or has none."""
-    return of_tasks(session, [task]).get(task.id)
+    return find_drifts(session, [task]).get(task.id)
 
 
 @needs(Scope.READ)
-def of_tasks(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
+def find_drifts(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
     """Return the drift of each task that has drifted, by id.
 
     Each manifest is read once, and parsed only if it has changed since it was applied.
@@ -78,11 +80,11 @@ def of_tasks(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
         try:
             drifts = _compare_with_file(session, source, source_tasks)
         except (FileNotFoundError, NotADirectoryError):
-            drifts = [Drift(Kind.FILE_GONE)] * len(source_tasks)
+            drifts = [Drift(DriftKind.FILE_GONE)] * len(source_tasks)
         except OSError as error:
-            drifts = [Drift(Kind.UNREADABLE, f"{source}: {error.strerror}.")] * len(source_tasks)
+            drifts = [Drift(DriftKind.UNREADABLE, f"{source}: {error.strerror}.")] * len(source_tasks)
         except BadInput as error:
-            drifts = [Drift(Kind.UNREADABLE, error.message)] * len(source_tasks)
+            drifts = [Drift(DriftKind.UNREADABLE, error.message)] * len(source_tasks)
         drift_by_id |= {task.id: drift for task, drift in zip(source_tasks, drifts, strict=True) if drift}
     return drift_by_id
 
@@ -92,10 +94,12 @@ def classify_drift(task: Task, text: str, applied: AppliedManifest | None) -> Dr
     if text == task.revision.text:
         return None
     if not applied or not (applied_digest := applied.tasks.get(task.name)):
-        return Drift(Kind.DIFFERS)
+        return Drift(DriftKind.DIFFERS)
     if task.revision.digest == applied_digest:
-        return Drift(Kind.FILE_EDITED)
-    return Drift(Kind.TASK_EDITED if hashlib.sha256(text.encode()).hexdigest() == applied_digest else Kind.BOTH_EDITED)
+        return Drift(DriftKind.FILE_EDITED)
+    return Drift(
+        DriftKind.TASK_EDITED if hashlib.sha256(text.encode()).hexdigest() == applied_digest else DriftKind.BOTH_EDITED
+    )
 
 
 def _compare_with_file(session: Session, source: str, tasks: Sequence[Task]) -> list[Drift | None]:
@@ -113,28 +117,28 @@ def _compare_with_file(session: Session, source: str, tasks: Sequence[Task]) -> 
 def _compare_by_digest(task: Task, applied: AppliedManifest) -> Drift | None:
     """Compare a task with a manifest that has not changed since it was applied."""
     if task.name not in applied.tasks:
-        return Drift(Kind.REMOVED)
-    return None if applied.tasks[task.name] == task.revision.digest else Drift(Kind.TASK_EDITED)
+        return Drift(DriftKind.REMOVED)
+    return None if applied.tasks[task.name] == task.revision.digest else Drift(DriftKind.TASK_EDITED)
 
 
 def _compare_by_parsing(
     session: Session, path: Path, tasks: Sequence[Task], applied: AppliedManifest | None
 ) -> list[Drift | None]:
-    from remit.manifest.builder import Builder
-    from remit.manifest.paths import Paths
+    from remit.manifest.builder import DefinitionBuilder
+    from remit.manifest.paths import PathResolver
     from remit.manifest.reader import Manifest
 
     manifest = Manifest(path)
-    for fault in manifest.faults():
+    for fault in manifest.find_top_level_faults():
         raise fault
-    builder = Builder(path.parent, Paths(session.home, session.person), session.config)
+    builder = DefinitionBuilder(path.parent, PathResolver(session.home, session.person), session.config)
 
     def compare(task: Task) -> Drift | None:
         if task.name not in manifest.tasks:
-            return Drift(Kind.REMOVED)
-        proposal, faults = manifest.read(task.name, builder, task.definition)
+            return Drift(DriftKind.REMOVED)
+        proposal, faults = manifest.read_task(task.name, builder, task.definition)
         if faults or not proposal:
-            return Drift(Kind.UNREADABLE, faults[0].message if faults else None)
+            return Drift(DriftKind.UNREADABLE, faults[0].message if faults else None)
         return classify_drift(task, proposal.text, applied)
 
     return list(map(compare, tasks))

@@ -1,4 +1,4 @@
-"""Works out what new definitions (`Proposal`s) would do to an owner's tasks, and stores those changes."""
+"""Works out what new definitions (`ProposedTask`s) would do to an owner's tasks, and stores those changes."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,20 +6,20 @@ from datetime import datetime
 from typing import Literal
 
 from remit.control.session import Session
-from remit.manifest import Proposal
-from remit.manifest.errors import Place, fault_at, refuse
-from remit.manifest.files import located
+from remit.manifest import ProposedTask
+from remit.manifest.errors import Place, fault_at, raise_faults
+from remit.manifest.files import canonical_path
 from remit.model.advice import Command, next_step
-from remit.model.chains import Links
 from remit.model.errors import BadInput
-from remit.model.grants.carried_rights import as_granted, stating
+from remit.model.grants.carried_rights import restate_definition, start_from_grant
 from remit.model.ids import new_id
-from remit.model.notices import Change, Notice, NoticeKind
+from remit.model.notices import AuditEntry, Notice, NoticeKind
 from remit.model.revision import Revision
+from remit.model.rules.chains import ChainGraph
 from remit.model.task import REMIND_AFTER, State, Task
 from remit.schedule.due import IN_THE_PAST, is_set_in_the_past
 from remit.store import Transaction
-from remit.transitions.finish_runs import save_change
+from remit.transitions.finish_runs import save_task_change
 from remit.transitions.notices import notify_owner
 
 _MAX_HINTS = 20
@@ -27,7 +27,7 @@ _MAX_HINTS = 20
 
 
 @dataclass(frozen=True)
-class Applied:
+class TaskChange:
     """What applying a definition does to one task."""
 
     task: Task
@@ -45,10 +45,10 @@ class Applied:
         return self.change == "changed" and self.task.grant is not None
 
 
-def carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
+def apply_proposals(session: Session, tx: Transaction, proposals: Sequence[ProposedTask]) -> list[TaskChange]:
     """Plan the proposals and store the result, or raise the first fault."""
     results, faults = plan_changes(session, tx, proposals)
-    refuse(faults[:1])
+    raise_faults(faults[:1])
     store_changes(session, tx, results)
     return results
 
@@ -56,10 +56,10 @@ def carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) 
 def plan_changes(
     session: Session,
     tx: Transaction,
-    proposals: Sequence[Proposal],
+    proposals: Sequence[ProposedTask],
     pruned: Collection[str] = (),
     trusted: Collection[str] = (),
-) -> tuple[list[Applied], list[BadInput]]:
+) -> tuple[list[TaskChange], list[BadInput]]:
     """Return what each proposal would do to its task, and the faults that stand in the way. Nothing is stored.
 
     `pruned` names the tasks that are about to be deleted. The `trusted` names may be parents, though they are not known
@@ -78,27 +78,30 @@ def plan_changes(
     return results, [*faults, *find_chain_faults(session, tx, to_check, pruned, trusted)]
 
 
-def _plan_change(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
+def _plan_change(session: Session, before: Task | None, proposal: ProposedTask, now: datetime) -> TaskChange:
     """Work out what one proposal does to the task of its name, if there is one."""
     if before is None:
-        return Applied(make_draft(session, proposal.name, proposal.text, proposal.source, now), "created")
+        return TaskChange(make_draft(session, proposal.name, proposal.text, proposal.source, now), "created")
     task = replace(before, source=proposal.source or before.source)
     if before.revision.text == proposal.text:
-        return Applied(task, "unchanged", before=before)
+        return TaskChange(task, "unchanged", before=before)
     revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
     old_source, new_source = before.source, task.source
     taken_from = (
         old_source
-        if old_source and new_source and old_source != new_source and located(old_source) != located(new_source)
+        if old_source
+        and new_source
+        and old_source != new_source
+        and canonical_path(old_source) != canonical_path(new_source)
         else None
     )
-    granted = task.grant and as_granted(task.grant, task.definition)
-    if task.grant and granted and proposal.text == stating(task.definition, granted).to_text():
+    granted = task.grant and start_from_grant(task.grant, task.definition)
+    if task.grant and granted and proposal.text == restate_definition(task.definition, granted).to_text():
         # It only puts in writing what a person has approved, as an export does.
         authority = replace(task.grant.authority, denied=granted.denied)
         grant = replace(task.grant, id=new_id(), authority=authority, revision=revision.number, granted_at=now)
-        return Applied(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
-    return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)
+        return TaskChange(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
+    return TaskChange(task.with_revision(revision), "changed", before.state is State.ENABLED, taken_from, before)
 
 
 def make_draft(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
@@ -135,10 +138,10 @@ def find_broken_links(
 
     `parents` gives each task's parent, and `names` has every task that would exist.
     """
-    links, blamed_already, reported = Links(parents, names), set[str](), set[str]()
+    links, blamed_already, reported = ChainGraph(parents, names), set[str](), set[str]()
     # A new link can also push tasks that are not in this manifest too deep.
     for name in sorted(parents, key=lambda name: name not in places):
-        blamed = next((ancestor for ancestor in links.line_to(name) if ancestor in places), None)
+        blamed = next((ancestor for ancestor in links.list_ancestry(name) if ancestor in places), None)
         if blamed is None or blamed in blamed_already:
             continue
         try:
@@ -154,7 +157,7 @@ def find_broken_links(
             reported.add(error.message)
 
 
-def store_changes(session: Session, tx: Transaction, results: Sequence[Applied]) -> None:
+def store_changes(session: Session, tx: Transaction, results: Sequence[TaskChange]) -> None:
     """Store planned changes, add them to the audit trail, and tell the owner of each task that they stop."""
     tx.tasks.add([result.task for result in results if result.change == "created"])
     tx.tasks.add_revisions([result.task for result in results if result.change == "changed"])
@@ -165,9 +168,9 @@ def store_changes(session: Session, tx: Transaction, results: Sequence[Applied])
                 result.task.grant.id, tx.grants.get_tolerated_refusals(result.before.grant.id)
             )
         if result.before and result.before != result.task:
-            save_change(tx, result.before, result.task)
+            save_task_change(tx, result.before, result.task)
     changes = [result for result in results if result.change != "unchanged"]
-    tx.audit.add([Change.of(result.task, session.actor.name, result.change, tx.now) for result in changes])
+    tx.audit.add([AuditEntry.for_task(result.task, session.actor.name, result.change, tx.now) for result in changes])
     for result in results:
         if result.stopped:
             notify_owner(tx, result.task, [_make_stopped_notice(result.task, tx.now)])
@@ -176,9 +179,9 @@ def store_changes(session: Session, tx: Transaction, results: Sequence[Applied])
 def _make_stopped_notice(task: Task, now: datetime) -> Notice:
     advice = next_step("To go on", Command("approve", task.name, options="--enable"))
     message = f"{task.name} has stopped, because it changed. " + advice
-    return Notice.of(task, NoticeKind.ATTENTION, message, now)
+    return Notice.for_task(task, NoticeKind.ATTENTION, message, now)
 
 
-def due_for_review(applied: Iterable[Applied]) -> list[str]:
+def list_draft_ids(applied: Iterable[TaskChange]) -> list[str]:
     """Return the ids of the applied tasks that are drafts, and so need a review."""
     return [result.task.id for result in applied if result.task.state is State.DRAFT]

@@ -10,32 +10,32 @@ from pathlib import Path
 from typing import Any
 
 from remit.control.approval.carried_rights import definition_as_granted
-from remit.control.disclosure import without_kept_values
+from remit.control.disclosure import mask_earlier_values
 from remit.control.session import Session, expect_revision, needs
 from remit.control.tasks import apply
 from remit.control.tasks import plan as planning
-from remit.control.tasks.apply import Plan, plan_manifests
+from remit.control.tasks.apply import ApplyPlan, plan_manifests
 from remit.control.tasks.manifest_cache import AppliedManifest, write_applied_manifest
-from remit.control.tasks.plan import Applied, carry_out, store_changes
-from remit.manifest import Proposal, Reading, read_keys, read_manifests
-from remit.manifest.builder import Builder
-from remit.manifest.errors import refuse
+from remit.control.tasks.plan import TaskChange, apply_proposals, store_changes
+from remit.manifest import LoadedManifests, ProposedTask, read_keys, read_manifests
+from remit.manifest.builder import DefinitionBuilder
+from remit.manifest.errors import raise_faults
 from remit.manifest.load_files import Progress
-from remit.manifest.paths import Paths
+from remit.manifest.paths import PathResolver
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, next_step
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import NAME_CHARS
 from remit.model.repository import is_path
-from remit.model.task import Task, check_name
+from remit.model.task import Task, check_task_name
 from remit.store import Transaction
 
 
 @needs(Scope.WRITE)
-def read(
+def load_manifests(
     session: Session, paths: Sequence[Path], progress: Progress | None = None, workspace: Path | None = None
-) -> Reading:
+) -> LoadedManifests:
     """Read and check the manifests at these files and folders. Faults are collected in the result, and not raised.
 
     A relative workspace starts from `workspace`, or else from each manifest's folder.
@@ -45,27 +45,30 @@ def read(
         with session.store.read() as tx:
             return {name: task.definition for name, task in tx.tasks.get_by_names(session.actor.owner, names).items()}
 
-    path_resolver, config = Paths(session.home, session.person), session.config
+    path_resolver, config = PathResolver(session.home, session.person), session.config
     return read_manifests(
-        paths, lambda folder: Builder(workspace or folder, path_resolver, config), get_earlier_definitions, progress
+        paths,
+        lambda folder: DefinitionBuilder(workspace or folder, path_resolver, config),
+        get_earlier_definitions,
+        progress,
     )
 
 
 @needs(Scope.WRITE)
-def plan(session: Session, reading: Reading, *, prune: bool = False) -> Plan:
+def plan_apply(session: Session, reading: LoadedManifests, *, prune: bool = False) -> ApplyPlan:
     """Return what applying the manifests would do. Nothing is stored."""
     with session.store.read() as tx:
         return plan_manifests(session, tx, reading, prune=prune)
 
 
 @needs(Scope.WRITE)
-def apply_read(session: Session, reading: Reading, *, prune: Sequence[Task] | None = None) -> Plan:
+def apply_manifests(session: Session, reading: LoadedManifests, *, prune: Sequence[Task] | None = None) -> ApplyPlan:
     """Store the manifests' tasks, all or none, and return what was done.
 
     `prune` holds the tasks that a person agreed to prune, from an earlier plan. If those are no longer exactly the ones
     to prune, nothing is done.
     """
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         applied = plan_manifests(session, tx, reading, prune=prune is not None)
         if _revision_numbers(applied.pruned) != _revision_numbers(prune or ()):
             raise Refused("The tasks to prune have changed, so nothing was done. Apply again.", code="stale-plan")
@@ -81,27 +84,29 @@ def apply_read(session: Session, reading: Reading, *, prune: Sequence[Task] | No
 
 
 @needs(Scope.WRITE)
-def add(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
+def add_task(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
     """Store a new draft with these manifest keys. The name must be free."""
-    proposal = from_keys(session, name, keys)
-    with session.changing() as tx:
+    proposal = build_proposal(session, name, keys)
+    with session.begin_change() as tx:
         _require_free_name(session, tx, name)
-        return carry_out(session, tx, [proposal])[0].task
+        return apply_proposals(session, tx, [proposal])[0].task
 
 
 @needs(Scope.WRITE)
-def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) -> Applied:
+def revise_task(session: Session, name: str, keys: Mapping[str, Any], revision: int) -> TaskChange:
     """Replace all of a task's keys with these, unless it has changed since that revision."""
     with session.store.read() as tx:
-        seen = session.find_to_change(tx, name, revision)
-    proposal = from_keys(session, seen.name, keys, seen.definition)
-    with session.changing() as tx:
-        session.find_to_change(tx, seen.id, revision)
-        return carry_out(session, tx, [proposal])[0]
+        seen = session.find_task_to_change(tx, name, revision)
+    proposal = build_proposal(session, seen.name, keys, seen.definition)
+    with session.begin_change() as tx:
+        session.find_task_to_change(tx, seen.id, revision)
+        return apply_proposals(session, tx, [proposal])[0]
 
 
 @needs(Scope.WRITE)
-def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None) -> Proposal:
+def build_proposal(
+    session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None
+) -> ProposedTask:
     """Check a task's manifest keys, and build the definition that they make. Nothing is stored.
 
     `earlier` is the task's present definition, if it has one.
@@ -109,43 +114,43 @@ def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Def
     if session.is_remote and session.person.is_admin and (earlier is None or earlier.repository):
         _require_full_paths(keys)
     folder = _choose_base_folder(session, earlier)
-    with without_kept_values(session, earlier):
-        return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
+    with mask_earlier_values(session, earlier):
+        return read_keys(name, keys, folder, PathResolver(session.home, session.person), session.config, earlier)
 
 
 @needs(Scope.WRITE)
-def edit(session: Session, seen: Task, manifest: Path) -> Applied:
+def edit_task(session: Session, seen: Task, manifest: Path) -> TaskChange:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
-    reading = read(session, [manifest], workspace=_choose_base_folder(session, seen.definition))
-    refuse(reading.in_order())
+    reading = load_manifests(session, [manifest], workspace=_choose_base_folder(session, seen.definition))
+    raise_faults(reading.sorted_faults())
     proposals = reading.proposals
     if [proposal.name for proposal in proposals] != [seen.name]:
         raise BadInput(f"{manifest}: it must hold the task {seen.name}, under that name, and no other.")
-    with session.changing() as tx:
-        session.find_to_change(tx, seen.id, seen.revision.number)
-        return carry_out(session, tx, [replace(proposals[0], source=None)])[0]
+    with session.begin_change() as tx:
+        session.find_task_to_change(tx, seen.id, seen.revision.number)
+        return apply_proposals(session, tx, [replace(proposals[0], source=None)])[0]
 
 
 @needs(Scope.WRITE)
-def duplicate(session: Session, name: str, new_name: str | None, revision: int | None) -> Task:
+def duplicate_task(session: Session, name: str, new_name: str | None, revision: int | None) -> Task:
     """Store a copy of a task as a new draft, which requests what the original was granted."""
-    with session.changing() as tx:
-        original = session.find(tx, name)
+    with session.begin_change() as tx:
+        original = session.find_task(tx, name)
         expect_revision(original, revision)
-        new_name = check_name(new_name or _choose_copy_name(session, tx, original.name))
+        new_name = check_task_name(new_name or _choose_copy_name(session, tx, original.name))
         _require_free_name(session, tx, new_name)
         granted = definition_as_granted(session, tx, original)
         text = original.revision.text if granted == original.definition else granted.to_text()
         copy = planning.make_draft(session, new_name, text, None, tx.now)
-        refuse(planning.find_chain_faults(session, tx, [(copy, lambda _: copy.name)]))
+        raise_faults(planning.find_chain_faults(session, tx, [(copy, lambda _: copy.name)]))
         tx.tasks.add([copy])
-        session.record(tx, copy, "created", copy_of=original.name)
+        session.audit_task_change(tx, copy, "created", copy_of=original.name)
         return copy
 
 
 def _choose_base_folder(session: Session, earlier: Definition | None) -> Path:
     """Return the folder that a relative workspace starts from."""
-    return Path(earlier.workspace) if earlier and not earlier.repository else session.folder
+    return Path(earlier.workspace) if earlier and not earlier.repository else session.default_workspace
 
 
 def _require_full_paths(keys: Mapping[str, Any]) -> None:
@@ -160,7 +165,7 @@ def _require_full_paths(keys: Mapping[str, Any]) -> None:
             raise BadInput(f"{key}: {problem}", key=key, problem=problem)
 
 
-def _record_applied_manifests(session: Session, reading: Reading, results: Sequence[Applied]) -> None:
+def _record_applied_manifests(session: Session, reading: LoadedManifests, results: Sequence[TaskChange]) -> None:
     """Record what each manifest held, for finding drift later."""
     digests = {result.task.name: result.task.revision.digest for result in results}
     for manifest in reading.manifests:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
-from remit.channels.signing import key_bytes
-from remit.control.webhooks.secrets import opened
+from remit.channels.signing import decode_signing_key
+from remit.control.webhooks.webhook_secrets import reveal_secret
 from remit.home import Home
 from remit.model.advice import Command, linked_step
 from remit.model.errors import Unauthenticated
@@ -29,7 +29,7 @@ _SIGNATURE_HEADERS = {
 
 
 @dataclass(frozen=True)
-class Sender:
+class EventSender:
     """The sender of an event whose headers have passed, and whose signature may still have to be verified."""
 
     task_id: str
@@ -50,7 +50,7 @@ class Sender:
                 raise _authentication_error()
             return
         try:
-            Webhook(key_bytes(self.secret)).verify(body, dict(self.headers), json_parse=False)
+            Webhook(decode_signing_key(self.secret)).verify(body, dict(self.headers), json_parse=False)
         except WebhookVerificationError:
             raise _authentication_error() from None
 
@@ -62,9 +62,9 @@ class Sender:
         return task
 
 
-def sender_to(
+def identify_sender(
     store: Store, home: Home, task_id: str, trigger: Trigger, headers: Mapping[str, str], bearer: str | None
-) -> Sender:
+) -> EventSender:
     """Check an event's headers, and refuse all that can be refused before its body is read.
 
     The names in `headers` must be in lower case.
@@ -75,10 +75,10 @@ def sender_to(
         raise _authentication_error()
     with store.read() as tx:
         _, stored = _require_listening_task(tx, task_id, trigger)
-    secret = opened(home, stored)
+    secret = reveal_secret(home, stored)
     if not secret or not ((is_proven := _is_equal(bearer or "", secret)) or is_signed):
         raise _authentication_error()
-    return Sender(task_id, trigger, headers, stored, secret, is_proven)
+    return EventSender(task_id, trigger, headers, stored, secret, is_proven)
 
 
 def _require_listening_task(tx: Transaction, task_id: str, trigger: Trigger) -> tuple[Task, Secret]:

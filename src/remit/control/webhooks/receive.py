@@ -7,24 +7,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from remit.control.session import Session, needs
-from remit.control.webhooks.authenticate import Sender
+from remit.control.webhooks.authenticate import EventSender
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step
-from remit.model.approval_request import QUOTED_CHARS
 from remit.model.errors import NotFound, Refused, TooMany
-from remit.model.events import Arrival, from_github, from_webhook
+from remit.model.events import IncomingEvent, make_github_event, make_webhook_event
 from remit.model.fast_dataclass import fast_replace
-from remit.model.gate import DAY
 from remit.model.github import payloads
 from remit.model.github.summary import summarise_payload
-from remit.model.ids import new_id, short
+from remit.model.ids import new_id, shorten_id
 from remit.model.limits import EVENTS_A_DAY, EVENTS_KEPT, EVENTS_KEPT_BYTES, LIVE_RUNS, MIB
+from remit.model.messages.approval_request import QUOTED_CHARS
 from remit.model.outcome import Reason
+from remit.model.rules.gate import DAY
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.store import Store, Transaction
-from remit.transitions.create_runs import gated, record_fired
+from remit.transitions.create_runs import gate_new_runs, record_fired_runs
 from remit.transitions.finish_runs import apply_consequences
 
 _RETRY_SECONDS = 60
@@ -49,7 +49,9 @@ class _PlannedRun:
     """The ids of the finished runs whose events' bodies are removed to make room for this one."""
 
 
-def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]) -> EventResult:
+def receive_event(
+    store: Store, sender: EventSender, body: bytes, address: str, charge: Callable[[int], None]
+) -> EventResult:
     """Verify an event that came from `address`, and make its run.
 
     `charge` is called for each event that is rightly signed, with the number of bytes that are about to be stored. It
@@ -68,7 +70,7 @@ def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Cal
     charge(0 if isinstance(plan, EventResult) else len(body))
     if isinstance(plan, EventResult):
         return plan
-    assert isinstance(arrival, Arrival)
+    assert isinstance(arrival, IncomingEvent)
     with store.run_files.stage_event(run_id, arrival.body) as keep, store.write() as tx:
         if isinstance(plan := _plan_run(tx, sender, arrival, run_id, plan.task), EventResult):
             return plan
@@ -80,35 +82,37 @@ def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Cal
 
 
 @needs(Scope.READ)
-def body_of(session: Session, name: str, prefix: str) -> bytes:
+def read_event_body(session: Session, name: str, prefix: str) -> bytes:
     """Return the stored body of the event that started a run of the task."""
     with session.store.read() as tx:
-        task, run = session.find(tx, name), session.find_run(tx, prefix)
+        task, run = session.find_task(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
         raise NotFound(
-            f"Run {short(run.id)} was not fired by an event of {task.name}. "
+            f"Run {shorten_id(run.id)} was not fired by an event of {task.name}. "
             + linked_step("See", Command("runs", task.name))
         )
     if (body := session.store.run_files.read_event(run.id)) is None:
-        raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
+        raise NotFound(
+            f"The event of run {shorten_id(run.id)} is not kept: it was turned away, or newer ones replaced it."
+        )
     return body
 
 
-def _parse_event(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str]:
+def _parse_event(sender: EventSender, body: bytes, address: str) -> tuple[IncomingEvent | str, str]:
     """Parse a body. Returns the event or the reason to ignore it, and an excerpt to show to a person."""
     headers = sender.headers
     if sender.trigger is Trigger.WEBHOOK:
         key = headers.get("webhook-id") or headers.get("idempotency-key")
-        start = storable(body[: 4 * (QUOTED_CHARS + 1)].decode(errors="replace"))
-        return from_webhook(body, key, address, headers.get("user-agent", "")), start[: QUOTED_CHARS + 1]
+        start = make_storable(body[: 4 * (QUOTED_CHARS + 1)].decode(errors="replace"))
+        return make_webhook_event(body, key, address, headers.get("user-agent", "")), start[: QUOTED_CHARS + 1]
     payload = payloads.parse_payload(body := payloads.extract_json(body))
     if isinstance(found := payloads.read_event(headers["x-github-event"].lower(), payload), str):
         return found, ""
-    return from_github(body, headers["x-github-delivery"], found), summarise_payload(payload)[: QUOTED_CHARS + 1]
+    return make_github_event(body, headers["x-github-delivery"], found), summarise_payload(payload)[: QUOTED_CHARS + 1]
 
 
 def _plan_run(
-    tx: Transaction, sender: Sender, arrival: Arrival, run_id: str, filtered_for: Task | None = None
+    tx: Transaction, sender: EventSender, arrival: IncomingEvent, run_id: str, filtered_for: Task | None = None
 ) -> _PlannedRun | EventResult:
     """Decide what an event leads to, without writing. `filtered_for` is a task whose filters it has already passed."""
     task = sender.load_task(tx)
@@ -116,7 +120,7 @@ def _plan_run(
     github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
     if arrival.key and (existing := tx.runs.find_key_holder(task.id, arrival.key)):
         return EventResult(existing)
-    if arrival.happening and github and (why := github.explain_mismatch(arrival.happening)):
+    if arrival.github_event and github and (why := github.explain_mismatch(arrival.github_event)):
         return EventResult(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
         fix = Command("enable", task.name) if task.grant else task.approve_command
@@ -128,9 +132,9 @@ def _plan_run(
         raise TooMany(
             f"A task takes at most {EVENTS_A_DAY:,} events in 24 hours.", (first + DAY - tx.now).total_seconds()
         )
-    run = Run.of(task, arrival.trigger, arrival.origin, tx.now, tx.now)
+    run = Run.for_task(task, arrival.trigger, arrival.origin, tx.now, tx.now)
     run = fast_replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
-    [run] = gated(tx, [run], {task.id: task})
+    [run] = gate_new_runs(tx, [run], {task.id: task})
     # A full queue soon empties, so the sender is told to try again.
     if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.list_live_for_task(task.id)) >= LIVE_RUNS:
         raise TooMany(f"{LIVE_RUNS} runs of {task.name} are waiting. Send the event again later.", _RETRY_SECONDS)
@@ -150,11 +154,11 @@ def _choose_displaced(tx: Transaction, task: Task, size: int) -> list[str]:
     return displaced
 
 
-def _record_run(tx: Transaction, plan: _PlannedRun, arrival: Arrival, excerpt: str) -> None:
+def _record_run(tx: Transaction, plan: _PlannedRun, arrival: IncomingEvent, excerpt: str) -> None:
     run, tasks = plan.run, {plan.task.id: plan.task}
     if run.awaits_approval:
         run = fast_replace(run, story=fast_replace(run.story, excerpt=excerpt))
-    record_fired(tx, [run], tasks)
+    record_fired_runs(tx, [run], tasks)
     tx.events.mark_bodies_removed(plan.displaced)
     tx.events.add(run, arrival.name, len(arrival.body))
     apply_consequences(tx, [run], tasks)

@@ -41,12 +41,12 @@ def run_attempt(request: Request, context: AttemptContext) -> Outcome:
     """Check that the granted agent can still run, then run it to an outcome."""
     program, endpoint = request.authority.agent, request.endpoint
     assert program and endpoint
-    if why := program.misfit(endpoint.api, endpoint.model):
+    if why := program.explain_model_mismatch(endpoint.api, endpoint.model):
         return Outcome(Reason.MODEL, f"The config has changed: {why}")
     try:
         find_program(program.command[0], context.environment["PATH"], request.definition.workspace, context.path_rules)
     except NotRunnable:
-        return Outcome(Reason.TOOL_UNAVAILABLE, program.missing)
+        return Outcome(Reason.TOOL_UNAVAILABLE, program.missing_message)
     with ExitStack() as cleanup:
         return _CodingAgentAttempt(request, context, cleanup).run()
 

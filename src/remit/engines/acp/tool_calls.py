@@ -16,7 +16,7 @@ from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused
 from remit.engines.transcript_writer import MaskedTranscript
-from remit.model.access.hosts import canonical_host, spelled
+from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.limits import MIB
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import Refusal
@@ -181,6 +181,6 @@ def _host_spellings(url: str) -> list[str]:
         parts = urlsplit(url)
         host = canonical_host(parts.hostname or "") or ""
         hosts = (host, LOOPBACK, "::1") if host == "localhost" else (host,)  # which is reached with no proxy
-        return [*hosts, *(spelled(name, port) for name in hosts for port in (parts.port, 80, 443))]
+        return [*hosts, *(format_host_port(name, port) for name in hosts for port in (parts.port, 80, 443))]
     except ValueError:
         return []

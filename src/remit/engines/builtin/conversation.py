@@ -30,7 +30,7 @@ from remit.model.definition import AgentWork
 from remit.model.loose_json import map_strings
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
 
@@ -47,7 +47,7 @@ class BuiltinAttempt:
         self._mask = request.mask
         self._transcript = MaskedTranscript(context.transcript, request.mask)
         self._meter = ResponseMeter(endpoint, work.budget, request.spent or Usage())
-        self._instructions = storable(system_prompt.build_instructions(request, context))
+        self._instructions = make_storable(system_prompt.build_instructions(request, context))
         self._prompt = system_prompt.build_prompt(work.prompt, request, context.input)
         self._messages: list[ModelMessage] = []
         self._malformed_replies = 0
@@ -144,8 +144,8 @@ class BuiltinAttempt:
 def _make_sendable(part: ModelResponsePart) -> ModelResponsePart:
     """Remove lone surrogates from a part of a reply. JSON can bring them in, and no SDK can send them back."""
     if isinstance(part, TextPart | ThinkingPart):
-        return replace(part, content=storable(part.content))
+        return replace(part, content=make_storable(part.content))
     if isinstance(part, ToolCallPart):
         call: ToolCallPart = part  # its subclasses each have a fixed name
-        return replace(call, tool_name=storable(call.tool_name), args=map_strings(call.args, storable))
+        return replace(call, tool_name=make_storable(call.tool_name), args=map_strings(call.args, make_storable))
     return part

@@ -7,7 +7,7 @@ from remit.engines.builtin.tool import BuiltinTool
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
 from remit.engines.reporting import ToolRefused
 from remit.engines.waiting import end_if_stopped, wait_for_any
-from remit.http_client import in_background
+from remit.http_client import run_in_background
 from remit.model.access.hosts import ANY
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler, HostRefused, look_up
@@ -27,7 +27,7 @@ class Fetch(BuiltinTool):
         end_if_stopped(context.stop_signal)
         granted = context.request.authority.permissions
         dialler = Dialler((ANY,) if granted.any_host else granted.network, look_up)
-        work = in_background(lambda: self._format_result(download(self.url.strip(), dialler), context))
+        work = run_in_background(lambda: self._format_result(download(self.url.strip(), dialler), context))
         try:
             wait_for_any([work], context.stop_signal, SECONDS)
             end_if_stopped(context.stop_signal)

@@ -17,7 +17,7 @@ from remit.engines.builtin.errors import describe_model_error
 from remit.engines.builtin.providers import build_model, build_request_settings
 from remit.engines.model_errors import describe_connect_timeout, describe_unusable
 from remit.engines.waiting import end_if_stopped
-from remit.http_client import is_sending, probe_when_idle
+from remit.http_client import enable_keepalive, is_sending
 from remit.model.request import Endpoint
 from remit.model.text.durations import LONGEST
 from remit.sandbox.processes.stop_signal import StopReason, StopSignal
@@ -109,5 +109,5 @@ class ProviderClient:
 
     async def _trace(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
-            probe_when_idle(details["return_value"].get_extra_info("socket"))
+            enable_keepalive(details["return_value"].get_extra_info("socket"))
         self._has_sent |= is_sending(event, details)

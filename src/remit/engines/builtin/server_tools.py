@@ -15,7 +15,7 @@ from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolEr
 from remit.engines.mcp_client.connection import CallFailed, McpConnection, ServerDown, ServerGone, connect_servers
 from remit.engines.waiting import end_if_stopped
 from remit.model.loose_json import map_strings
-from remit.model.mcp_servers import ServerTool, digest_of, server_of
+from remit.model.mcp_servers import ServerTool, digest_json, get_server_name
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
@@ -67,13 +67,13 @@ class ServerTools:
         for approved in request.authority.server_tools:
             name = approved.name
             if name not in listed:
-                raise ServerGone(f"The MCP server {server_of(name)} no longer has the tool {name}.")
-            if connections[server_of(name)].pin(name, listed[name]).digest != approved.digest:
+                raise ServerGone(f"The MCP server {get_server_name(name)} no longer has the tool {name}.")
+            if connections[get_server_name(name)].pin(name, listed[name]).digest != approved.digest:
                 raise ServerGone(f"The description or arguments of the tool {name} have changed since approval.")
             self.definitions.append(_define_tool(approved, listed[name].input_schema, request.mask))
 
     def call(self, name: str, arguments: dict[str, Any]) -> ServerCall:
-        return ServerCall(self._connections[server_of(name)], name.partition(".")[2], arguments)
+        return ServerCall(self._connections[get_server_name(name)], name.partition(".")[2], arguments)
 
     def end_if_gone(self) -> None:
         with _end_attempt_if_gone(self._stop_signal):
@@ -88,7 +88,7 @@ def open_server_tools(request: Request, stop_signal: StopSignal) -> Iterator[Ser
     with _end_attempt_if_gone(stop_signal):
         # First, so that a command which nobody approved is never started, and no token goes to a new address.
         for tool in request.authority.server_tools:
-            if configured.get(server := server_of(tool.name)) != tool.server_digest:
+            if configured.get(server := get_server_name(tool.name)) != tool.server_digest:
                 raise ServerGone(f"The MCP server {server} has changed in config.toml since approval.")
         with connect_servers(request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}) as connections:
             yield ServerTools(connections, request, stop_signal)
@@ -109,7 +109,7 @@ def _safe_name(name: str) -> str:
     plain = name.replace(".", "__", 1)
     if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", plain) and plain.replace("__", ".", 1) == name:
         return plain
-    return f"mcp_{re.sub(r'[^A-Za-z0-9]+', '_', name)[:50]}-{digest_of(name)[:8]}"
+    return f"mcp_{re.sub(r'[^A-Za-z0-9]+', '_', name)[:50]}-{digest_json(name)[:8]}"
 
 
 def _define_tool(tool: ServerTool, schema: dict[str, Any], mask: Mask) -> ToolDefinition:

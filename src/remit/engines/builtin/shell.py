@@ -5,7 +5,7 @@ from pydantic import Field
 from remit.engines.builtin.output import decode_text
 from remit.engines.builtin.tool import BuiltinTool, ProgramArgument
 from remit.engines.builtin.tool_context import ToolContext, ToolError
-from remit.model.refusals import in_words
+from remit.model.refusals import describe_refusals
 
 _LONGEST_SECONDS = 7 * 24 * 3600
 
@@ -26,7 +26,7 @@ class Shell(BuiltinTool):
         context.find_refusals_in(output.data)
         text = decode_text(output.data)
         if refused := [refusal for refusal in context.refusals if refusal not in earlier]:
-            text = f"{text}\n[The grant did not allow it to {in_words(refused)}.]".lstrip("\n")
+            text = f"{text}\n[The grant did not allow it to {describe_refusals(refused)}.]".lstrip("\n")
         if output.timed_out:
             raise ToolError(f"{text}\n[The command was ended after {self.timeout} s.]".lstrip("\n"))
         if output.code != 0:

@@ -9,7 +9,7 @@ from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.reporting import Finish
 from remit.engines.transcript_writer import MaskedTranscript
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 
 @dataclass
@@ -47,7 +47,7 @@ class ToolRunner:
                 self.transcript.add("tool_result" if succeeded else "tool_error", text, name)
             turn.results.append(
                 ToolReturnPart(
-                    storable(call.tool_name),
+                    make_storable(call.tool_name),
                     self.transcript.mask(text),
                     call.tool_call_id,
                     outcome="success" if succeeded else "failed",

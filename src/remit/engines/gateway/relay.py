@@ -19,7 +19,7 @@ from remit.engines.gateway.sanitize import encode_body, limit_reply
 from remit.engines.gateway.upstream import ProviderConnection, ProviderPool
 from remit.engines.gateway.usage_parser import UsageParser
 from remit.engines.model_errors import ModelFault, describe_connect_timeout, describe_fault, extract_error_message
-from remit.http_client import at_most
+from remit.http_client import read_at_most
 from remit.model.limits import MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
@@ -198,7 +198,7 @@ def _was_dropped_unread(request: CheckedRequest, metered: MeteredRequest) -> boo
 
 
 def _read_whole(reply: httpx2.Response) -> bytes:
-    if (data := at_most(limits.REPLY_BYTES, reply.iter_bytes())) is None:
+    if (data := read_at_most(limits.REPLY_BYTES, reply.iter_bytes())) is None:
         raise _ProviderError(ModelFault.MALFORMED_REPLY, f"it is longer than {limits.REPLY_BYTES // MIB} MiB")
     return data
 

@@ -14,8 +14,8 @@ from mcp_types import CallToolResult, Implementation, Tool
 from remit.engines.mcp_client.transports import HttpTransport, StdioTransport
 from remit.engines.quoting import QUOTED_CHARS, quote_in_sentence, to_one_line
 from remit.engines.waiting import wait_for_any
-from remit.http_client import in_background
-from remit.model.mcp_servers import McpServer, ServerTool, digest_of
+from remit.http_client import run_in_background
+from remit.model.mcp_servers import McpServer, ServerTool, digest_json
 from remit.model.request import Authority
 from remit.model.secrets.masking import Mask
 from remit.sandbox.processes.stop_signal import StopSignal
@@ -55,7 +55,7 @@ class McpConnection:
         self._listed: Future[dict[str, Tool]] = Future()
         self._closing = asyncio.Event()
         self._loop = asyncio.new_event_loop()
-        self._session = in_background(self._run)
+        self._session = run_in_background(self._run)
 
     def tools(self, stop_signal: StopSignal | None = None) -> dict[str, Tool]:
         """Wait for the server's list of tools, and return them by their names as `server.tool`. Raises ServerGone."""
@@ -67,7 +67,7 @@ class McpConnection:
     def pin(self, name: str, tool: Tool) -> ServerTool:
         """Describe a tool for a grant, with digests that show any later change to it or to its server."""
         description = self._mask((tool.description or "").strip())[:DESCRIPTION_CHARS]
-        digest = digest_of(tool.description, tool.input_schema)
+        digest = digest_json(tool.description, tool.input_schema)
         return ServerTool(name, description, digest, self.server.digest, self._mask(self.server.origin))
 
     def call(self, tool: str, arguments: dict[str, Any], stop_signal: StopSignal) -> CallToolResult:

@@ -14,7 +14,7 @@ from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, no_result_error, outcome_of_finish
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped, wait_for_any
-from remit.http_client import in_background
+from remit.http_client import run_in_background
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
@@ -91,7 +91,7 @@ class OpenClawAttempt:
         stop_signal, client = self._context.stop_signal, OpenClawClient(self._gateway, self._transcript.mask)
         end_if_stopped(stop_signal)
         body = {"input": message, **self._standing_fields}
-        turn = in_background(lambda: client.turn(self._conversation, body, self._transcript.add_message_chunk))
+        turn = run_in_background(lambda: client.turn(self._conversation, body, self._transcript.add_message_chunk))
         while not turn.done() and not stop_signal.reason():
             wait_for_any([turn], stop_signal)
         if not turn.done():

@@ -49,5 +49,5 @@ class Actor:
     token_id: str | None = None
     """The id of the actor's token, or None for whoever has opened the home folder itself."""
 
-    def holds(self, scope: Scope) -> bool:
+    def has_scope(self, scope: Scope) -> bool:
         return scope in self.scopes or Scope.ADMIN in self.scopes

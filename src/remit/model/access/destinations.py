@@ -34,7 +34,7 @@ class Destination:
         return f"{self.address} ({self.api} API, {key})" if self.address else "no address"
 
 
-def plain_address(url: str) -> str:
+def normalize_address(url: str) -> str:
     """Return a URL in one spelling, and without a password or a query, which may hold a key."""
     parts = _URL.match(url.strip())
     assert parts
@@ -42,13 +42,13 @@ def plain_address(url: str) -> str:
     return scheme + parts["host"].lower().removesuffix(_USUAL_PORTS.get(scheme, "")) + parts["path"].rstrip("/")
 
 
-def github_in_words(addresses: Sequence[str]) -> str:
+def describe_github_addresses(addresses: Sequence[str]) -> str:
     return f"{addresses[0]} (API {addresses[1]})"
 
 
-def github_moved(pinned: Sequence[str], found: Sequence[str]) -> str | None:
+def explain_github_move(pinned: Sequence[str], found: Sequence[str]) -> str | None:
     """Return the message for a GitHub that is not at the addresses that a grant pinned, or None if it is."""
     if not pinned or tuple(pinned) == tuple(found):
         return None
-    granted, configured = github_in_words(pinned), github_in_words(found)
+    granted, configured = describe_github_addresses(pinned), describe_github_addresses(found)
     return f"Its grant is for GitHub at {granted}, but config.toml has {configured}, so nothing was sent."

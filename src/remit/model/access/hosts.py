@@ -36,18 +36,22 @@ def parse_entry(written: str) -> str:
     host, port = _split_host_port(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
     wildcard = "*." if host.startswith("*.") else ""
     name = canonical_host(host.removeprefix(wildcard))
-    if name in (None, *_RESERVED_WORDS) or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
+    if (
+        name in (None, *_RESERVED_WORDS)
+        or (wildcard and parse_ip_address(name))
+        or not (port is None or 0 < port < 65536)
+    ):
         raise BadInput(
             f"{written[:80]!r} is not a host. Write a name, such as example.com, *.example.com or example.com:8443; "
             "an address; or `any`."
         )
     assert name
-    return spelled(wildcard + name, port)
+    return format_host_port(wildcard + name, port)
 
 
 def canonical_host(host: str) -> str | None:
     """Return a name in lower-case ASCII, or an address in its usual form. None if the host is neither, like `127.1`."""
-    if address := as_address(host):
+    if address := parse_ip_address(host):
         return str(address)
     try:
         name = (host if host.isascii() else _encode_idna(host)).removesuffix(".").lower()
@@ -56,7 +60,7 @@ def canonical_host(host: str) -> str | None:
     return name if len(name) <= 253 and _NAME.fullmatch(name) else None
 
 
-def as_address(host: str | None) -> Address | None:
+def parse_ip_address(host: str | None) -> Address | None:
     """Return the IP address that a host spells, or None. An IPv4 address that is mapped into IPv6 is given as IPv4."""
     try:
         address = ip_address(host or "")
@@ -67,7 +71,7 @@ def as_address(host: str | None) -> Address | None:
     return address
 
 
-def spelled(host: str, port: int | None) -> str:
+def format_host_port(host: str, port: int | None) -> str:
     """Write a host with its port, if it has one. An IPv6 address gets brackets."""
     host = f"[{host}]" if ":" in host else host
     return host if port is None else f"{host}:{port}"
@@ -77,7 +81,7 @@ def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     """Whether an entry covers this canonical host. A wildcard covers the names below it, and not the bare one."""
     spellings = (host, "localhost") if host in _LOCALHOST else (host,)
     for named, named_port in map(_split_host_port, network):
-        is_below = named.startswith("*.") and host.endswith(named[1:]) and not as_address(host)
+        is_below = named.startswith("*.") and host.endswith(named[1:]) and not parse_ip_address(host)
         if named == ANY or (named_port in (None, port) and (named in spellings or is_below)):
             return True
     return False
@@ -89,11 +93,11 @@ def covers_entry(network: Sequence[str], entry: str) -> bool:
     return ANY in network if entry == ANY else allows_host(network, host, port or 0)
 
 
-def described_entry(entry: str) -> str:
+def describe_host_entry(entry: str) -> str:
     return entry if _split_host_port(entry)[1] else f"{entry}, on any port"
 
 
-def names_host(network: Sequence[str], host: str) -> bool:
+def allows_host_on_some_port(network: Sequence[str], host: str) -> bool:
     """Whether an entry covers this host, on whichever port."""
     return any(allows_host([entry], host, _split_host_port(entry)[1] or 0) for entry in network)
 
@@ -109,7 +113,7 @@ def allows_address(network: Sequence[str], host: str, address: Address, port: in
 
 def allows_directly(network: Sequence[str], address: Address, port: int) -> bool:
     """Whether a run may connect straight to this address, with no name given."""
-    return allows_host(network, str(as_address(str(address)) or address), port)
+    return allows_host(network, str(parse_ip_address(str(address)) or address), port)
 
 
 def is_public(address: Address) -> bool:
@@ -123,13 +127,13 @@ def is_public(address: Address) -> bool:
     return address.is_global and not address.is_multicast and not any(address in network for network in _INTERNAL)
 
 
-def refusal_of(host: str, port: int) -> Refusal:
+def make_host_refusal(host: str, port: int) -> Refusal:
     """Make the refusal for a canonical host that is not granted.
 
     For a web site it suggests granting the name, and for anything else only the one port.
     """
-    is_site = port in _WEB_PORTS and host != "localhost" and not as_address(host)
-    target = spelled(host, port)
+    is_site = port in _WEB_PORTS and host != "localhost" and not parse_ip_address(host)
+    target = format_host_port(host, port)
     return Refusal("host", target, None if host in _RESERVED_WORDS else host if is_site else target)
 
 
@@ -139,9 +143,9 @@ def _encode_idna(name: str) -> str:
     return idna.encode(name, uts46=True).decode()
 
 
-def refusal_of_address(host: str, address: Address, port: int) -> Refusal:
+def make_address_refusal(host: str, address: Address, port: int) -> Refusal:
     """Make the refusal for a host that is granted, but resolves to a private address that is not."""
-    return Refusal("host", spelled(host, port), spelled(str(address), port))
+    return Refusal("host", format_host_port(host, port), format_host_port(str(address), port))
 
 
 def _split_host_port(entry: str) -> tuple[str, int | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 
-class Holds(Enum):
+class ValueType(Enum):
     """The type of a permission's value, which decides how a manifest, the API and the model tools accept it."""
 
     SWITCH = auto()
@@ -39,7 +39,7 @@ class PermissionKind:
     """Its name in a person's bounds in the API and in the model tools, if that is not `key`."""
 
     # How its entries behave.
-    holds: Holds
+    value_type: ValueType
     parse_entry: Callable[[str], str] = str
     """Checks one entry of a kind whose type is NAMES, and returns it as it is stored. Raises BadInput."""
     normalize: Callable[[Iterable[str]], tuple[str, ...]] = _sort_entries
@@ -87,9 +87,9 @@ class PermissionKind:
 
     @property
     def is_switch(self) -> bool:
-        return self.holds is Holds.SWITCH
+        return self.value_type is ValueType.SWITCH
 
     @property
     def is_path(self) -> bool:
         """Whether its entries are places in the file system, which are resolved from a folder and through links."""
-        return self.holds in (Holds.PATHS, Holds.SOCKETS)
+        return self.value_type in (ValueType.PATHS, ValueType.SOCKETS)

@@ -12,10 +12,10 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple, Self
 
 from remit.model.access.hosts import ANY, covers_entry, parse_network
-from remit.model.access.permission_kind import Holds, PermissionKind
-from remit.model.access.sockets import covers_socket, parse_ports, port_in_words
+from remit.model.access.permission_kind import PermissionKind, ValueType
+from remit.model.access.sockets import covers_socket, describe_port, parse_ports
 from remit.model.errors import BadInput
-from remit.model.fast_dataclass import assembled
+from remit.model.fast_dataclass import fast_construct
 from remit.model.limits import GIB
 from remit.model.secrets.secret import check_secret_name
 from remit.model.text.sizes import format_size, parse_size
@@ -38,13 +38,13 @@ def parse_tool(written: str) -> str:
     return written
 
 
-def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
+def sort_tools(tools: Iterable[str]) -> tuple[str, ...]:
     """Return the tools without repeats: the built-in ones in their usual order, and then MCP servers' by name."""
     named = set(tools)
     return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
 
 
-def can_be_made(write_path: str) -> bool:
+def can_be_created(write_path: str) -> bool:
     """Whether a missing write path is made as a folder when a run uses it as one. Not if it is named like a file."""
     return not PurePosixPath(write_path).suffix and not is_pattern(write_path)
 
@@ -73,7 +73,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="read",
         name="read",
-        holds=Holds.PATHS,
+        value_type=ValueType.PATHS,
         covers=covers_path,
         implied_by="write",
         is_sandbox_limit=True,
@@ -90,7 +90,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="write",
         name="write",
-        holds=Holds.PATHS,
+        value_type=ValueType.PATHS,
         covers=covers_path,
         is_sandbox_limit=True,
         is_stored_when_empty=True,
@@ -108,7 +108,7 @@ PERMISSION_KINDS = (
         key="network",
         name="host",
         argument_name="hosts",
-        holds=Holds.HOSTS,
+        value_type=ValueType.HOSTS,
         normalize=parse_network,
         covers=_covers_host,
         is_sandbox_limit=True,
@@ -126,7 +126,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="sockets",
         name="socket",
-        holds=Holds.SOCKETS,
+        value_type=ValueType.SOCKETS,
         covers=covers_socket,
         is_sandbox_limit=True,
         beyond_bounds="connecting to {}",
@@ -143,7 +143,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="listen",
         name="listen",
-        holds=Holds.PORTS,
+        value_type=ValueType.PORTS,
         normalize=parse_ports,
         is_sandbox_limit=True,
         beyond_bounds="listening on {}",
@@ -156,12 +156,12 @@ PERMISSION_KINDS = (
         add_label="Also listen on a port",
         verb="listen on",
         plural="ports",
-        describe_entry=port_in_words,
+        describe_entry=describe_port,
     ),
     PermissionKind(
         key="processes",
         name="processes",
-        holds=Holds.SWITCH,
+        value_type=ValueType.SWITCH,
         is_sandbox_limit=True,
         beyond_bounds="seeing other processes",
         risk="a view of other processes",
@@ -175,13 +175,13 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="tools",
         name="tool",
-        holds=Holds.NAMES,
+        value_type=ValueType.NAMES,
         parse_entry=parse_tool,
-        normalize=in_tool_order,
+        normalize=sort_tools,
         is_sandbox_limit=False,
         agents_only="this task has no tools that Remit can allow or deny.",
         is_stored_when_empty=True,
-        beyond_bounds=None,  # but `Person.excess` keeps the tools of MCP servers for admins
+        beyond_bounds=None,  # but `Person.list_beyond_bounds` keeps the tools of MCP servers for admins
         risk="MCP tools",
         description="The agent's tools that it may use, and any of MCP servers, as server.tool.",
         review_line=None,
@@ -193,7 +193,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="secrets",
         name="secret",
-        holds=Holds.NAMES,
+        value_type=ValueType.NAMES,
         parse_entry=check_secret_name,
         is_sandbox_limit=False,
         is_stored_when_empty=True,
@@ -208,7 +208,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="delete",
         name="delete",
-        holds=Holds.SWITCH,
+        value_type=ValueType.SWITCH,
         is_sandbox_limit=True,
         agents_only="`delete` is for agents: a shell task may delete within its write paths.",
         is_stored_when_empty=True,
@@ -222,7 +222,7 @@ PERMISSION_KINDS = (
     PermissionKind(
         key="pull_request",
         name="pull-request",
-        holds=Holds.SWITCH,
+        value_type=ValueType.SWITCH,
         is_sandbox_limit=False,
         beyond_bounds=None,
         risk="pull requests",
@@ -337,7 +337,7 @@ class Permissions(PermissionFields):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         fields = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
-        return assembled(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
+        return fast_construct(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
 
 
 @dataclass(frozen=True)
@@ -357,7 +357,7 @@ class Limits:
         limits = {
             key: value if key == "processes" else parse_size(value) for key, value in data.items() if value != "none"
         }
-        return assembled(cls, limits)
+        return fast_construct(cls, limits)
 
 
 CONFINED_LIMITS = Limits(memory=8 * GIB, processes=4096, temp=16 * GIB)

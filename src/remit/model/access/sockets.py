@@ -36,5 +36,5 @@ def parse_ports(written: Iterable[str | int]) -> tuple[str, ...]:
     return tuple(map(str, sorted(ports)))
 
 
-def port_in_words(port: str) -> str:
+def describe_port(port: str) -> str:
     return "a free port" if port == FREE_PORT else f"port {port}"

@@ -10,7 +10,7 @@ from typing import Literal
 
 from remit.model.access.actor import Scope
 
-USUAL_LIFE = timedelta(days=90)
+DEFAULT_LIFETIME = timedelta(days=90)
 
 TokenStatus = Literal["live", "expired", "revoked"]
 
@@ -46,6 +46,6 @@ def new_token_text() -> str:
     return "remit_" + urlsafe_b64encode(os.urandom(30)).decode()
 
 
-def digest_of(text: str) -> str:
+def hash_token(text: str) -> str:
     """Hash a token's text for the store. A slow hash would add nothing, as the text is 240 random bits."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from remit.model.errors import BadInput
-from remit.model.text.patterns import pattern
+from remit.model.text.patterns import compile_pattern
 from remit.model.text.spelling import did_you_mean
 
 PULL_EVENTS = ("pull_request.opened", "pull_request.labeled", "pull_request.updated")
@@ -67,7 +67,7 @@ class GitHubEvent:
 
 
 @dataclass(frozen=True)
-class GitHub:
+class GitHubTrigger:
     """A task's GitHub trigger: the events that start it, and the filters that each must pass."""
 
     events: tuple[str, ...]
@@ -128,4 +128,4 @@ def _has_any_of(wanted: tuple[str, ...], *names: str) -> bool:
 def _matches_glob(glob: str, branch: str) -> bool:
     wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
     parts = re.split(r"(\*\*/|\*\*|\*)", glob)
-    return bool(pattern("".join(wild.get(part) or re.escape(part) for part in parts)).fullmatch(branch))
+    return bool(compile_pattern("".join(wild.get(part) or re.escape(part) for part in parts)).fullmatch(branch))

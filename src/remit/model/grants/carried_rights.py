@@ -5,21 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from remit.model.access.hosts import ANY
-from remit.model.access.permission_kind import Holds
+from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import KINDS_BY_NAME, PERMISSION_KINDS, Permissions, Right, covers_path
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.grants.grant import Grant, Rights, amend, rights_in, without
+from remit.model.grants.grant import Grant, Rights, amend_permissions, list_rights, remove_rights
 
 _PATH_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_path}
 _SANDBOX_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_sandbox_limit}
 
-Check = Callable[[Permissions, Right], None]
+RightCheck = Callable[[Permissions, Right], None]
 """A function that raises BadInput if the right, which is among those permissions, cannot be granted."""
 
 
 @dataclass(frozen=True)
-class Carried:
+class CarriedRights:
     """The permissions and accepted refusals that a task's next grant starts from."""
 
     permissions: Permissions
@@ -33,101 +33,103 @@ class Carried:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class RightCoverage:
     """Decides which rights cover which, for the person with this home folder."""
 
     user_home: str
 
-    def takes_in(self, wider: Right, right: Right) -> bool:
+    def covers(self, wider: Right, right: Right) -> bool:
         """Whether holding `wider` gives all that `right` does."""
         kind, wider_kind = KINDS_BY_NAME[right.kind], KINDS_BY_NAME[wider.kind]
         if wider_kind.key not in (kind.key, kind.implied_by) or not kind.covers(wider.target, right.target):
             return False
         # Granting the home folder, or one above it, does not grant the home's hidden entries.
-        is_hidden = kind.holds is Holds.PATHS and right.target.startswith(f"{self.user_home}/.")
+        is_hidden = kind.value_type is ValueType.PATHS and right.target.startswith(f"{self.user_home}/.")
         return not (is_hidden and covers_path(wider.target, self.user_home))
 
-    def lacking(self, rights: Iterable[Right], held: Collection[Right]) -> list[Right]:
+    def find_uncovered(self, rights: Iterable[Right], held: Collection[Right]) -> list[Right]:
         """Return those of the rights that nothing in `held` covers."""
-        return [
-            right for right in rights if right not in held and not any(self.takes_in(wider, right) for wider in held)
-        ]
+        return [right for right in rights if right not in held and not any(self.covers(wider, right) for wider in held)]
 
-    def conflicts(self, right: Right, denied: Collection[Right], held: Collection[Right]) -> bool:
+    def has_conflict(self, right: Right, denied: Collection[Right], held: Collection[Right]) -> bool:
         """Whether granting a right would give back any of what was denied."""
         # `any`, or something of which a part is held, was denied for being too wide. Its other parts were not.
         wholly_denied = (
             denial
             for denial in denied
-            if denial != Right("host", ANY) and not any(self.takes_in(denial, kept) for kept in held)
+            if denial != Right("host", ANY) and not any(self.covers(denial, kept) for kept in held)
         )
-        return any(self.takes_in(right, denial) for denial in denied) or any(
-            denial.kind == right.kind and self.takes_in(denial, right) for denial in wholly_denied
+        return any(self.covers(right, denial) for denial in denied) or any(
+            denial.kind == right.kind and self.covers(denial, right) for denial in wholly_denied
         )
 
 
-def as_requested(definition: Definition) -> Carried:
+def start_from_request(definition: Definition) -> CarriedRights:
     """Return the starting point that is exactly what a definition requests."""
-    return Carried(definition.permissions, definition.ignore)
+    return CarriedRights(definition.permissions, definition.ignore)
 
 
-def as_granted(grant: Grant, approved: Definition) -> Carried:
+def start_from_grant(grant: Grant, approved: Definition) -> CarriedRights:
     """Return the starting point that is exactly what a grant allows. `approved` is its revision's definition."""
     authority = grant.authority
-    coverage, held = Coverage(authority.user_home), rights_in(authority.permissions)
-    withheld = coverage.lacking(rights_in(approved.permissions), held)
+    coverage, held = RightCoverage(authority.user_home), list_rights(authority.permissions)
+    withheld = coverage.find_uncovered(list_rights(approved.permissions), held)
     # What was left out only for an earlier denial is not one more.
-    taken = (right for right in withheld if not coverage.conflicts(right, authority.denied, held))
-    return Carried(authority.permissions, authority.ignored, (*authority.denied, *taken))
+    taken = (right for right in withheld if not coverage.has_conflict(right, authority.denied, held))
+    return CarriedRights(authority.permissions, authority.ignored, (*authority.denied, *taken))
 
 
-def stating(definition: Definition, carried: Carried) -> Definition:
+def restate_definition(definition: Definition, carried: CarriedRights) -> Definition:
     """Return the definition, changed to request exactly the carried permissions and accepted refusals."""
     return replace(definition, permissions=carried.permissions, ignore=carried.ignored)
 
 
-def carry(last: Grant, approved: Definition, new: Definition, check: Check, *, has_fixed_tools: bool) -> Carried:
+def carry_rights(
+    last: Grant, approved: Definition, new: Definition, check: RightCheck, *, has_fixed_tools: bool
+) -> CarriedRights:
     """Return what the `new` definition requests, widened and narrowed as the `last` grant was.
 
     `approved` is the definition that the last grant was for. `has_fixed_tools` is for a coding agent, whose tools
     cannot be taken away.
     """
-    coverage, held = Coverage(last.authority.user_home), rights_in(last.authority.permissions)
-    denied = as_granted(last, approved).denied
+    coverage, held = RightCoverage(last.authority.user_home), list_rights(last.authority.permissions)
+    denied = start_from_grant(last, approved).denied
     denied = tuple(dict.fromkeys([*denied, *(_move_to_new_workspace(other, approved, new) for other in denied)]))
     regained = _find_regained(denied, approved, new, coverage, has_fixed_tools=has_fixed_tools)
-    requested, requested_before = rights_in(new.permissions), rights_in(approved.permissions)
+    requested, requested_before = list_rights(new.permissions), list_rights(approved.permissions)
     moved = [_move_to_new_workspace(other, approved, new) for other in held if other in requested_before]
     withheld = [
         other
-        for other in coverage.lacking(requested, [*held, *moved])
-        if coverage.conflicts(other, denied, held) and not (other.kind == "tool" and other in regained)
+        for other in coverage.find_uncovered(requested, [*held, *moved])
+        if coverage.has_conflict(other, denied, held) and not (other.kind == "tool" and other in regained)
     ]
-    permissions, dropped = without(new.permissions, withheld), {}
-    for right in coverage.lacking(held, rights_in(permissions)):
+    permissions, dropped = remove_rights(new.permissions, withheld), {}
+    for right in coverage.find_uncovered(held, list_rights(permissions)):
         # What stands in for a wider request is a narrowing, and so outlasts even a revocation.
-        stands_in = any(coverage.takes_in(other, right) for other in withheld)
+        stands_in = any(coverage.covers(other, right) for other in withheld)
         if (right in requested_before and not stands_in) or (permissions.unconfined and right.kind in _SANDBOX_KINDS):
             continue
         try:
             if not stands_in:
                 _require_same_purpose(right, last, approved, new)
-            check(wider := amend(permissions, Rights.of([right]), Rights()), right)
+            check(wider := amend_permissions(permissions, Rights.from_rights([right]), Rights()), right)
             permissions = wider
         except BadInput as error:
             if error.code == "bad-config":  # which says nothing about the right
                 raise
             dropped[right] = error.message
-    return Carried(permissions, _carry_ignored(last, approved, new), denied, dropped, regained)
+    return CarriedRights(permissions, _carry_ignored(last, approved, new), denied, dropped, regained)
 
 
-def denied_after(carried: Carried, granted: Permissions, requested: Permissions, user_home: str) -> tuple[Right, ...]:
+def compute_denied_rights(
+    carried: CarriedRights, granted: Permissions, requested: Permissions, user_home: str
+) -> tuple[Right, ...]:
     """Return the rights that a new grant records as denied, once a person has made `granted` out of `carried`."""
-    asked, before = rights_in(requested), rights_in(carried.permissions)
-    lacking = Coverage(user_home).lacking
+    asked, before = list_rights(requested), list_rights(carried.permissions)
+    lacking = RightCoverage(user_home).find_uncovered
     withheld_before = lacking(asked, before)
     taken = (right for right in asked if right not in withheld_before)
-    return tuple(lacking(dict.fromkeys([*carried.denied, *taken]), rights_in(granted)))
+    return tuple(lacking(dict.fromkeys([*carried.denied, *taken]), list_rights(granted)))
 
 
 def _carry_ignored(last: Grant, approved: Definition, new: Definition) -> tuple[str, ...]:
@@ -158,7 +160,7 @@ def _require_same_purpose(right: Right, last: Grant, approved: Definition, new: 
 
 
 def _find_regained(
-    denied: Collection[Right], approved: Definition, new: Definition, coverage: Coverage, *, has_fixed_tools: bool
+    denied: Collection[Right], approved: Definition, new: Definition, coverage: RightCoverage, *, has_fixed_tools: bool
 ) -> dict[Right, str]:
     """Return the denied rights that the new definition gets all the same, each with the reason."""
     regained = {}
@@ -169,6 +171,6 @@ def _find_regained(
             regained[right] = "it is unconfined."
         elif right.kind == "tool" and right.target in fixed_tools:
             regained[right] = "a coding agent's tools cannot be taken away."
-        elif is_in_a_new_place and coverage.takes_in(Right("read", new.workspace), right):
+        elif is_in_a_new_place and coverage.covers(Right("read", new.workspace), right):
             regained[right] = "it lies in the new workspace."
     return regained

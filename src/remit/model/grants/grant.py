@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from remit.model.access.hosts import ANY
-from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
     PERMISSION_KINDS,
     PermissionFields,
@@ -17,7 +17,7 @@ from remit.model.access.permissions import (
     order_kinds,
 )
 from remit.model.errors import BadInput
-from remit.model.fast_dataclass import assembled
+from remit.model.fast_dataclass import fast_construct
 from remit.model.request import Authority
 
 LISTING_ORDER = order_kinds(
@@ -49,7 +49,7 @@ class Rights(PermissionFields):
     tools: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, rights: Collection[Right]) -> Self:
+    def from_rights(cls, rights: Collection[Right]) -> Self:
         """Group single rights by their kind. A right whose kind is no permission, such as `signal`, is left out."""
         return cls.from_keys(
             {kind.key: [right.target for right in rights if right.kind == kind.name] for kind in PERMISSION_KINDS}
@@ -62,25 +62,27 @@ class Rights(PermissionFields):
             kind.key: bool(values.get(kind.key)) if kind.is_switch else tuple(values.get(kind.key, ()))
             for kind in PERMISSION_KINDS
         }
-        return assembled(cls, fields)
+        return fast_construct(cls, fields)
 
 
-def rights_in(permissions: Permissions) -> list[Right]:
+def list_rights(permissions: Permissions) -> list[Right]:
     """Return permissions as a flat list of single rights, in the order in which a person is shown them."""
     return [Right(kind.name, entry) for kind in LISTING_ORDER for entry in permissions.get_entries(kind)]
 
 
-def without(permissions: Permissions, rights: Collection[Right]) -> Permissions:
+def remove_rights(permissions: Permissions, rights: Collection[Right]) -> Permissions:
     """Return the permissions less exactly these rights, whatever else would cover them."""
-    left = replace(permissions, **vars(Rights.of([right for right in rights_in(permissions) if right not in rights])))
+    left = replace(
+        permissions, **vars(Rights.from_rights([right for right in list_rights(permissions) if right not in rights]))
+    )
     return replace(left, tools=None) if permissions.tools is None else left
 
 
-def right_in_words(right: Right) -> str:
+def describe_right(right: Right) -> str:
     return " ".join(filter(None, right))
 
 
-def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
+def amend_permissions(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
     """Return the permissions widened by `allow` and narrowed by `deny`. Raises BadInput if that cannot be done."""
     changed_kinds = [kind for kind in PERMISSION_KINDS if allow.get_entries(kind) or deny.get_entries(kind)]
     if permissions.unconfined and any(kind.is_sandbox_limit for kind in changed_kinds):
@@ -102,10 +104,10 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
 def _amend_entries(
     kind: PermissionKind, held: tuple[str, ...], allowed: tuple[str, ...], denied: tuple[str, ...]
 ) -> Iterable[str]:
-    if kind.holds is Holds.HOSTS and ANY in denied:
+    if kind.value_type is ValueType.HOSTS and ANY in denied:
         return allowed  # all that was held goes, so that single hosts can be allowed in its place
     kept = {*held, *allowed} - {*denied}
-    if kind.holds is Holds.PATHS:
+    if kind.value_type is ValueType.PATHS:
         # A path that is granted by name cannot become a link, so a pattern that matches it takes its place.
         patterns = list(filter(is_pattern, allowed))
         kept -= {path for path in held if any(path != pattern and covers_path(pattern, path) for pattern in patterns)}

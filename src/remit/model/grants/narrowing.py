@@ -7,25 +7,27 @@ from typing import Any
 from remit.model.access.permission_kind import PermissionKind
 from remit.model.access.permissions import KINDS_BY_KEY, PERMISSION_KINDS, Permissions, Right
 from remit.model.definition import Definition
-from remit.model.grants.carried_rights import Coverage, as_granted, denied_after
+from remit.model.grants.carried_rights import RightCoverage, compute_denied_rights, start_from_grant
 from remit.model.grants.grant import Grant
 
 
-def common_permissions(one: Permissions, other: Permissions, user_home: str = "") -> Permissions:
+def intersect_permissions(one: Permissions, other: Permissions, user_home: str = "") -> Permissions:
     """Return the rights that both give. The result equals `one` if `other` gives all that `one` does."""
     changes: dict[str, Any] = {}
     for kind in PERMISSION_KINDS:
         if kind.is_sandbox_limit and (one.unconfined or other.unconfined):
             continue  # an unconfined definition cannot be given a sandbox's rights
-        entries = _intersect_entries(kind, one, other, Coverage(user_home))
+        entries = _intersect_entries(kind, one, other, RightCoverage(user_home))
         if set(entries) != set(one.get_entries(kind)):
             changes[kind.key] = bool(entries) if kind.is_switch else kind.normalize(entries)
     return replace(one, **changes)
 
 
-def _intersect_entries(kind: PermissionKind, one: Permissions, other: Permissions, coverage: Coverage) -> list[str]:
+def _intersect_entries(
+    kind: PermissionKind, one: Permissions, other: Permissions, coverage: RightCoverage
+) -> list[str]:
     def covers(held: str, entry: str) -> bool:
-        return held == entry or coverage.takes_in(Right(kind.name, held), Right(kind.name, entry))
+        return held == entry or coverage.covers(Right(kind.name, held), Right(kind.name, entry))
 
     if not kind.implied_by:
         return _intersect(one.get_entries(kind), other.get_entries(kind), covers)
@@ -37,15 +39,17 @@ def _intersect_entries(kind: PermissionKind, one: Permissions, other: Permission
     return [*common, *(entry for entry in demoted if not any(covers(held, entry) for held in still_wider))]
 
 
-def common_grant(earlier: Grant, approved: Definition, later: Grant) -> Grant:
+def intersect_grants(earlier: Grant, approved: Definition, later: Grant) -> Grant:
     """Return the earlier grant, less the rights, the accepted refusals and the time that the later one does not give.
 
     `approved` is the definition of the earlier grant's revision.
     """
     held, user_home = earlier.authority.permissions, earlier.authority.user_home
-    permissions, denied = common_permissions(held, later.authority.permissions, user_home), earlier.authority.denied
+    permissions, denied = intersect_permissions(held, later.authority.permissions, user_home), earlier.authority.denied
     if permissions != held:
-        denied = denied_after(as_granted(earlier, approved), permissions, approved.permissions, user_home)
+        denied = compute_denied_rights(
+            start_from_grant(earlier, approved), permissions, approved.permissions, user_home
+        )
     denied += tuple(right for right in later.authority.denied if right not in denied)
     authority = replace(
         earlier.authority,

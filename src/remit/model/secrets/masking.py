@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from remit.model.advice import rewrite
 from remit.model.outcome import Outcome
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 
 if TYPE_CHECKING:
     from remit.model.secrets.secret_search import SecretSearch, Span
@@ -30,7 +30,7 @@ class Mask:
             self._search = secret_search.SecretSearch(secrets.values(), never=_MASK)
 
     def __call__(self, text: str) -> str:
-        text = storable(text)
+        text = make_storable(text)
         return self.excerpt(text.encode()).decode(errors="replace") if self._search else text
 
     def excerpt(self, data: bytes, *, cut_before: bool = False, cut_after: bool = False) -> bytes:
@@ -49,7 +49,7 @@ class Mask:
         """Return a masker for bytes that arrive in chunks."""
         return MaskedStream(self._search)
 
-    def outcome(self, outcome: Outcome) -> Outcome:
+    def apply_to_outcome(self, outcome: Outcome) -> Outcome:
         """Return an outcome with every text in it masked, however deeply it is nested."""
         masked: Outcome = self._mask_value(outcome) if self._search else outcome
         return masked

@@ -25,7 +25,7 @@ class RecoveryKey:
         return "-".join(["REMIT", *re.findall(".{5}", letters)])
 
 
-def recovery_keys_in(text: str) -> list[RecoveryKey]:
+def find_recovery_keys(text: str) -> list[RecoveryKey]:
     """Return every recovery key in a text. The checksum finds each, whatever its case, separators and surroundings."""
     plain = unicodedata.normalize("NFKC", text).upper().translate(_LOOKALIKES)
     letters = re.sub("[^A-Z2-7]", "", plain)

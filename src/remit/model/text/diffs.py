@@ -7,7 +7,7 @@ _STEPS = 5_000_000
 """The comparisons that one differ may make, which take about a second."""
 
 
-class Differ:
+class BoundedDiffer:
     """Writes unified diffs within a budget of steps that all of them share.
 
     Once the steps are spent, what is left to compare is shown as replaced: a longer diff, and still a true one.
@@ -31,7 +31,7 @@ class _Matcher(SequenceMatcher[str]):
 
     b2j: dict[str, list[int]]
 
-    def __init__(self, differ: Differ, old: Sequence[str], new: Sequence[str]) -> None:
+    def __init__(self, differ: BoundedDiffer, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__(None, old, new)
         self._differ, self._old = differ, old
 

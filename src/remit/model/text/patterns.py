@@ -7,7 +7,7 @@ from remit.model.errors import BadInput
 
 
 @lru_cache(maxsize=128)
-def pattern(text: str) -> Any:
+def compile_pattern(text: str) -> Any:
     """Compile a pattern with RE2, whose search takes time that is linear in the text. Raises BadInput."""
     import re2
 

@@ -9,11 +9,11 @@ _IN_REVIEW = re.compile(f"[{_CONTROLS}{_INVISIBLE}]")
 _STYLING = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
-def visible(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Spell out every character that could hide or move text, as an escape. Nothing is dropped."""
     return _IN_REVIEW.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def printable(output: str) -> str:
+def make_printable(output: str) -> str:
     """Strip colours and cursor moves from a program's output, and replace its other control characters."""
     return _IN_OUTPUT.sub("\ufffd", _STYLING.sub("", output).replace("\r\n", "\n").replace("\r", "\n"))

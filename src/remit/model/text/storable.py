@@ -9,5 +9,5 @@ def is_storable(text: str) -> bool:
     return not _UNSTORABLE.search(text)
 
 
-def storable(text: str) -> str:
+def make_storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)

@@ -13,12 +13,12 @@ from remit.model.access.tokens import TokenKind
 from remit.model.advice import THIS_TASK, Command, linked_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
-from remit.model.notices import Change, Halt
+from remit.model.notices import AuditEntry, Halt
 from remit.model.outcome import Outcome, Reason
 from remit.model.proposal import Standing
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import format_rfc3339
 from remit.operations.backups.later_revocations import CarriedOver, OldStore, carry_over, list_all_tasks, read_old_store
 from remit.operations.backups.restored_secrets import carry_over_secrets
 from remit.schedule.due import describe_slots, schedule_of
@@ -26,7 +26,7 @@ from remit.store import Store, Transaction
 from remit.store.admin.old_store import read_old_postgres
 from remit.store.collections.cluster_settings import ClusterSetting
 from remit.store.errors import store_in_use_error
-from remit.transitions.notices import close_proposals, dead_letter, stop_asking
+from remit.transitions.notices import close_proposals, dead_letter, dismiss_run_requests
 
 _CHECK_BEFORE_RUNNING = linked_step("Check whether it did before you run it", Command("run", THIS_TASK))
 _MAY_HAVE_RUN = (
@@ -41,7 +41,7 @@ _HALT_REASON = (
 
 
 @dataclass
-class Resettled:
+class Reconciliation:
     """Counts of what was kept from happening again, or from becoming valid again, in a restored store.
 
     The fields' names are keys in `--json`.
@@ -58,7 +58,7 @@ class Resettled:
 
 
 @needs(Scope.ADMIN)
-def require_resettleable(session: Session) -> None:
+def require_reconcilable(session: Session) -> None:
     """Refuse unless the store is on PostgreSQL and no other Remit is connected to it."""
     if not session.store.is_shared:
         raise Refused(
@@ -70,24 +70,24 @@ def require_resettleable(session: Session) -> None:
 
 
 @needs(Scope.ADMIN)
-def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: str | None = None) -> Resettled:
+def reconcile_postgres(session: Session, *, nothing_ran: bool = False, old_url: str | None = None) -> Reconciliation:
     """Reconcile a database that PostgreSQL's own tools have restored, so that it can be used again.
 
     `old_url` is the database that it replaces, if that still exists. With `nothing_ran` it is taken as it is.
     """
-    require_resettleable(session)
+    require_reconcilable(session)
     if nothing_ran and old_url:
         raise BadInput("With --nothing-ran the old database has nothing to add. Name only one of them.")
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         tx.cluster_settings.put(ClusterSetting.TABLES, tx.cluster_settings.get_table_oids())
         if nothing_ran:
-            session.note(tx, "database-copied")
-            return Resettled()
+            session.audit_change(tx, "database-copied")
+            return Reconciliation()
         made_at, old = tx.metrics.get_latest_time() or tx.now, None
         if old_url:
             with read_old_postgres(old_url, tx) as old_tx:
                 old = read_old_store(old_tx, tx, made_at)
-        result = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
+        result = reconcile_store(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
         if old and old.is_later:
             result.carried_over.secrets = carry_over_secrets(tx, old, session.home, session.home)
         return result
@@ -100,21 +100,21 @@ def require_no_other_nodes(store: Store) -> None:
             raise store_in_use_error(store.location)
 
 
-def resettle(
+def reconcile_store(
     tx: Transaction, actor: str, made_at: datetime, old: OldStore | None, why_no_old: str, *, revive: bool = False
-) -> Resettled:
+) -> Reconciliation:
     """End a restored store's live runs, skip its due slots, give up its pending messages and reapply revocations.
 
     No child task is fired and no message is sent. Remit is halted if the revocations are not known, or with `revive`.
     `why_no_old` says why the old store could not be read, if it could not.
     """
-    result = Resettled(runs=_end_live_runs(tx, actor))
+    result = Reconciliation(runs=_end_live_runs(tx, actor))
     people, tasks = [person.name for person in tx.owners.list_all()], list_all_tasks(tx)
     for task in (task for task in tasks if task.state is not State.DELETED):
         task, slots = _skip_due_slots(tx, task)
         result.slots += slots
         if task.check_at and task.check_at <= tx.now:
-            task = replace(task, check_at=None).watched_from(tx.now)
+            task = replace(task, check_at=None).with_watchdog_reset(tx.now)
         tx.tasks.save([task])
     if old:
         result.carried_over = carry_over(tx, actor, old, revive=revive)
@@ -136,7 +136,10 @@ def resettle(
         why = "--revive was given" if revive else why_no_old or "the old store did not go on from that backup"
         _halt_unless_halted(tx, actor, Halt(actor, tx.now, _HALT_REASON.format(why)))
     tx.audit.add(
-        [Change(owner, None, None, None, actor, "restored", tx.now, {"of": rfc3339(made_at)}) for owner in people]
+        [
+            AuditEntry(owner, None, None, None, actor, "restored", tx.now, {"of": format_rfc3339(made_at)})
+            for owner in people
+        ]
     )
     return result
 
@@ -157,8 +160,8 @@ def _end_live_runs(tx: Transaction, actor: str) -> int:
             advice=_CHECK_BEFORE_RUNNING,
             unreadable=(),
         )
-        tx.runs.save([run.finished(outcome, tx.now)])
-        stop_asking(tx, run, actor)
+        tx.runs.save([run.as_finished(outcome, tx.now)])
+        dismiss_run_requests(tx, run, actor)
     return len(live)
 
 
@@ -177,19 +180,19 @@ def _skip_due_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
     detail = (
         f"The store was restored from a backup that was made before {describe_slots(span.count)}, so it may have run."
     )
-    run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
+    run = Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
     outcome = Outcome(Reason.RESTORED, detail, advice=_CHECK_BEFORE_RUNNING)
-    run = replace(run.finished(outcome, tx.now), missed_count=span.count)
+    run = replace(run.as_finished(outcome, tx.now), missed_count=span.count)
     tx.runs.add(tx.runs.filter_unused_slots([run]))
     tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
-    return task.planned(upcoming, tx.now), span.count
+    return task.with_next_slot(upcoming, tx.now), span.count
 
 
 def _halt_unless_halted(tx: Transaction, actor: str, halt: Halt) -> None:
     if not tx.halts.get_current():
         tx.halts.add(halt)
         tx.audit.add(
-            [Change(tx.owners.get_first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
+            [AuditEntry(tx.owners.get_first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
         )
 
 
@@ -197,7 +200,7 @@ def _dead_letter_pending(tx: Transaction, owner: str) -> int:
     """Make dead letters of an owner's pending deliveries, and return their count."""
     pending, by_task = tx.outbox.list_newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
     for delivery in reversed(pending):
-        by_task[delivery.task_id].append(delivery.dead(_MAY_HAVE_BEEN_SENT))
+        by_task[delivery.task_id].append(delivery.as_dead(_MAY_HAVE_BEEN_SENT))
     for dead in by_task.values():
         dead_letter(tx, dead)
     return len(pending)

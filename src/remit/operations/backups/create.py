@@ -31,7 +31,7 @@ class Backup:
     path: Path
     bytes: int
     made_at: datetime
-    packed: BackupSummary
+    summary: BackupSummary
     has_keys: bool
     """The home has keys or credentials, and the backup holds them encrypted with the recovery key."""
     is_key_shown: bool
@@ -39,7 +39,7 @@ class Backup:
 
 
 @needs(Scope.ADMIN)
-def place_for(session: Session, file: Path) -> Path:
+def resolve_backup_path(session: Session, file: Path) -> Path:
     """Return the absolute path that a backup of this name would have, or raise if none can be written there."""
     if session.store.is_shared:
         raise Refused(
@@ -61,7 +61,7 @@ def place_for(session: Session, file: Path) -> Path:
 @needs(Scope.ADMIN)
 def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
     """Write a backup of the session's home. The file appears whole or not at all."""
-    path, home = place_for(session, file), session.home
+    path, home = resolve_backup_path(session, file), session.home
     _refuse_overwrite(path, replace)
     key, why_no_key = None, ""
     try:
@@ -87,7 +87,7 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
         raise Refused(f"No backup was written to {path}: {error.strerror}{culprit}.", code="no-backup") from error
     # A home whose disk is full is the one that most needs its backup.
     with suppress(StoreUnavailable), session.store.write() as tx:
-        session.note(tx, "backed-up", file=ascii(str(path))[1:-1], of=made_at.isoformat())
+        session.audit_change(tx, "backed-up", file=ascii(str(path))[1:-1], of=made_at.isoformat())
     if sealed.files and not key:
         summary.left_out += 1
         summary.warnings.append(f"The credentials in {', '.join(sealed.files)} were left out. {why_no_key}")

@@ -10,20 +10,20 @@ from datetime import datetime
 from typing import Any
 
 from remit.model.access.tokens import Token, TokenKind
-from remit.model.gate import DAY
 from remit.model.grants.grant import Grant
-from remit.model.grants.narrowing import common_grant, common_permissions, has_same_addresses, has_same_terms
+from remit.model.grants.narrowing import has_same_addresses, has_same_terms, intersect_grants, intersect_permissions
 from remit.model.ids import new_id
-from remit.model.notices import Change, Halt
+from remit.model.notices import AuditEntry, Halt
 from remit.model.outcome import Outcome, Reason
 from remit.model.people import Person
 from remit.model.revision import Revision
+from remit.model.rules.gate import DAY
 from remit.model.run import Run
 from remit.model.secrets.secret import Secret
 from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.store.admin.restore_queries import KeyedRun, RestoreQueries
-from remit.transitions.finish_runs import save_change
+from remit.transitions.finish_runs import save_task_change
 
 SECRET_LOST = "secret-lost"
 """The audit action for a secret that a restore removed because no key opened it."""
@@ -180,12 +180,12 @@ def _restrict_person(tx: Transaction, before: Person, later: Person, *, is_later
     if before.is_first:
         return False
     if is_later and not later.is_admin:
-        bounds = later.bounds if before.is_admin else common_permissions(before.bounds, later.bounds)
+        bounds = later.bounds if before.is_admin else intersect_permissions(before.bounds, later.bounds)
         person = replace(person, is_admin=False, bounds=bounds)
     if later.disabled_at and not before.disabled_at:
         person = replace(person, disabled_at=tx.now)
         approved = (task for task in tx.tasks.list_for_owner(person.name) if task.state is not State.DRAFT)
-        tx.tasks.save([task.needing_attention(Reason.OWNER_DISABLED) for task in approved])
+        tx.tasks.save([task.as_needing_attention(Reason.OWNER_DISABLED) for task in approved])
     tx.owners.save(person)
     return person != before
 
@@ -194,7 +194,7 @@ def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, carri
     """Delete, stop, narrow or revoke a task as the old store had, and add its name to `carried`."""
     later, name = old.tasks.get(task.id), name_with_owner(tx, task.owner, task.name)
     if later.state is State.DELETED if later else old.is_later:
-        _save_and_audit(tx, actor, task, task.deleted(), "deleted")
+        _save_and_audit(tx, actor, task, task.as_deleted(), "deleted")
         carried.deleted.append(name)
         return
     if not later:
@@ -234,10 +234,10 @@ def _stop_like(task: Task, later: Task) -> Task:
         return task
     was_never_enabled = later.state is State.READY and (task.resumes_to or task.state) is State.ENABLED
     if (later.paused_for or was_never_enabled) and not task.paused_for:
-        paused = task.paused(later.paused_for or "requested")
-        task = paused if task.state is State.ENABLED else paused.needing_attention(task.state_reason or "")
+        paused = task.as_paused(later.paused_for or "requested")
+        task = paused if task.state is State.ENABLED else paused.as_needing_attention(task.state_reason or "")
     if later.state is State.NEEDS_ATTENTION and task.state is not State.NEEDS_ATTENTION:
-        task = task.needing_attention(later.state_reason or "")
+        task = task.as_needing_attention(later.state_reason or "")
     return task
 
 
@@ -246,7 +246,7 @@ def _revoke_beyond_bounds(tx: Transaction, actor: str, carried: CarriedOver) -> 
     for person in map(tx.owners.get_by_name, carried.people):
         for task in tx.tasks.list_for_owner(person.name):
             definition = task.definition
-            if task.grant and person.excess(
+            if task.grant and person.list_beyond_bounds(
                 task.grant.authority.permissions, definition.workspace, definition.repository
             ):
                 _revoke_task(tx, actor, task)
@@ -257,13 +257,15 @@ def _use_up_run_keys(tx: Transaction, keyed_runs: list[KeyedRun], tasks: dict[st
     """Add a finished run for each key used since the backup, so that an event which is sent again does not rerun."""
     for keyed in keyed_runs:
         if (task := tasks.get(keyed.task_id)) and not tx.runs.find_key_holder(task.id, keyed.key):
-            run = replace(Run.of(task, keyed.trigger, keyed.origin, keyed.created_at, keyed.created_at), key=keyed.key)
-            tx.runs.add([replace(run.finished(Outcome(Reason.RESTORED, _RAN_SINCE), tx.now), attempts=1)])
+            run = replace(
+                Run.for_task(task, keyed.trigger, keyed.origin, keyed.created_at, keyed.created_at), key=keyed.key
+            )
+            tx.runs.add([replace(run.as_finished(Outcome(Reason.RESTORED, _RAN_SINCE), tx.now), attempts=1)])
 
 
 def _revoke_task(tx: Transaction, actor: str, task: Task) -> None:
     tx.grants.revoke_all(task.id, tx.now)
-    _save_and_audit(tx, actor, task, task.revoked(), "revoked")
+    _save_and_audit(tx, actor, task, task.as_revoked(), "revoked")
 
 
 def _return_to_draft(tx: Transaction, actor: str, task: Task) -> None:
@@ -271,7 +273,7 @@ def _return_to_draft(tx: Transaction, actor: str, task: Task) -> None:
 
     Its grant is not revoked, so the next grant starts from that one as usual.
     """
-    draft = task.revised(Revision(task.revision.number + 1, task.revision.text, actor, tx.now))
+    draft = task.with_revision(Revision(task.revision.number + 1, task.revision.text, actor, tx.now))
     tx.tasks.add_revisions([draft])
     _save_and_audit(tx, actor, task, draft, "changed")
 
@@ -282,7 +284,7 @@ def _keep_denials(tx: Transaction, task: Task, later: Grant | None) -> None:
     They are stored in a revoked grant, which gives nothing but passes its denials on to the next.
     """
     if later and later.authority.denied:
-        permissions = common_permissions(task.definition.permissions, later.authority.permissions)
+        permissions = intersect_permissions(task.definition.permissions, later.authority.permissions)
         authority = replace(later.authority, permissions=permissions)
         tx.grants.add(task.id, replace(later, id=new_id(), revision=task.revision.number, authority=authority))
         tx.grants.revoke_all(task.id, tx.now)
@@ -292,16 +294,16 @@ def _narrow_grant(tx: Transaction, actor: str, task: Task, last: Grant, later: G
     """Add a grant of only what both grants give, and return the task. Return None if `last` loses nothing."""
     if not later or later.id == last.id:
         return None
-    if (narrowed := common_grant(last, tx.tasks.get_revision(task.id, last.revision).definition, later)) == last:
+    if (narrowed := intersect_grants(last, tx.tasks.get_revision(task.id, last.revision).definition, later)) == last:
         return None
     tx.grants.add(task.id, grant := replace(narrowed, id=new_id(), grantor=later.grantor, granted_at=tx.now))
     if task.grant:
-        tx.tasks.save([task := task.approved(grant)])
+        tx.tasks.save([task := task.with_grant(grant)])
         permissions = grant.authority.permissions.to_json()
-        tx.audit.add([Change.of(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions)])
+        tx.audit.add([AuditEntry.for_task(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions)])
     return task
 
 
 def _save_and_audit(tx: Transaction, actor: str, before: Task, after: Task, action: str) -> Task:
-    tx.audit.add([Change.of(after := save_change(tx, before, after), actor, action, tx.now)])
+    tx.audit.add([AuditEntry.for_task(after := save_task_change(tx, before, after), actor, action, tx.now)])
     return after

@@ -12,7 +12,7 @@ from remit.home import Home
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step
 from remit.model.errors import Refused
-from remit.model.secrets.recovery_key import KEY_BYTES, RecoveryKey, recovery_keys_in
+from remit.model.secrets.recovery_key import KEY_BYTES, RecoveryKey, find_recovery_keys
 from remit.runfiles import layout
 from remit.runfiles.durable import write_private_file
 from remit.runfiles.locks import folder_lock
@@ -63,7 +63,7 @@ def is_in_a_run() -> bool:
 
 
 @needs(Scope.ADMIN)
-def show(session: Session, *, new: bool = False) -> RecoveryKey:
+def reveal_key(session: Session, *, new: bool = False) -> RecoveryKey:
     """Return the current key for a person to see, and record that it was shown.
 
     With `new` the key is replaced first. The home keeps the earlier keys, and so still opens older backups.
@@ -83,7 +83,7 @@ def show(session: Session, *, new: bool = False) -> RecoveryKey:
     with suppress(Refused, StoreUnavailable):
         write_private_file(_shown_file(home), _digest_key(key))
         with session.store.write() as tx:
-            session.note(tx, "recovery-key-replaced" if new else "recovery-key-shown")
+            session.audit_change(tx, "recovery-key-replaced" if new else "recovery-key-shown")
     return key
 
 
@@ -101,7 +101,7 @@ def stage_keys(home: Home, staged: Home, key: RecoveryKey) -> tuple[str, ...]:
 
 def _read_keys(home: Home) -> list[RecoveryKey]:
     try:
-        return recovery_keys_in((path := home.root / layout.RECOVERY_KEYS).read_text(errors="replace"))
+        return find_recovery_keys((path := home.root / layout.RECOVERY_KEYS).read_text(errors="replace"))
     except FileNotFoundError:
         return []
     except OSError as error:

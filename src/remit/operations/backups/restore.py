@@ -11,16 +11,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from remit.channels.signing import digest_of
+from remit.channels.signing import digest_signing_key
 from remit.control.session import require_scope
 from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.model.access.actor import Actor, Scope
 from remit.model.errors import BadInput, Refused
-from remit.model.ids import is_id, new_id, short
-from remit.model.notices import Change, Halt
-from remit.model.secrets.recovery_key import RecoveryKey, recovery_keys_in
+from remit.model.ids import is_id, new_id, shorten_id
+from remit.model.notices import AuditEntry, Halt
+from remit.model.secrets.recovery_key import RecoveryKey, find_recovery_keys
 from remit.operations.backups import recovery_keys, sealed_keys
-from remit.operations.backups.after_restore import Resettled, resettle
+from remit.operations.backups.after_restore import Reconciliation, reconcile_store
 from remit.operations.backups.later_revocations import OldStore, read_old_store
 from remit.operations.backups.restored_secrets import carry_over_secrets, remove_unreadable
 from remit.operations.backups.sealed_keys import SealedKeys
@@ -43,7 +43,7 @@ _LEAVING_POSTGRES = (
 
 
 @dataclass(frozen=True)
-class Offer:
+class RestorePreview:
     """What a person is told of a sound backup before they agree to restore it."""
 
     made_at: datetime
@@ -59,7 +59,7 @@ class Offer:
 
 
 @dataclass
-class Lost:
+class LostSecrets:
     """What did not come back for want of the recovery key. The fields' names are keys in `--json`."""
 
     secrets: list[str] = field(default_factory=list)
@@ -71,16 +71,16 @@ class Lost:
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreResult:
     """The result of `restore`."""
 
-    offer: Offer
-    resettled: Resettled
+    preview: RestorePreview
+    reconciliation: Reconciliation
     kept: Path | None
     """The folder that holds what was replaced, if anything was."""
     halt: Halt | None
     """The halt in force: the backup's own, one that was set since, or one because later revocations are unknown."""
-    lost: Lost
+    lost: LostSecrets
     is_config_changed: bool
     """The config that was replaced differs from the backup's."""
 
@@ -89,13 +89,13 @@ def restore(
     home: Home,
     actor: Actor,
     file: Path,
-    confirm: Callable[[Offer], bool],
+    confirm: Callable[[RestorePreview], bool],
     clock: Clock | None = None,
     *,
     recovery_key: str | None = None,
     ask_for_key: Callable[[], str] | None = None,
     revive: bool = False,
-) -> Restored:
+) -> RestoreResult:
     """Check a backup and, if `confirm` agrees, restore it. It is prepared in a scratch folder and then swapped in.
 
     `recovery_key` is the text that a person pasted. `ask_for_key` is called only if a key is needed, and may return an
@@ -144,7 +144,7 @@ def _staging_home(home: Home) -> Iterator[Home]:
         run_dirs.remove(folder)
 
 
-def _check_backup(staged: Home, file: Path, unpacked: UnpackedBackup, clock: Clock | None) -> Offer:
+def _check_backup(staged: Home, file: Path, unpacked: UnpackedBackup, clock: Clock | None) -> RestorePreview:
     """Open the unpacked store, which checks it and upgrades its format, and describe the backup."""
     try:
         with closing(Store(staged.database, "", clock=clock, thorough=True)) as store, store.read() as tx:
@@ -157,7 +157,7 @@ def _check_backup(staged: Home, file: Path, unpacked: UnpackedBackup, clock: Clo
                 f"{file} was made by a newer version of Remit. Upgrade Remit.", code="backup-too-new"
             ) from None
         raise
-    return Offer(unpacked.made_at, unpacked.is_whole, tasks)
+    return RestorePreview(unpacked.made_at, unpacked.is_whole, tasks)
 
 
 def _unlock_keys(
@@ -169,7 +169,7 @@ def _unlock_keys(
             return None, None
         if not (sealed.token and ask and (typed := ask().strip())):
             return sealed, None
-    if not (keys := recovery_keys_in(typed)):
+    if not (keys := find_recovery_keys(typed)):
         raise BadInput(
             "That is not a recovery key, so nothing was restored. One is REMIT and eight groups of five letters and "
             "digits. Look for a letter that is wrong or missing.",
@@ -188,27 +188,27 @@ def _put_in_place(
     home: Home,
     staged: Home,
     actor: Actor,
-    preview: Offer,
+    preview: RestorePreview,
     clock: Clock | None,
     locked: SealedKeys | None,
     given_key: RecoveryKey | None,
     revive: bool,
-) -> Restored:
+) -> RestoreResult:
     """Reconcile the staged home and swap it into the real one, which the caller has locked."""
     os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
     _keep_own_keys(home, staged)
     with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
         old, why_no_old = _read_replaced_store(home, staged, tx, preview.made_at)
-        reconciliation = resettle(tx, actor.name, preview.made_at, old, why_no_old, revive=revive)
+        reconciliation = reconcile_store(tx, actor.name, preview.made_at, old, why_no_old, revive=revive)
         if old and old.is_later and not revive:
             reconciliation.carried_over.secrets = carry_over_secrets(tx, old, home, staged)
         if preview.clear_file:  # a backup does not record its own making, so the doctor would lose sight of it
             detail = {"file": ascii(str(preview.clear_file))[1:-1]}
             tx.audit.add(
-                [Change(tx.owners.get_first().name, None, None, None, actor.name, "backed-up", tx.now, detail)]
+                [AuditEntry(tx.owners.get_first().name, None, None, None, actor.name, "backed-up", tx.now, detail)]
             )
         halt = tx.halts.get_current()
-        lost = _give_up_locked_secrets(tx, staged, actor, locked) if locked else Lost()
+        lost = _give_up_locked_secrets(tx, staged, actor, locked) if locked else LostSecrets()
         other_names = (
             (*layout.CONFIG_AND_KEYS, *layout.DATA_FOLDERS)
             if preview.is_whole
@@ -221,12 +221,14 @@ def _put_in_place(
     # Otherwise retention would at once remove from an old backup the very history that was wanted.
     RetentionCursor.starting_at(min(preview.made_at, tx.now), tx.now).write(staged)
     names = (*layout.STORE_FILES, *other_names)
-    kept = layout.replaced_folder(home) / f"{tx.now:%Y%m%d-%H%M%S}-{short(new_id())}"
+    kept = layout.replaced_folder(home) / f"{tx.now:%Y%m%d-%H%M%S}-{shorten_id(new_id())}"
     for path in staged.root.iterdir():
         fsync_path(path)
     swap_into_home(home, staged.root, names, kept)
     home.create()
-    return Restored(preview, reconciliation, kept if _keep_unless_empty(kept) else None, halt, lost, is_config_changed)
+    return RestoreResult(
+        preview, reconciliation, kept if _keep_unless_empty(kept) else None, halt, lost, is_config_changed
+    )
 
 
 def _keep_own_keys(home: Home, staged: Home) -> None:
@@ -251,11 +253,11 @@ def _read_replaced_store(home: Home, staged: Home, tx: Transaction, made_at: dat
     return old, ""
 
 
-def _give_up_locked_secrets(tx: Transaction, staged: Home, actor: Actor, locked: SealedKeys) -> Lost:
+def _give_up_locked_secrets(tx: Transaction, staged: Home, actor: Actor, locked: SealedKeys) -> LostSecrets:
     """Remove the secrets that cannot be read without the recovery key, and list all that is lost."""
     own_key = _read_if_present(staged.root / WEBHOOK_KEY)
-    has_signing_key = locked.signing_key_digest in (None, own_key and digest_of(own_key))
-    return Lost(*remove_unreadable(tx, staged, actor.name), locked.settings, not has_signing_key)
+    has_signing_key = locked.signing_key_digest in (None, own_key and digest_signing_key(own_key))
+    return LostSecrets(*remove_unreadable(tx, staged, actor.name), locked.settings, not has_signing_key)
 
 
 def _read_if_present(path: Path) -> bytes | None:

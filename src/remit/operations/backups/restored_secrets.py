@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from remit import vault
-from remit.control.webhooks.secrets import opened
+from remit.control.webhooks.webhook_secrets import reveal_secret
 from remit.home import Home
-from remit.model.notices import Change
+from remit.model.notices import AuditEntry
 from remit.model.secrets.secret import Secret
 from remit.model.task import State, Task
 from remit.operations.backups.later_revocations import SECRET_LOST, OldStore, iter_all_secrets, name_with_owner
@@ -38,13 +38,15 @@ def remove_unreadable(tx: Transaction, home: Home, actor: str) -> tuple[list[str
 
     Returns the names of those secrets, and the names of the tasks that lost their webhook secrets.
     """
-    lost = [(secret, task) for secret, task in iter_all_secrets(tx) if opened(home, secret) is None]
+    lost = [(secret, task) for secret, task in iter_all_secrets(tx) if reveal_secret(home, secret) is None]
     for secret, task in lost:
         _remove_secret(tx, secret, task)
         if task:
-            tx.audit.add([Change.of(task, actor, "webhook-lost", tx.now)])
+            tx.audit.add([AuditEntry.for_task(task, actor, "webhook-lost", tx.now)])
         else:
-            tx.audit.add([Change(secret.owner, None, None, None, actor, SECRET_LOST, tx.now, {"secret": secret.name})])
+            tx.audit.add(
+                [AuditEntry(secret.owner, None, None, None, actor, SECRET_LOST, tx.now, {"secret": secret.name})]
+            )
     return (
         [name_with_owner(tx, secret.owner, secret.name) for secret, task in lost if not task],
         [name_with_owner(tx, task.owner, task.name) for _, task in lost if task and task.state is not State.DELETED],
@@ -53,9 +55,9 @@ def remove_unreadable(tx: Transaction, home: Home, actor: str) -> tuple[list[str
 
 def _reseal(home: Home, secret: Secret, old_home: Home) -> Secret | None:
     """Return the secret encrypted with the key of `home`, or None if neither home's key opens it."""
-    if home == old_home or opened(home, secret) is not None:
+    if home == old_home or reveal_secret(home, secret) is not None:
         return secret
-    if (value := opened(old_home, secret)) is None:
+    if (value := reveal_secret(old_home, secret)) is None:
         return None
     return replace(secret, sealed=vault.seal(home, secret.owner, secret.name, value, existing=None))
 

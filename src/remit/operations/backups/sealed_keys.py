@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from remit.channels.signing import digest_of
+from remit.channels.signing import digest_signing_key
 from remit.config.redaction import redact_authority, redact_config
 from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.model.secrets.recovery_key import RecoveryKey
@@ -50,7 +50,9 @@ def seal(home: Home, store_copy: Path, key: RecoveryKey | None) -> tuple[dict[st
         "authorities": rewrite_authorities(store_copy, lambda _, text: redact_authority(text)),
     }
     token = _make_cipher(key).encrypt(json.dumps(plaintext).encode()).decode() if key else None
-    sealed = SealedKeys(list(files), settings, digest_of(files[WEBHOOK_KEY]) if WEBHOOK_KEY in files else None, token)
+    sealed = SealedKeys(
+        list(files), settings, digest_signing_key(files[WEBHOOK_KEY]) if WEBHOOK_KEY in files else None, token
+    )
     return readable | {layout.SEALED_KEYS: json.dumps(vars(sealed)).encode()}, sealed
 
 

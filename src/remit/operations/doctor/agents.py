@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from remit.agents.choice import program_named
+from remit.agents.choice import find_agent_program
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.definition import AgentWork
 from remit.model.engines import CODING_AGENT, find_engine
@@ -31,7 +31,7 @@ class _Requirement(NamedTuple):
     """The config names a different gateway from the one in the grant."""
 
 
-def agents(installation: Installation) -> Iterator[Finding]:
+def check_agents(installation: Installation) -> Iterator[Finding]:
     task_counts: Counter[tuple[str, bool, _Requirement]] = Counter()
     if session := installation.session:
         with session.store.read() as tx:
@@ -70,7 +70,7 @@ def _find_requirement(task: Task, installation: Installation) -> _Requirement | 
         program, path = task.grant.authority.agent, task.grant.authority.path
     else:
         try:
-            program, path = program_named(work.agent, installation.config.agents), os.environ.get("PATH", "")
+            program, path = find_agent_program(work.agent, installation.config.agents), os.environ.get("PATH", "")
         except BadInput:
             return _Requirement(work.agent, None)
     return _Requirement(work.agent, os.path.expanduser(program.command[0]), path, program.install) if program else None

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from remit import vault
-from remit.channels.settings import ChannelSettings, check
+from remit.channels.settings import ChannelSettings, check_channel
 from remit.home import Home
 from remit.model.advice import Command, inline_step, next_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
+from remit.model.messages.wording import format_count
 from remit.model.secrets.secret import Secret
-from remit.model.wording import counted
 from remit.operations.doctor.findings import Finding, Installation, failure, ok, warning
 
 
@@ -41,7 +41,7 @@ def _check_settings(home: Home, name: str, settings: ChannelSettings, sealed: Ma
         fix = inline_step("{}", *(Command("secret set", secret) for secret in missing))
         return failure(f"{name}: it needs {', '.join(missing)}, which nobody has set.", fix)
     try:
-        check(settings, vault.reveal(home, sealed, settings.secret_names))
+        check_channel(settings, vault.reveal(home, sealed, settings.secret_names))
     except BadInput as error:
         return failure(f"{name}: " + error.message, f"Correct [channels.{name}] in {home.config}, or its secrets.")
     except Refused as error:
@@ -56,9 +56,9 @@ def _check_deliveries(
     dead, waiting = (failed_counts[name, status] for status in (DeliveryStatus.DEAD, DeliveryStatus.PENDING))
     if not dead and not waiting:
         how_to_test = next_step("To send it a message", Command("channel test", name))
-        return ok(f"{name}: {settings.shown} is set up. " + how_to_test)
+        return ok(f"{name}: {settings.safe_description} is set up. " + how_to_test)
     fix = f"See why with `remit deliveries`, and try it with `remit channel test {name}`."
     if dead:
         fix += " " + next_step("Then", Command("resend", options="--all"))
-    message = f"{name}: {counted(dead, 'dead letter')}, and {counted(waiting, 'message')} to be tried again."
+    message = f"{name}: {format_count(dead, 'dead letter')}, and {format_count(waiting, 'message')} to be tried again."
     return warning(message, fix)

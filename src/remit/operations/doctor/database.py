@@ -7,7 +7,7 @@ from remit.control.session import Session
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
-from remit.model.wording import span
+from remit.model.messages.wording import format_seconds
 from remit.operations.doctor.findings import Finding, Installation, failure, ok, split_problem_and_fix, warning
 from remit.runfiles.disk_space import format_bytes
 from remit.store import StoreUnavailable
@@ -38,7 +38,7 @@ def check_postgres(installation: Installation, url: str, open_session: Callable[
         yield warning(f"{server.location} has an older format.", fix)
     else:
         (session := open_session()).require(Scope.ADMIN)
-        installation.opened = session
+        installation.opened_session = session
         yield ok(
             f"{server.location} has this Remit's format, on PostgreSQL {server.version} ({format_bytes(server.bytes)})."
         )
@@ -49,7 +49,7 @@ def check_postgres(installation: Installation, url: str, open_session: Callable[
 def _check_keys(session: Session) -> Iterator[Finding]:
     with session.store.read() as tx:
         try:
-            if key_check.check(session.home, tx):
+            if key_check.check_secrets_key(session.home, tx):
                 yield ok("This node's key opens the secrets.")
         except Refused as error:
             problem, fix = split_problem_and_fix(error.message)
@@ -67,6 +67,6 @@ def _check_server_settings(server: PostgresInfo) -> Iterator[Finding]:
     if (skew := abs(server.clock_ahead)) > _MAX_CLOCK_SKEW_SECONDS:
         direction = "ahead of" if server.clock_ahead > 0 else "behind"
         yield warning(
-            f"This machine's clock is {span(skew)} {direction} the database's, by which slots fire.",
+            f"This machine's clock is {format_seconds(skew)} {direction} the database's, by which slots fire.",
             "Keep both to NTP: sudo timedatectl set-ntp true",
         )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from remit.model.access.destinations import github_in_words
+from remit.model.access.destinations import describe_github_addresses
 from remit.model.advice import Command, next_step
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput
@@ -37,7 +37,9 @@ def find_changed_addresses(installation: Installation) -> ChangedAddresses:
         config, authority, work = installation.config, task.grant.authority, task.definition.work
         name = task.name if task.owner == session.actor.owner else f"{task.name} of {task.owner}"
         if authority.github and authority.github != (github := (config.github.url, config.github.api_url)):
-            tasks_by_change["GitHub", github_in_words(authority.github), github_in_words(github)].append(name)
+            tasks_by_change[
+                "GitHub", describe_github_addresses(authority.github), describe_github_addresses(github)
+            ].append(name)
         if authority.provider and isinstance(work, AgentWork):
             with suppress(BadInput):  # a provider that is gone has a finding of its own
                 if (endpoint := config.endpoint(work.model)).destination != authority.provider:

@@ -8,7 +8,7 @@ from remit.control.session import Session
 from remit.home import Home
 from remit.model.errors import Forbidden, RemitError, Unauthenticated
 from remit.operations.doctor import channels, machine, models, scheduler, store
-from remit.operations.doctor.agents import agents
+from remit.operations.doctor.agents import check_agents
 from remit.operations.doctor.findings import Finding, Installation, NotChecked, failure, split_problem_and_fix, warning
 
 CHECK_SECONDS = 30.0
@@ -17,19 +17,19 @@ _DEFAULT_FIX = "Mend that, and ask again."
 Check = Callable[[Installation], Iterable[Finding]]
 
 
-def examine(home: Home, open_session: Callable[[], Session]) -> Iterator[tuple[str, Finding]]:
+def run_checks(home: Home, open_session: Callable[[], Session]) -> Iterator[tuple[str, Finding]]:
     """Run every check, and yield each finding with the name of its check.
 
     `open_session` is called only if the store can be opened without changing it. The session needs the scope `admin`.
     """
     checks: dict[str, Check] = {
-        "store": partial(store.store, open_session=open_session),
+        "store": partial(store.check_store, open_session=open_session),
         "config": store.check_config,
         "sandbox": machine.check_sandbox,
-        "scheduler": scheduler.scheduler,
+        "scheduler": scheduler.check_scheduler,
         "clock": machine.check_clock,
-        "models": models.models,
-        "agents": agents,
+        "models": models.check_models,
+        "agents": check_agents,
         "channels": channels.check_channels,
         "disk": machine.check_disk,
     }

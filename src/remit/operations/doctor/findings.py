@@ -6,7 +6,7 @@ from enum import StrEnum
 from remit.config import Config
 from remit.control.session import Session
 from remit.home import Home
-from remit.model.advice import Advice, Command, parts_of
+from remit.model.advice import Advice, Command, get_parts
 
 
 class Verdict(StrEnum):
@@ -35,24 +35,24 @@ class Installation:
     """The installation that is being checked. The checks of the store and the config fill it in for the rest."""
 
     home: Home
-    loaded: Config | None = None
-    opened: Session | None = None
+    loaded_config: Config | None = None
+    opened_session: Session | None = None
     has_store: bool = True
     """False if no store has been made yet, which is not a fault."""
 
     @property
     def config(self) -> Config:
         """The config. Raises NotChecked if it could not be loaded."""
-        if self.loaded is None:
+        if self.loaded_config is None:
             raise NotChecked("config")
-        return self.loaded
+        return self.loaded_config
 
     @property
     def session(self) -> Session | None:
         """The session, or None if no store has been made yet. Raises NotChecked if the store could not be opened."""
-        if self.has_store and self.opened is None:
+        if self.has_store and self.opened_session is None:
             raise NotChecked("store")
-        return self.opened
+        return self.opened_session
 
 
 def ok(message: str) -> Finding:
@@ -72,7 +72,7 @@ def split_problem_and_fix(message: str, default_fix: str | Command = "") -> tupl
 
     The steps of the message are kept, and none is cut in two. A message of one sentence gets `default_fix`.
     """
-    parts = parts_of(message)
+    parts = get_parts(message)
     for index, part in enumerate(parts):
         if isinstance(part, str) and ". " in part:
             sentence_end, _, rest = part.partition(". ")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from remit.model.errors import BadInput
-from remit.model.text.formats import rfc3339
-from remit.model.wording import span
+from remit.model.messages.wording import format_seconds
+from remit.model.text.formats import format_rfc3339
 from remit.operations.doctor.findings import Finding, Installation, failure, ok, split_problem_and_fix, warning
 from remit.operations.service.manager import try_program
 from remit.runfiles.disk_space import format_bytes, measure_disk
@@ -20,7 +20,7 @@ _LOW_SPACE_FACTOR = 4
 
 
 def check_sandbox(installation: Installation) -> Iterator[Finding]:
-    sandbox_name = installation.loaded.sandbox.use if installation.loaded else "auto"
+    sandbox_name = installation.loaded_config.sandbox.use if installation.loaded_config else "auto"
     try:
         untested = " Remit is otherwise untested on macOS." if sys.platform == "darwin" else ""
         yield ok(f"{choose_sandbox(sandbox_name).name} confined a test command.{untested}")
@@ -40,12 +40,14 @@ def check_clock(installation: Installation) -> Iterator[Finding]:
     synchronised = try_program("timedatectl", "show", "--property=NTPSynchronized", "--value", seconds=5)
     if synchronised == "no":
         warnings.append(warning("The clock is not synchronised, and may drift.", "sudo timedatectl set-ntp true"))
-    if session := installation.opened:
+    if session := installation.opened_session:
         with session.store.read() as tx:
             latest, now = tx.metrics.get_latest_time(), tx.now
         if latest and latest - now > _SET_BACK_TOLERANCE:
-            ahead = span((latest - now).total_seconds())
-            message = f"The clock has been set back: the store has records of {rfc3339(latest)}, {ahead} from now."
+            ahead = format_seconds((latest - now).total_seconds())
+            message = (
+                f"The clock has been set back: the store has records of {format_rfc3339(latest)}, {ahead} from now."
+            )
             fix = "If `date` is wrong, set it. If it is right, do nothing: Remit plans from the new time."
             warnings.append(warning(message, fix))
     ntp = "and the clock is synchronised" if synchronised == "yes" else "and the system does not say if NTP is on"

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from remit import vault
 from remit.channels.addresses import host_of
 from remit.channels.port import Sent
-from remit.control.approval.model_retirement import retirement
+from remit.control.approval.model_retirement import describe_model_retirement
 from remit.control.session import Session
-from remit.model.advice import Command, commands_of
+from remit.model.advice import Command, list_commands
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, RemitError
+from remit.model.messages.wording import format_count
 from remit.model.request import Endpoint
-from remit.model.wording import counted
 from remit.operations.doctor.destinations import find_changed_addresses
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
 from remit.store.collections.metrics import AgentUse
@@ -35,18 +35,18 @@ class _Account:
     uses: list[AgentUse] = field(default_factory=list)
 
 
-def models(installation: Installation) -> Iterator[Finding]:
+def check_models(installation: Installation) -> Iterator[Finding]:
     yield from _check_providers(installation)
     yield from _check_retirements(installation)
 
 
 def _check_retirements(installation: Installation) -> Iterator[Finding]:
     """Warn of each model in use, or set as the default, that its provider has retired or will soon retire."""
-    session, config = installation.session, installation.loaded
+    session, config = installation.session, installation.loaded_config
     if not config:
         return
     today = (session.store.clock() if session else datetime.now(UTC)).date()
-    if config.agent.model and (notice := retirement(config, BUILTIN, config.agent.model, today)):
+    if config.agent.model and (notice := describe_model_retirement(config, BUILTIN, config.agent.model, today)):
         fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
         yield warning(f"{config.agent.model} (the default): {notice}", fix)
     if not session:
@@ -58,7 +58,7 @@ def _check_retirements(installation: Installation) -> Iterator[Finding]:
             uses.append(AgentUse(task.owner, work.agent, work.model, 1, int(bool(task.grant))))
     retired: dict[tuple[str, str, str], list[AgentUse]] = {}
     for use in uses:
-        if notice := retirement(config, use.agent, use.model, today):
+        if notice := describe_model_retirement(config, use.agent, use.model, today):
             retired.setdefault((use.owner, use.model, notice), []).append(use)
     for (_, model, notice), model_uses in retired.items():
         yield label_with_tasks(
@@ -97,10 +97,10 @@ def label_with_tasks(session: Session, subject: str, uses: list[AgentUse], findi
     A failure that concerns only drafts becomes a warning.
     """
     is_approved, owner = any(use.approved for use in uses), uses[0].owner
-    tasks = counted(sum(use.tasks for use in uses), "task" if is_approved else "draft")
+    tasks = format_count(sum(use.tasks for use in uses), "task" if is_approved else "draft")
     whose, as_owner = ("", "") if owner == session.actor.owner else (f" of {owner}", f"As {owner}: ")
     status = finding.status if is_approved or finding.status is Verdict.OK else Verdict.WARNING
-    sets_a_secret = any(command.verb == "secret set" for command in commands_of(finding.fix or ""))
+    sets_a_secret = any(command.verb == "secret set" for command in list_commands(finding.fix or ""))
     fix = finding.fix and (as_owner if sets_a_secret else "") + finding.fix
     return Finding(status, f"{subject} ({tasks}{whose}): {finding.message}", fix)
 

@@ -17,7 +17,7 @@ from remit.operations.backups import recovery_keys
 from remit.operations.backups.create import find_unsealed_backups
 from remit.operations.doctor.database import check_postgres
 from remit.operations.doctor.findings import Finding, Installation, failure, ok, split_problem_and_fix, warning
-from remit.operations.open_store import database_url, require_own_store
+from remit.operations.open_store import read_database_url, require_own_store
 from remit.runfiles.backup.swap import SWAP_PLAN
 from remit.runfiles.disk_space import format_bytes
 from remit.store import StoreDamaged, StoreUnavailable
@@ -25,7 +25,7 @@ from remit.store.admin.health import check_integrity, get_format_age
 from remit.worker_wakeup import find_live_workers
 
 
-def store(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
+def check_store(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
     """Check the home and its store, without making or upgrading either, and open a session for the later checks."""
     root, path = installation.home.root, installation.home.database
     folder = next(ancestor for ancestor in (root, *root.parents) if os.path.exists(ancestor))
@@ -37,7 +37,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
     elif (root / SWAP_PLAN).exists():
         fix = next_step("If none is running, any other command puts the home back as it was", Command("list"))
         yield warning("A restore is under way, or was cut off.", fix)
-    elif url := database_url():
+    elif url := read_database_url():
         require_own_store(installation.home, url)
         yield from check_postgres(installation, url, open_session)
         yield from _check_home_is_private(installation)
@@ -49,7 +49,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
         try:
             yield from _check_sqlite(installation, open_session)
         except StoreDamaged as error:
-            installation.opened = None
+            installation.opened_session = None
             yield failure(*split_problem_and_fix(error.message, Command("restore", "FILE")))
         except StoreUnavailable as error:
             yield failure(
@@ -70,13 +70,13 @@ def _check_sqlite(installation: Installation, open_session: Callable[[], Session
         return
     session = open_session()
     session.require(Scope.ADMIN)
-    installation.opened = session  # first, so that the other checks can go on if the next step takes too long
+    installation.opened_session = session  # first, so that the other checks can go on if the next step takes too long
     check_integrity(home.database)
     yield ok(f"{home.database} is sound ({format_bytes(home.database.stat().st_size)}).")
     yield from _check_home_is_private(installation)
     with session.store.read() as tx:
         try:
-            key_check.check(home, tx)
+            key_check.check_secrets_key(home, tx)
         except Refused as error:
             yield failure(*split_problem_and_fix(error.message, "Restore it from a backup."))
     if recovery_keys.has_unshown_key(home):
@@ -102,7 +102,7 @@ def check_config(installation: Installation) -> Iterator[Finding]:
     """Check that the config is valid, and load it for the later checks."""
     path = installation.home.config
     try:
-        installation.loaded = Config.load(installation.home)
+        installation.loaded_config = Config.load(installation.home)
     except BadOverride as error:
         yield failure(error.message, "Correct the variable, or unset it.")
     except BadInput as error:

@@ -20,7 +20,7 @@ from remit.home import Home
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import MIB
 from remit.model.worker import parse_label
-from remit.operations.open_store import URL_FILE_VARIABLE, database_url
+from remit.operations.open_store import URL_FILE_VARIABLE, read_database_url
 from remit.operations.service.manager import ServiceManager
 from remit.runfiles.durable import write_private_file
 
@@ -52,7 +52,7 @@ def parse_service_name(typed: str | None) -> str:
     return f"remit-{name}" if name else "remit"
 
 
-def arguments_for(is_worker: bool, labels: Sequence[str], *, even_without_sandbox: bool = False) -> tuple[str, ...]:
+def build_arguments(is_worker: bool, labels: Sequence[str], *, even_without_sandbox: bool = False) -> tuple[str, ...]:
     """Return the arguments of the `remit` command that the service runs."""
     if labels and not is_worker:
         raise BadInput("--label goes with --worker. A server's are `labels`, under [scheduler] in config.toml.")
@@ -69,7 +69,7 @@ def render_file(manager: ServiceManager, name: str, home: Home, arguments: Seque
     # sys.executable is not resolved, as the Python that it links to would not know its virtual environment.
     command = (sys.executable, "-P", "-m", "remit", *arguments)
     variables = {"REMIT_HOME": str(home.root), **_collect_variables()}
-    if database_url():
+    if read_database_url():
         variables[URL_FILE_VARIABLE] = str(_url_file(home))
     for value in (sys.executable, *variables.values()):
         if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", value):
@@ -88,7 +88,7 @@ def list_withheld_variables() -> list[str]:
 
 def list_withheld_postgres_variables() -> list[str]:
     """List the libpq variables that are set here, which a service on PostgreSQL would not get."""
-    return sorted(name for name in os.environ if re.fullmatch("PG[A-Z]+", name)) if database_url() else []
+    return sorted(name for name in os.environ if re.fullmatch("PG[A-Z]+", name)) if read_database_url() else []
 
 
 def save_database_url(home: Home) -> bool:
@@ -96,7 +96,7 @@ def save_database_url(home: Home) -> bool:
 
     The URL goes in a private file in the home, since anyone may read a service's file or ask its manager.
     """
-    if not (url := database_url()):
+    if not (url := read_database_url()):
         remove_database_url(home)
         return False
     with suppress(OSError, ValueError):
@@ -126,7 +126,7 @@ def read(path: Path) -> ServiceFile | None:
     return ServiceFile(path, Path(unquote(stamp[1])), text, stamp[2] != _digest(_STAMP.sub("", text)))
 
 
-def of_home(manager: ServiceManager, home: Home) -> ServiceFile | None:
+def find_for_home(manager: ServiceManager, home: Home) -> ServiceFile | None:
     """Find the service's file that Remit wrote for this home, whatever its name."""
     candidates = map(read, sorted(manager.folder().glob(f"remit*{manager.suffix}")))
     return next((file for file in candidates if file and file.home == home.root), None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from remit import worker_wakeup
-from remit.control.queries.workers import EVEN_WITHOUT_SANDBOX, on_this_node, require_sandbox
+from remit.control.queries.workers import EVEN_WITHOUT_SANDBOX, list_workers_on_node, require_sandbox
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
@@ -19,7 +19,7 @@ from remit.operations.service import files, restart_pipes
 from remit.operations.service.launchd import Launchd
 from remit.operations.service.manager import ServiceManager
 from remit.operations.service.systemd import Systemd
-from remit.server_address import listening_at
+from remit.server_address import find_server_url
 
 START_SECONDS = 10.0
 
@@ -43,28 +43,28 @@ class ServiceStatus:
     warnings: list[str] = field(default_factory=list)
 
 
-def this_machines() -> ServiceManager:
+def choose_manager() -> ServiceManager:
     return Launchd() if sys.platform == "darwin" else Systemd()
 
 
-def file_for(home: Home, name: str | None, arguments: Sequence[str] = files.SERVE) -> tuple[Path, str]:
+def plan_file(home: Home, name: str | None, arguments: Sequence[str] = files.SERVE) -> tuple[Path, str]:
     """Return the path and the content that this home's service file would have, without writing it."""
-    manager, stem = this_machines(), files.parse_service_name(name)
-    if name is None and (existing := files.of_home(manager, home)):
+    manager, stem = choose_manager(), files.parse_service_name(name)
+    if name is None and (existing := files.find_for_home(manager, home)):
         stem = existing.path.stem
     return manager.folder() / f"{stem}{manager.suffix}", files.render_file(manager, stem, home, arguments)
 
 
-def status(home: Home) -> ServiceStatus:
+def get_status(home: Home) -> ServiceStatus:
     """Report on this home's service.
 
     This and `uninstall` take no session, since a service must be within reach when its store is not.
     """
-    manager = this_machines()
-    draining = restart_pipes.servers_in(home, restart_pipes.DRAINING)
-    is_draining = bool(draining) and not restart_pipes.able_to_hand_over(home)
+    manager = choose_manager()
+    draining = restart_pipes.list_server_pipes(home, restart_pipes.DRAINING)
+    is_draining = bool(draining) and not restart_pipes.list_restartable(home)
     report = ServiceStatus(manager.name, str(home.root), draining=is_draining)
-    if not (existing := files.of_home(manager, home)):
+    if not (existing := files.find_for_home(manager, home)):
         return report
     report = replace(report, installed=True, file=str(existing.path), log=manager.log_command(existing.path, home))
     report = replace(report, is_worker=existing.is_worker)
@@ -74,7 +74,7 @@ def status(home: Home) -> ServiceStatus:
         return replace(report, warnings=[error.message])
     running = manager.is_running(existing.path)
     warnings = list(filter(None, [manager.explain_login_limit()]))
-    return replace(report, running=running, url=listening_at(home) if running else None, warnings=warnings)
+    return replace(report, running=running, url=find_server_url(home) if running else None, warnings=warnings)
 
 
 @needs(Scope.ADMIN)
@@ -82,8 +82,8 @@ def install(
     session: Session, name: str | None = None, arguments: Sequence[str] = files.SERVE, *, linger: bool = True
 ) -> ServiceStatus:
     """Write the service's file and start the service. A running one is restarted only if its file has changed."""
-    manager, home = this_machines(), session.home
-    path, text = file_for(home, name, arguments)
+    manager, home = choose_manager(), session.home
+    path, text = plan_file(home, name, arguments)
     role = Role(arguments[0])
     if role is Role.WORKER:
         session.config.for_worker((), None)
@@ -100,15 +100,15 @@ def install(
         )
     if has_changed := files.save_database_url(home) | (not existing or existing.text != text):
         files.write(path, text)
-        with session.changing() as tx:
-            session.note(tx, "service-installed", file=str(path))
+        with session.begin_change() as tx:
+            session.audit_change(tx, "service-installed", file=str(path))
     manager.start(path, restart=has_changed and existing is not None)
     if linger:
         manager.enable_linger()
     deadline = time.monotonic() + START_SECONDS
     while not (is_up := _is_up(session, role)) and time.monotonic() < deadline and manager.is_running(path):
         time.sleep(0.2)
-    report = status(home)
+    report = get_status(home)
     warnings = [] if is_up else [f"It is not serving yet. To see why: {report.log}"]
     if omitted := files.list_withheld_variables():
         warnings.append(
@@ -122,8 +122,8 @@ def install(
 
 def uninstall(home: Home) -> Path | None:
     """Stop the service once its runs have finished, and remove its file. Return the file's path, if there was one."""
-    manager = this_machines()
-    if not (existing := files.of_home(manager, home)):
+    manager = choose_manager()
+    if not (existing := files.find_for_home(manager, home)):
         return None
     _require_unedited(existing)
     manager.require_reachable()
@@ -137,7 +137,7 @@ def uninstall(home: Home) -> Path | None:
 def _require_replaceable(manager: ServiceManager, home: Home, path: Path) -> files.ServiceFile | None:
     """Return this home's service file, if it has one. Refuse if writing to `path` would replace any other."""
     another_name = next_step("Or give this one another name", Command("service install", options="--name NAME"))
-    if (existing := files.of_home(manager, home)) and existing.path != path:
+    if (existing := files.find_for_home(manager, home)) and existing.path != path:
         raise Refused(
             f"This home already has a service, {existing.path.name}. "
             + linked_step("Remove that first", Command("service uninstall")),
@@ -166,7 +166,7 @@ def _require_unedited(existing: files.ServiceFile) -> None:
 def _is_up(session: Session, role: Role) -> bool:
     """Tell whether a server or worker with this role is running in this home, and is not draining."""
     with session.store.read() as tx:
-        workers = [worker for worker in on_this_node(tx) if worker.role is role and not worker.is_draining]
+        workers = [worker for worker in list_workers_on_node(tx) if worker.role is role and not worker.is_draining]
         if any(worker_wakeup.is_present(session.home, worker) for worker in workers):
             return True
-    return role is Role.SERVE and listening_at(session.home) is not None
+    return role is Role.SERVE and find_server_url(session.home) is not None

@@ -10,14 +10,14 @@ from remit.home import Home
 from remit.model.advice import Command, linked_step, step_then
 from remit.model.errors import Refused
 from remit.operations.service import files, restart_pipes
-from remit.operations.service.install import this_machines
-from remit.server_address import listening_at
+from remit.operations.service.install import choose_manager
+from remit.server_address import find_server_url
 
 _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Restarted:
+class RestartResult:
     """The result of `restart`. The fields' names are keys in `--json`."""
 
     home: str
@@ -25,14 +25,14 @@ class Restarted:
     """How many servers and workers handed over. It is 0 if the service manager started a server instead."""
 
 
-def restart(home: Home) -> Restarted:
+def restart(home: Home) -> RestartResult:
     """Have each server hand over, and return once the new ones are working. With no server, start the service.
 
     If a new server cannot start, the old one goes on and this raises Refused.
     """
-    if not (pipes := restart_pipes.able_to_hand_over(home)):
+    if not (pipes := restart_pipes.list_restartable(home)):
         _start_service(home)
-        return Restarted(str(home.root), 0)
+        return RestartResult(str(home.root), 0)
     for pipe in pipes:
         restart_pipes.ask_to_restart(pipe)
     for pipe in pipes:
@@ -40,18 +40,18 @@ def restart(home: Home) -> Restarted:
             if failure := restart_pipes.read_failure(pipe):
                 raise Refused(f"The new server did not start, so the old one stays. {failure}", code="restart-failed")
             time.sleep(_POLL_SECONDS)
-    if not restart_pipes.able_to_hand_over(home):
+    if not restart_pipes.list_restartable(home):
         raise Refused("The server stopped, and no new one has started. Its log says why.", code="restart-failed")
-    return Restarted(str(home.root), len(pipes))
+    return RestartResult(str(home.root), len(pipes))
 
 
 def _start_service(home: Home) -> None:
-    manager = this_machines()
-    if not (service_file := files.of_home(manager, home)):
+    manager = choose_manager()
+    if not (service_file := files.find_for_home(manager, home)):
         fix = linked_step("Start one", Command("serve"))
-        if restart_pipes.servers_in(home, restart_pipes.DRAINING):
+        if restart_pipes.list_server_pipes(home, restart_pipes.DRAINING):
             state = "has only a server that is draining"
-        elif listening_at(home):
+        elif find_server_url(home):
             state, fix = "has a server that is too old to hand over", step_then("Stop it, and then", Command("serve"))
         else:
             state = "has no server"

@@ -72,14 +72,14 @@ class RestartPipe:
             os.write(self._descriptor, byte)
 
 
-def servers_in(home: Home, state: str) -> list[Path]:
+def list_server_pipes(home: Home, state: str) -> list[Path]:
     """List the pipes of the live servers that have this role, or that are `DRAINING`."""
     return [pipe for pipe in home.restarts.glob(f"{state}-*") if not pipe.suffix and is_held(pipe)]
 
 
-def able_to_hand_over(home: Home) -> list[Path]:
+def list_restartable(home: Home) -> list[Path]:
     """List the pipes of the servers and workers that can be asked to restart."""
-    return [pipe for role in Role if role.stays for pipe in servers_in(home, role)]
+    return [pipe for role in Role if role.is_long_lived for pipe in list_server_pipes(home, role)]
 
 
 def is_held(pipe: Path) -> bool:
@@ -94,7 +94,7 @@ def ask_to_restart(pipe: Path) -> None:
 
 def take_port_from_draining(home: Home) -> None:
     """Have any server that is draining stop listening, so that a new one can."""
-    asked = [pipe for pipe in servers_in(home, DRAINING) if write_fifo(pipe, GIVE_UP_PORT)]
+    asked = [pipe for pipe in list_server_pipes(home, DRAINING) if write_fifo(pipe, GIVE_UP_PORT)]
     deadline = time.monotonic() + _PORT_SECONDS
     while any(map(is_held, asked)) and time.monotonic() < deadline:
         time.sleep(0.05)

@@ -14,11 +14,11 @@ from urllib.parse import urljoin
 
 import httpx2
 
-from remit.http_client import at_most, waited_for
+from remit.http_client import read_at_most, run_with_deadline
 from remit.model.limits import MIB
 from remit.model.loose_json import LooseJson
 from remit.model.text.durations import format_duration
-from remit.model.text.safe_text import printable
+from remit.model.text.safe_text import make_printable
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import POLL_SECONDS, StopCheck
 
@@ -44,7 +44,7 @@ class GitHubResponse:
     def message(self) -> str:
         """GitHub's error messages, as one short printable line."""
         messages = [self.body["message"].text, *(error["message"].text for error in self.body["errors"].items)]
-        return " ".join(printable(": ".join(filter(None, messages))).split())[:300]
+        return " ".join(make_printable(": ".join(filter(None, messages))).split())[:300]
 
     @property
     def summary(self) -> str:
@@ -52,7 +52,7 @@ class GitHubResponse:
         return f"GitHub answered HTTP {self.status}" + (f': "{self.message}"' if self.message else ".")
 
 
-class Api:
+class GitHubClient:
     """A client for one GitHub server. Every process in the home waits out a rate limit that any of them meets."""
 
     def __init__(self, url: str, rate_limits: Path, check: StopCheck, wait_budget: float) -> None:
@@ -111,7 +111,7 @@ class Api:
                 return _read_response(reply, url, token)
 
         self._check()
-        if not (future := waited_for(exchange, _TIMEOUT_SECONDS, self._check)).done():
+        if not (future := run_with_deadline(exchange, _TIMEOUT_SECONDS, self._check)).done():
             raise RepositoryUnavailable(f"{self._url} did not answer within {_TIMEOUT_SECONDS:g} s.")
         if error := future.exception():  # the library's message is left out, as it can quote a header
             raise RepositoryUnavailable(f"No answer could be had from {self._url} ({type(error).__name__}).")
@@ -119,7 +119,7 @@ class Api:
 
 
 def _read_response(response: httpx2.Response, url: str, token: str) -> GitHubResponse:
-    if (content := at_most(_MAX_RESPONSE_BYTES, response.iter_bytes())) is None:
+    if (content := read_at_most(_MAX_RESPONSE_BYTES, response.iter_bytes())) is None:
         raise OverflowError
     try:
         body = json.loads(content.replace(token.encode(), b"[token]"))

@@ -6,7 +6,7 @@ import time
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.repository.errors import RepositoryUnreachable
-from remit.repository.github.api import Api, GitHubResponse
+from remit.repository.github.api import GitHubClient, GitHubResponse
 
 _READ_PERMISSIONS = {"contents": "read", "metadata": "read"}
 _PUBLISH_PERMISSIONS = {"contents": "write", "metadata": "read", "pull_requests": "write"}
@@ -15,7 +15,7 @@ _PUBLISH_PERMISSIONS = {"contents": "write", "metadata": "read", "pull_requests"
 class GitHubApp:
     """A GitHub App, known by its id or client id and its private key."""
 
-    def __init__(self, api: Api, name: str, key: str) -> None:
+    def __init__(self, api: GitHubClient, name: str, key: str) -> None:
         self._api, self._name, self._key = api, name, key
 
     def find_installation(self, repository: str) -> GitHubResponse | None:
@@ -34,7 +34,7 @@ class GitHubApp:
         return self._require_success(response).body["token"].text
 
     def _call(self, method: str, path: str, body: object = None) -> GitHubResponse:
-        return self._api.call(method, path, signed_token(self._name, self._key), f"app {self._name}", body)
+        return self._api.call(method, path, sign_app_token(self._name, self._key), f"app {self._name}", body)
 
     def _require_success(self, response: GitHubResponse) -> GitHubResponse:
         if response.status == 401:
@@ -50,7 +50,7 @@ def can_publish(installation: GitHubResponse) -> bool:
     return all(installation.body[f"permissions.{name}"].text == "write" for name in ("contents", "pull_requests"))
 
 
-def signed_token(app: str, key: str) -> str:
+def sign_app_token(app: str, key: str) -> str:
     """Sign the App's JWT. As clocks differ, it starts a minute ago and ends short of GitHub's limit of ten minutes."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey

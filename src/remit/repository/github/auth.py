@@ -15,8 +15,9 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.repository.errors import RepositoryUnreachable
 from remit.repository.git import GitFailed
-from remit.repository.github.api import Api, GitHubResponse
+from remit.repository.github.api import GitHubClient, GitHubResponse
 from remit.repository.github.app import GitHubApp, can_publish
+from remit.repository.mirror import Mirror
 
 _GIT_SIGN_IN_FAILED = re.compile(r"could not read Username|Authentication failed|returned error: 401")
 
@@ -25,7 +26,7 @@ _GIT_SIGN_IN_FAILED = re.compile(r"could not read Username|Authentication failed
 class SignedInRepository:
     """A repository on GitHub, with a token for calling its API and running git against it."""
 
-    api: Api
+    api: GitHubClient
     host: str
     name: str
     """The repository's full name, as in `acme/shop`."""
@@ -76,8 +77,8 @@ class SignedInRepository:
         return AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
 
 
-def enter(
-    api: Api, access: GitHubAccess, name: str, *, needs_write: bool, to_publish: bool = False
+def sign_in_to_repository(
+    api: GitHubClient, access: GitHubAccess, name: str, *, needs_write: bool, to_publish: bool = False
 ) -> SignedInRepository:
     """Sign in as the App if it is installed on the repository, or else with the owner's token.
 
@@ -104,7 +105,7 @@ def enter(
     return repository
 
 
-def _sign_in_as_owner(api: Api, access: GitHubAccess, name: str, needs_write: bool) -> SignedInRepository:
+def _sign_in_as_owner(api: GitHubClient, access: GitHubAccess, name: str, needs_write: bool) -> SignedInRepository:
     token = access.token or ""
     if not re.fullmatch(r"[!-~]+", token):
         raise AttemptEnded(Reason.GITHUB_SIGN_IN, f"{TOKEN_SECRET} holds characters that no token has.")
@@ -130,3 +131,23 @@ def _fetch_details(repository: SignedInRepository, needs_write: bool) -> GitHubR
 def _no_access_error(who: str, name: str, needs_write: bool) -> AttemptEnded:
     right = f"push to {name}, which a pull request takes" if needs_write else f"read {name}"
     return RepositoryUnreachable(f"{who} may not {right}.")
+
+
+@dataclass(frozen=True)
+class GitHubSource:
+    """A repository on GitHub, as a `Source` to update a mirror from."""
+
+    repository: SignedInRepository
+    largest_file: int | None
+
+    @property
+    def url(self) -> str:
+        return self.repository.url
+
+    def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
+        from remit.repository.sources import RemoteSource  # not at the top, as a delivery needs none of the sandbox
+
+        self.repository.run_git_step(
+            lambda settings: RemoteSource(self.url, self.largest_file, settings).update(mirror, needs_default=False)
+        )
+        return self.repository.default_branch

@@ -10,12 +10,12 @@ from pathlib import Path
 from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.ids import new_id
-from remit.model.repository import GITHUB, GitHubAccess
+from remit.model.repository import GITHUB_PREFIX, GitHubAccess
 from remit.repository.bundles import unpack_bundle
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
-from remit.repository.github.api import Api
-from remit.repository.github.auth import SignedInRepository, enter
+from remit.repository.github.api import GitHubClient
+from remit.repository.github.auth import SignedInRepository, sign_in_to_repository
 from remit.repository.github.publish import PullRequest, publish
 from remit.repository.mirror import Mirror
 from remit.runfiles import layout
@@ -25,7 +25,7 @@ _TIMEOUT_SECONDS = 60
 _MISSING_COMMIT_ERRORS = ("not our ref", "unadvertised object")
 
 
-def deliver(
+def deliver_pull_request(
     home: Home, access: GitHubAccess, delivery: Delivery, bundle: ReadableFile | None, is_called_off: Callable[[], bool]
 ) -> str:
     """Open a delivery's pull request, and return its link. Raises AttemptEnded.
@@ -41,8 +41,10 @@ def deliver(
             raise RepositoryUnavailable(f"It took over {_TIMEOUT_SECONDS} s.")
 
     pull_request = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
-    with closing(Api(access.api, home.rate_limits, check, wait_budget=0)) as api:
-        repository = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
+    with closing(GitHubClient(access.api, home.rate_limits, check, wait_budget=0)) as api:
+        repository = sign_in_to_repository(
+            api, access, delivery.channel.removeprefix(GITHUB_PREFIX), needs_write=True, to_publish=True
+        )
         if bundle is None:
             return publish(repository, Git(check, home.branch(delivery.run_id or "")), pull_request)
         with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch_folder(home)) as folder:

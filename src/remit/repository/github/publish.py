@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
 from remit.model.loose_json import LooseJson
-from remit.model.repository import OWN_BRANCHES, is_branch
+from remit.model.repository import RUN_BRANCH_PREFIX, is_branch
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
 from remit.repository.github.auth import SignedInRepository
@@ -92,11 +92,11 @@ def _find_pull_request(repository: SignedInRepository, branch: str) -> str | Non
 
 def _push(repository: SignedInRepository, git: Git, pull_request: PullRequest) -> None:
     if not (
-        pull_request.branch.startswith(OWN_BRANCHES)
+        pull_request.branch.startswith(RUN_BRANCH_PREFIX)
         and is_branch(pull_request.branch)
         and pull_request.commit.isalnum()
     ):
-        raise RepositoryUnreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
+        raise RepositoryUnreachable(f"Remit pushes only branches under {RUN_BRANCH_PREFIX}.")
     if not os.path.isdir(git.folder or ""):
         raise RepositoryUnreachable("The run's branch is no longer in Remit's home.")
     push = _push_arguments(repository, pull_request.commit, pull_request.branch)

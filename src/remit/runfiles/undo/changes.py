@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator, Mapping
 
 from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, GIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES
-from remit.model.outcome import Changes, FileChange
-from remit.model.text.diffs import Differ
+from remit.model.outcome import FileChange, FileChanges
+from remit.model.text.diffs import BoundedDiffer
 from remit.runfiles.undo.filestate import FileState
 from remit.runfiles.undo.journal import DISK_FULL_GAP, MAX_DIFF_FILE_BYTES, JournalEntry, UndoRecord
 
@@ -13,7 +13,7 @@ _MAX_COMPARED_LINES = 20_000
 """The most lines that one run's diff compares, over all its files."""
 
 
-def summarize_changes(record: UndoRecord, new_contents: Mapping[str, bytes] | None) -> Changes | None:
+def summarize_changes(record: UndoRecord, new_contents: Mapping[str, bytes] | None) -> FileChanges | None:
     """Return what the run changed, or None if there is nothing to report.
 
     There is no diff if `new_contents` is None, as for a run that was cut off.
@@ -26,7 +26,7 @@ def summarize_changes(record: UndoRecord, new_contents: Mapping[str, bytes] | No
         return None
     listed = tuple(FileChange(path, _change_kind(entry)) for path, entry in files[:CHANGES_LISTED])
     diff = "" if new_contents is None else _build_diff(record, dict(files), new_contents)
-    return Changes(listed, len(files), diff, (*record.gaps, *_describe_gaps(record, changed)))
+    return FileChanges(listed, len(files), diff, (*record.gaps, *_describe_gaps(record, changed)))
 
 
 def _is_folder_only(entry: JournalEntry) -> bool:
@@ -55,7 +55,7 @@ def _name_first_and_count(paths: list[str]) -> str:
 def _build_diff(record: UndoRecord, files: Mapping[str, JournalEntry], new_contents: Mapping[str, bytes]) -> str:
     """Return a unified diff of the files, cut at `DIFF_CHARS`. Git's own files are left out."""
     parts: list[str] = []
-    chars_left, lines_left, differ = DIFF_CHARS, _MAX_COMPARED_LINES, Differ()
+    chars_left, lines_left, differ = DIFF_CHARS, _MAX_COMPARED_LINES, BoundedDiffer()
     for path, entry in files.items():
         if entry.after is None or "/.git/" in path or _is_folder_only(entry):
             continue

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from remit.fd_path import path_of
+from remit.fd_path import path_of_descriptor
 from remit.model.limits import MIB, UNDO_FILE_BYTES
 
 
@@ -80,7 +80,7 @@ def is_open_for_writing(path: str) -> bool:
 def _open_without_links(path: str) -> BinaryIO:
     """Open a file to read. Raise OSError if its path has a symlink, which could lead to what the run may not read."""
     file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))  # noqa: SIM115
-    if path_of(file.fileno()) != path:
+    if path_of_descriptor(file.fileno()) != path:
         file.close()
         raise OSError(f"{path} has moved")
     return file

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.runfiles.disk_space import CopyAllowance
 from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
@@ -98,7 +98,7 @@ class Journal:
     journal is written as the run goes, so a run that is cut off can be undone too. Any thread may call it.
     """
 
-    def __init__(self, folder: str, mask: Callable[[str], str] = storable) -> None:
+    def __init__(self, folder: str, mask: Callable[[str], str] = make_storable) -> None:
         self._mask = mask
         self.record = read_undo_record(folder)
         """Everything recorded so far, including by the run's earlier attempts."""
@@ -139,7 +139,7 @@ class Journal:
             is_known = path in self.record.entries
             if not is_known and len(self.record.entries) >= UNDO_PATHS:
                 return self.note_gap(TOO_MANY_PATHS_GAP)
-            if not is_known and self._mask(path) != storable(path):
+            if not is_known and self._mask(path) != make_storable(path):
                 return self.note_gap("A file's name held a secret, so its change was not kept.")
             try:
                 stamp = _read_stamp(path)

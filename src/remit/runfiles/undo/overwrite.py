@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 from typing import BinaryIO
 
-from remit.fd_path import path_of
+from remit.fd_path import path_of_descriptor
 from remit.model.ids import new_id
 from remit.model.limits import MIB
 from remit.runfiles.folders import open_nofollow
@@ -56,7 +56,7 @@ def overwrite(folder: int, name: str, source: BinaryIO, size: int, new_mode: int
         mode = stat.S_IMODE(os.lstat(name, dir_fd=folder).st_mode)
     except FileNotFoundError:
         return _replace_by_rename(folder, name, source, new_mode)
-    if not can_be_replaced(f"{path_of(folder)}/{name}"):
+    if not can_be_replaced(f"{path_of_descriptor(folder)}/{name}"):
         return _write_in_place(open_nofollow(folder, name, os.O_WRONLY), source, size)
     try:
         return _replace_by_rename(folder, name, source, mode)

@@ -9,11 +9,11 @@ from remit.model.access.hosts import (
     Address,
     allows_address,
     allows_host,
-    as_address,
     canonical_host,
-    refusal_of,
-    refusal_of_address,
-    spelled,
+    format_host_port,
+    make_address_refusal,
+    make_host_refusal,
+    parse_ip_address,
 )
 from remit.model.outcome import Refusal
 
@@ -53,9 +53,9 @@ class Dialler:
     def check_host(self, host: str, port: int) -> str:
         """Return the host's canonical name. Raises HostRefused unless the grant names that host and port."""
         if (name := canonical_host(host)) is None:
-            raise HostRefused(Refusal("host", spelled(ascii(host[:255])[1:-1], port)))
+            raise HostRefused(Refusal("host", format_host_port(ascii(host[:255])[1:-1], port)))
         if not allows_host(self._network, name, port):
-            raise HostRefused(refusal_of(name, port))
+            raise HostRefused(make_host_refusal(name, port))
         return name
 
     def dial(self, host: str, port: int) -> socket.socket:
@@ -66,7 +66,7 @@ class Dialler:
         allowed = [address for address in found if allows_address(self._network, name, address, port)]
         if not allowed:
             likeliest = min(found, key=lambda address: address.version)
-            raise HostRefused(refusal_of_address(name, likeliest, port))
+            raise HostRefused(make_address_refusal(name, likeliest, port))
         for address in allowed[:-1]:
             with suppress(OSError):
                 return self._connect(address, port, _CONNECT_SECONDS_WITH_MORE_TO_TRY)
@@ -88,8 +88,10 @@ class Dialler:
                     connection.shutdown(socket.SHUT_RDWR)
 
     def _find_addresses(self, name: str) -> list[Address]:
-        texts = ["127.0.0.1", "::1"] if name == "localhost" else [name] if as_address(name) else self._resolve(name)
-        if not (found := [address for address in dict.fromkeys(map(as_address, texts)) if address]):
+        texts = (
+            ["127.0.0.1", "::1"] if name == "localhost" else [name] if parse_ip_address(name) else self._resolve(name)
+        )
+        if not (found := [address for address in dict.fromkeys(map(parse_ip_address, texts)) if address]):
             raise OSError(f"{name} has no address")
         return found
 

@@ -11,11 +11,11 @@ from remit.model.access.hosts import (
     allows_address,
     allows_directly,
     allows_host,
-    as_address,
+    allows_host_on_some_port,
     canonical_host,
-    names_host,
-    refusal_of,
-    refusal_of_address,
+    make_address_refusal,
+    make_host_refusal,
+    parse_ip_address,
 )
 from remit.model.outcome import Refusal
 from remit.sandbox.connections import ConnectionServer
@@ -57,8 +57,8 @@ class DirectAccess:
         """Describe a connection that is not allowed, by the name that the run looked up if there was one."""
         name = min(self._names_by_address.get(address, ()), default=str(address))
         if allows_host(self._network, name, port):
-            return refusal_of_address(name, address, port)
-        return refusal_of(name, port)
+            return make_address_refusal(name, address, port)
+        return make_host_refusal(name, port)
 
     def serve_dns(self, client: socket.socket) -> None:
         """Take over a connected socket and answer its DNS queries on another thread. This returns at once."""
@@ -88,12 +88,12 @@ class DirectAccess:
         """Return the DNS response code, and the name's packed addresses of this IP version."""
         if not name or not version:
             return _NO_SUCH_NAME, []
-        if not names_host(self._network, name):
+        if not allows_host_on_some_port(self._network, name):
             if name != socket.gethostname().lower():  # git, Java and others ask after their own machine in passing
                 self._on_refusal(Refusal("host", name, name))
             return _NO_SUCH_NAME, []
         try:
-            found = [address for address in dict.fromkeys(map(as_address, self._resolve(name))) if address]
+            found = [address for address in dict.fromkeys(map(parse_ip_address, self._resolve(name))) if address]
         except OSError as error:
             return _NO_SUCH_NAME if error.errno == socket.EAI_NONAME else _SERVER_FAILED, []
         for address in found:

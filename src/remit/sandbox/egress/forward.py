@@ -2,7 +2,7 @@
 
 import h11
 
-from remit.model.access.hosts import spelled
+from remit.model.access.hosts import format_host_port
 from remit.sandbox.egress.relay import RelayEnd, relay_once
 
 HEADER_BYTES = 64 * 1024
@@ -20,7 +20,7 @@ def rewrite_request(request: h11.Request, name: str, port: int, path: str) -> h1
 
     One server answers to many names, so the Host header must be the name that was checked.
     """
-    authority = spelled(name, None if port == 80 else port)
+    authority = format_host_port(name, None if port == 80 else port)
     headers = [
         (b"Host", authority.encode()),
         *(header for header in _end_to_end_headers(request) if header[0].lower() != b"host"),

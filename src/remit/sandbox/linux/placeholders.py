@@ -8,7 +8,7 @@ modification time, which any use of it changes.
 import os
 from contextlib import suppress
 
-from remit.model.access.permissions import can_be_made
+from remit.model.access.permissions import can_be_created
 from remit.model.outcome import AttemptEnded, Reason
 
 _PLACEHOLDER_MTIME = 315_619_202
@@ -20,7 +20,7 @@ def make_placeholder(path: str, *, is_hidden: bool) -> bool:
 
     `is_hidden` says that a supervisor will hide it. Without one, it is an ordinary folder.
     """
-    if not os.path.lexists(path) and can_be_made(path) and os.path.realpath(path) == path:
+    if not os.path.lexists(path) and can_be_created(path) and os.path.realpath(path) == path:
         try:
             with suppress(FileExistsError):
                 os.mkdir(path)

@@ -7,8 +7,8 @@ from enum import IntEnum
 from functools import cache, cached_property
 
 import remit
-from remit.fd_path import path_of
-from remit.model.access.permissions import can_be_made, is_pattern
+from remit.fd_path import path_of_descriptor
+from remit.model.access.permissions import can_be_created, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.policy.path_translation import FilesystemView
@@ -196,7 +196,7 @@ class PathRules:
             descriptor = os.open(path, O_PATH_OR_READ)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
-        if path_of(descriptor) == path:
+        if path_of_descriptor(descriptor) == path:
             return descriptor
         os.close(descriptor)
         if path in self._approved_paths:
@@ -212,7 +212,9 @@ class PathRules:
         needed = {*self._grants, *self._approved_paths, *self.homes, *self.write_patterns, self.remit_home}
         needed.update(authority.permissions.sockets, authority.toolchains)
         creation_folders = {
-            os.path.dirname(path) for path in (*self.missing_write_paths, *self.write_patterns) if not can_be_made(path)
+            os.path.dirname(path)
+            for path in (*self.missing_write_paths, *self.write_patterns)
+            if not can_be_created(path)
         }
         mounted = {
             folder: self._resolve_in_remit_home(private)

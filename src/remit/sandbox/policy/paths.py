@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from remit.fd_path import path_of
+from remit.fd_path import path_of_descriptor
 from remit.model.access.permissions import covers_path
 
 O_PATH_OR_READ: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
@@ -106,7 +106,7 @@ def spelling_on_disk(path: str) -> str:
     except OSError:
         return path
     try:
-        return path_of(descriptor)
+        return path_of_descriptor(descriptor)
     finally:
         os.close(descriptor)
 

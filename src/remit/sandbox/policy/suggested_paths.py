@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from remit.model.access.permissions import can_be_made
+from remit.model.access.permissions import can_be_created
 from remit.model.outcome import Refusal
 from remit.model.refusals import STAMP
 from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
@@ -53,7 +53,7 @@ def suggest_write_path(
         return None if path == "/" or path_rules.is_too_broad(path) else _stable_name(path_rules, path, has_random_name)
     folder = lineage[max(missing_levels, 1)]
     entry = entry_towards(path, folder)
-    is_new_folder = bool(missing_levels) and (missing_levels > 1 or is_folder) and can_be_made(entry)
+    is_new_folder = bool(missing_levels) and (missing_levels > 1 or is_folder) and can_be_created(entry)
     if is_new_folder and not has_random_name and not STAMP.search(os.path.basename(entry)):
         return entry
     if not path_rules.is_too_broad(folder):

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import ExitStack, suppress
 
-from remit.model.access.permissions import can_be_made, is_pattern
+from remit.model.access.permissions import can_be_created, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
@@ -108,7 +108,7 @@ def _folders_to_make(path_rules: PathRules) -> list[str]:
     """
     missing = sorted(filter(path_rules.is_granted_by_name, path_rules.missing_write_paths))
     for path in missing:
-        if not can_be_made(path):
+        if not can_be_created(path):
             raise cannot_grant_error(f"{path} while it does not exist", "Create it first, or grant its folder")
     return missing
 

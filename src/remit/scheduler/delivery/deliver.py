@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping
 
 from remit.channels.port import Result, Sent, TryLater
-from remit.delivery import Opened
+from remit.delivery import PullRequestOpened
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery
 from remit.store import Transaction
 from remit.transitions.notices import dead_letter
-from remit.transitions.pull_requests import objection_to
+from remit.transitions.pull_requests import explain_why_not_to_open
 
 _HELD_BACK_AT_ONCE = 200
 _HALTED_SECONDS = 60
@@ -25,7 +25,7 @@ def claim_due_deliveries(tx: Transaction, worker_id: str, busy_channels: Collect
         if _hold_back(tx, due):
             held_back += 1
             continue
-        tx.outbox.save([claimed := due.claimed(worker_id, tx.now)])
+        tx.outbox.save([claimed := due.as_claimed(worker_id, tx.now)])
         owner_secrets = tx.secrets.get_for_owner(due.data["owner"]) if due.is_pull_request else {}
         claims.append(ClaimedDelivery(claimed, tx.secrets.get_for_channels(), owner_secrets))
         busy.add(due.channel)
@@ -34,17 +34,17 @@ def claim_due_deliveries(tx: Transaction, worker_id: str, busy_channels: Collect
 
 def is_pull_request_barred(tx: Transaction, pull_request: Delivery) -> bool:
     """Whether a pull request that is being opened must be called off."""
-    return bool(objection_to(tx, pull_request) or tx.halts.get_current())
+    return bool(explain_why_not_to_open(tx, pull_request) or tx.halts.get_current())
 
 
 def _hold_back(tx: Transaction, due: Delivery) -> bool:
     """End or put off a delivery that must not be sent now, and return whether it was one."""
     if due.expires_at <= tx.now:
-        _finish_delivery(tx, due.expired())
-    elif due.is_pull_request and (objection := objection_to(tx, due)):
-        _finish_delivery(tx, due.dead(objection))
+        _finish_delivery(tx, due.as_expired())
+    elif due.is_pull_request and (objection := explain_why_not_to_open(tx, due)):
+        _finish_delivery(tx, due.as_dead(objection))
     elif due.is_pull_request and tx.halts.get_current():
-        tx.outbox.save([due.put_off("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
+        tx.outbox.save([due.as_postponed("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
     else:
         return False
     return True
@@ -59,12 +59,15 @@ def record_results(tx: Transaction, worker_id: str, results: Mapping[str, Result
             continue
         if isinstance(result, TryLater):
             behind = tx.outbox.get_newest_waiting_time(delivery)
-            tx.outbox.save([updated := delivery.put_off(result.why, result.after, result.parts_sent, tx.now, behind)])
-        elif isinstance(result, Opened):
-            _finish_delivery(tx, updated := delivery.opened(result.link, tx.now))
+            tx.outbox.save(
+                [updated := delivery.as_postponed(result.why, result.after, result.parts_sent, tx.now, behind)]
+            )
+        elif isinstance(result, PullRequestOpened):
+            _finish_delivery(tx, updated := delivery.as_opened(result.link, tx.now))
         else:
             _finish_delivery(
-                tx, updated := delivery.delivered(tx.now) if isinstance(result, Sent) else delivery.dead(result.why)
+                tx,
+                updated := delivery.as_delivered(tx.now) if isinstance(result, Sent) else delivery.as_dead(result.why),
             )
         failed += [updated] if updated.error else []
     return failed

@@ -11,7 +11,7 @@ from remit import worker_wakeup
 from remit.channels.port import Result
 from remit.config import Config
 from remit.home import Home
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.worker import Role
 from remit.scheduler.delivery.deliver import claim_due_deliveries, is_pull_request_barred, record_results
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery, DeliverySender
@@ -65,7 +65,7 @@ class OutboxPoller:
         """Record results, and claim what is due. Give the batch to `dispatch` once that has committed."""
         results = self._sender.results
         for failed in record_results(tx, self._worker_id, results):
-            log.info("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
+            log.info("%s  to %s is %s: %s", shorten_id(failed.id), failed.channel, failed.status, failed.error)
         for pull_request in self._sender.pull_requests.values():
             if is_pull_request_barred(tx, pull_request):
                 self._sender.call_off(pull_request.id)

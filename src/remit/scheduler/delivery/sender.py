@@ -12,7 +12,7 @@ from remit.delivery import open_pull_request, send_message
 from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
-from remit.model.page_links import with_links
+from remit.model.messages.page_links import append_page_links
 from remit.model.secrets.secret import Secret
 from remit.store import Store
 
@@ -95,7 +95,7 @@ class DeliverySender:
 
     def _send(self, claim: ClaimedDelivery, config: Config) -> None:
         delivery = claim.delivery
-        body = with_links(delivery.body, config.api.url)
+        body = append_page_links(delivery.body, config.api.url)
         message = Message(delivery.id, delivery.event, delivery.title, body, delivery.created_at, delivery.data)
         try:
             if delivery.is_pull_request:

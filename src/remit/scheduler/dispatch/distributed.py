@@ -8,7 +8,7 @@ from datetime import timedelta
 from remit import worker_wakeup
 from remit.config import Config
 from remit.home import Home
-from remit.model.gate import at_start
+from remit.model.rules.gate import gate_at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler.dispatch.lease import Lease
@@ -21,7 +21,7 @@ from remit.store.collections.node_limits import NodeLimits
 from remit.store.job_sync import queue_for
 from remit.store.postgres import Postgres
 from remit.store.shared_transaction import as_shared
-from remit.transitions.gate_load import load_for, stated_in
+from remit.transitions.gate_load import get_stated_limits, read_gate_load
 
 _PAGE_SIZE = 32
 _REPUBLISH_SECONDS = 3600
@@ -61,7 +61,9 @@ class DistributedDispatcher:
         began, published = steady_time(), self._published
         with self._store.write() as tx:
             heartbeat_id = as_shared(tx).workers.register(worker)
-            if (wanted := stated_in(self._config())) != published[0] or began - published[1] > _REPUBLISH_SECONDS:
+            if (wanted := get_stated_limits(self._config())) != published[0] or began - published[
+                1
+            ] > _REPUBLISH_SECONDS:
                 tx.node_limits.put(self._node, wanted, tx.now)
                 published = wanted, began
             workers = tx.workers.list_all()
@@ -93,8 +95,8 @@ class DistributedDispatcher:
                 tasks.add(task.id)
                 if run.id in ready or is_behind or pool in pools:
                     continue
-                load = load_for(tx, task, run, self._config())
-                if may_go := at_start(run, task, load, tx.now):
+                load = read_gate_load(tx, task, run, self._config())
+                if may_go := gate_at_start(run, task, load, tx.now):
                     ready[run.id] = run
                 else:
                     held_tasks.add(task.id)

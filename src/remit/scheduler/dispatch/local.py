@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from remit.model.gate import LEAD
+from remit.model.rules.gate import SLOT_LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Worker
 from remit.scheduler.dispatch.port import OfferResult
@@ -15,7 +15,7 @@ from remit.worker_wakeup import BEAT_SECONDS
 
 
 class LocalDispatcher:
-    lead = LEAD
+    lead = SLOT_LEAD
 
     def __init__(self, store: Store, me: Worker) -> None:
         self._store = store

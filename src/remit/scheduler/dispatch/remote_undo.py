@@ -40,11 +40,11 @@ class RemoteUndoHandler:
             log.warning("A request to undo could not be seen to. %s", error.message)
 
     def _carry_out(self, request: UndoRequest) -> None:
-        from remit.transitions.undo import undo_here
+        from remit.transitions.undo import undo_on_this_node
 
         answer: dict[str, object]
         try:
-            answer = {"steps": [vars(step) for step in undo_here(self._store, request.run_id, request.actor)]}
+            answer = {"steps": [vars(step) for step in undo_on_this_node(self._store, request.run_id, request.actor)]}
         except RemitError as error:
             answer = {"error": {"code": error.code, "message": error.message}}
         except Exception as error:  # the pool would keep it to itself, and leave the asker waiting

@@ -11,8 +11,8 @@ from remit.home import Home
 from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import new_id
 from remit.model.limits import KEEPING_SECONDS
+from remit.model.messages.wording import format_count
 from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
-from remit.model.wording import counted
 from remit.repository.bundles import bundle_name, format_fetch_command, make_bundle
 from remit.repository.git import Git, GitFailed, describe_error
 from remit.runfiles import run_dirs
@@ -59,7 +59,9 @@ def store_notes(store: Store, transfer: Transfer, *, is_last: bool) -> None:
                 del transfer.notes[name]
             transfer.notes |= taken
     if is_last and (left_out := len(changes.written) - len(taken) + len(changes.unread)):
-        transfer.warnings.append(f"Its notes were stored without {counted(left_out, 'change')}. They {NOTES_RULE}.")
+        transfer.warnings.append(
+            f"Its notes were stored without {format_count(left_out, 'change')}. They {NOTES_RULE}."
+        )
 
 
 def has_large_files(transfer: Transfer, outcome: Outcome) -> bool:
@@ -96,7 +98,7 @@ def _drop_branch(outcome: Outcome, why: str) -> Outcome:
     if not (outcome.work and outcome.work.branch):
         return outcome
     outcome = fast_replace(outcome, work=fast_replace(outcome.work, branch=None, commit=None, fetch=None))
-    return outcome.without_work(f"Its branch could not be stored. {why}")
+    return outcome.with_work_lost(f"Its branch could not be stored. {why}")
 
 
 def _store_large_files(store: Store, home: Home, transfer: Transfer, outcome: Outcome) -> None:

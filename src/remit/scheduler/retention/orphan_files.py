@@ -11,7 +11,7 @@ from contextlib import suppress
 from remit import worker_wakeup
 from remit.home import TASK_TEMP
 from remit.model.ids import is_id, new_id
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 from remit.model.worker import Role, Worker
 from remit.runfiles import attempt_dir, layout, run_dirs
 from remit.runfiles.mirrors import find_mirror_of_run, lock_mirror, mirror_last_used_at
@@ -140,7 +140,7 @@ def _age_out_orphans(pass_: RetentionPass, place: str, unknown: set[str]) -> Ite
     now = max(pass_.now.timestamp(), pass_.ledger.believed)
     tracked = {name: since for name, since in before.items() if name in unknown}
     if new := sorted(unknown - set(tracked))[: _MOST_TRACKED - len(tracked)]:
-        found = counted(len(new), "folder")
+        found = format_count(len(new), "folder")
         log.warning("The store knows nothing of %s in %s, to be removed in %d days.", found, folder, ORPHAN_AGE.days)
     pass_.ledger.strays[place] = tracked = tracked | dict.fromkeys(new, now)
     for name in [name for name, since in tracked.items() if since <= pass_.ago(ORPHAN_AGE).timestamp()]:

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from remit.config import Retention
+from remit.config import RetentionSection
 from remit.home import Home
-from remit.model.wording import counted
+from remit.model.messages.wording import format_count
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.retention_cursor import RetentionCursor
 from remit.scheduler.retention import orphan_files, records, runs, stored_files
@@ -40,7 +40,7 @@ _OWN_DISK_CHORES = ("strays", "temp", "shelves")
 def run_retention_pass(
     store: Store,
     home: Home,
-    settings: Retention,
+    settings: RetentionSection,
     should_continue: Callable[[float], bool],
     *,
     own_disk_only: bool = False,
@@ -57,7 +57,7 @@ def run_retention_pass(
             return _run_batches(pass_, should_continue)
         finally:
             pass_.ledger.write(home)
-            if gone := [counted(count, noun) for noun, count in pass_.removed.items() if count]:
+            if gone := [format_count(count, noun) for noun, count in pass_.removed.items() if count]:
                 log.info("Retention removed %s.", " and ".join(gone))
     return True
 
@@ -79,7 +79,7 @@ def _run_batches(pass_: RetentionPass, should_continue: Callable[[float], bool])
     return True
 
 
-def _begin_pass(store: Store, home: Home, settings: Retention, own_disk_only: bool) -> RetentionPass:
+def _begin_pass(store: Store, home: Home, settings: RetentionSection, own_disk_only: bool) -> RetentionPass:
     """Read how far retention has got, and begin a review if the settings have changed or one is due."""
     now = store.clock()
     if (ledger := RetentionCursor.read(home)) is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from remit.model.access.actor import SCHEDULER
-from remit.model.notices import Change
+from remit.model.notices import AuditEntry
 from remit.runfiles import run_dirs
 from remit.scheduler.retention.runs import remove_files
 from remit.scheduler.retention.settings import (
@@ -73,7 +73,7 @@ def _purge_batch(pass_: RetentionPass, task_id: str) -> bool:
         tx.run_retention.remove([run.id for run in runs])
         if is_gone := not runs and tx.retention.remove_task_records(task_id, BATCH):
             task = tx.tasks.get_by_ids([task_id])[task_id]
-            tx.audit.add([Change(task.owner, None, None, None, SCHEDULER, "purged", tx.now, {"name": task.name})])
+            tx.audit.add([AuditEntry(task.owner, None, None, None, SCHEDULER, "purged", tx.now, {"name": task.name})])
             tx.retention.remove_task(task_id)
         last_run = tx.feed.get_last_seqs()[0]
     pass_.other_writes += 1

@@ -11,7 +11,7 @@ from remit.runfiles import run_dirs
 from remit.scheduler.retention.settings import BATCH, KEY_AGE, PAGE, RetentionPass
 from remit.store import Transaction
 from remit.store.collections.run_retention import RunRecord
-from remit.transitions.children import CHAIN_KEY
+from remit.transitions.children import CHAIN_KEY_PREFIX
 
 
 def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
@@ -151,7 +151,7 @@ def _find_child_run_of_incident(tx: Transaction, owner: str, parent_name: str, c
     """Return the id of the run which shows that a child has been fired for its parent's open incident, if any."""
     parent = tx.tasks.get_by_names(owner, [parent_name]).get(parent_name)
     child_run = (
-        tx.runs.find_latest_by_key_prefix(child_id, f"{CHAIN_KEY}{parent.incident.id}:")
+        tx.runs.find_latest_by_key_prefix(child_id, f"{CHAIN_KEY_PREFIX}{parent.incident.id}:")
         if parent and parent.incident
         else None
     )

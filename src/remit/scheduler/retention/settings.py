@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from remit.config import Retention
+from remit.config import RetentionSection
 from remit.home import Home
 from remit.runfiles.retention_cursor import LONGEST_STEP, RetentionCursor
 from remit.store import Store
@@ -33,7 +33,7 @@ class RetentionPass:
 
     store: Store
     home: Home
-    settings: Retention
+    settings: RetentionSection
     ledger: RetentionCursor
     now: datetime
     believed: datetime

@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Table, Type
 
 from remit.model.limits import MIB
 from remit.model.outcome import Status
-from remit.model.text.storable import storable
+from remit.model.text.storable import make_storable
 from remit.store.collections.cluster_settings import ClusterSetting, ClusterSettingQueries
 from remit.store.database import Store
 from remit.store.errors import translate_sqlite_errors
@@ -130,7 +130,7 @@ def _iter_batches(rows: Iterator[Row], digest: Callable[[bytes], None]) -> Itera
     batch, size = [], 0
     for row in rows:
         if b"\\x00" in (encoded := repr(row).encode()):  # SQLite takes a NUL, and PostgreSQL does not
-            row = tuple(storable(value) if isinstance(value, str) else value for value in row)
+            row = tuple(make_storable(value) if isinstance(value, str) else value for value in row)
             encoded = repr(row).encode()
         digest(encoded)
         batch.append(row)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import delete, exists, insert, select
 
-from remit.model.notices import Change
+from remit.model.notices import AuditEntry
 from remit.model.run import Trigger
 from remit.store.collections.base import Queries, is_within_a_day
 from remit.store.collections.inbox_audit import CHANGES
@@ -32,24 +32,24 @@ class RestoreQueries(Queries):
     def within(cls, tx: Transaction) -> "RestoreQueries":
         return cls(tx._connection)
 
-    def get_first_change(self) -> Change | None:
+    def get_first_change(self) -> AuditEntry | None:
         return next(
             iter(self._list_changes(CHANGES.where(changes.c.action != HISTORY_CUT).order_by(changes.c.seq).limit(1))),
             None,
         )
 
-    def get_last_change(self) -> Change | None:
+    def get_last_change(self) -> AuditEntry | None:
         # A dump of an older format is migrated before `remit resettle`, and that entry is no part of its past.
         latest = (
             CHANGES.where(changes.c.action.not_in([HISTORY_CUT, "migrated"])).order_by(changes.c.seq.desc()).limit(1)
         )
         return next(iter(self._list_changes(latest)), None)
 
-    def has_change(self, change: Change) -> bool:
+    def has_change(self, change: AuditEntry) -> bool:
         same = (changes.c.at == change.at, changes.c.action == change.action, changes.c.actor == change.actor)
         return bool(self._rows(select(exists().where(*same)))[0][0])
 
-    def list_changes(self, action: str) -> list[Change]:
+    def list_changes(self, action: str) -> list[AuditEntry]:
         """Return the audit trail's entries that have this action."""
         return self._list_changes(CHANGES.where(changes.c.action == action))
 
@@ -77,5 +77,5 @@ class RestoreQueries(Queries):
     def remove_webhook_secret(self, task_id: str) -> None:
         self._connection.execute(delete(hooks).where(hooks.c.task_id == task_id))
 
-    def _list_changes(self, query: Any) -> list[Change]:
-        return [Change(**row._asdict()) for row in self._rows(query)]
+    def _list_changes(self, query: Any) -> list[AuditEntry]:
+        return [AuditEntry(**row._asdict()) for row in self._rows(query)]

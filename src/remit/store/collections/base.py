@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, Row
 
-from remit.model.gate import DAY
+from remit.model.rules.gate import DAY
 
 AnyRow = Row[*tuple[Any, ...]]
 _MAX_IN_LIST = 500

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Select, bindparam, func, select
 
-from remit.model.notices import Change, Notice
+from remit.model.notices import AuditEntry, Notice
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.store.collections.base import AnyRow, Queries, unindexed
@@ -60,9 +60,9 @@ class FeedQueries(Queries):
         rows = self._rows(_NOTICES_AFTER, owner=owner, after=after, limit=limit)
         return {row.seq: notice_from_row(_without_seq(row)) for row in rows}
 
-    def get_changes_after(self, owner: str, after: int, limit: int) -> dict[int, Change]:
+    def get_changes_after(self, owner: str, after: int, limit: int) -> dict[int, AuditEntry]:
         rows = self._rows(_CHANGES_AFTER, owner=owner, after=after, limit=limit)
-        return {row.seq: Change(**_without_seq(row)) for row in rows}
+        return {row.seq: AuditEntry(**_without_seq(row)) for row in rows}
 
 
 def _without_seq(row: AnyRow) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from remit.model.access.destinations import Destination
 from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
-from remit.model.fast_dataclass import assembled
+from remit.model.fast_dataclass import fast_construct
 from remit.model.grants.grant import Grant
 from remit.model.mcp_servers import ServerTool
-from remit.model.refusals import Accepted
+from remit.model.refusals import AcceptedRefusals
 from remit.model.request import Authority
-from remit.model.watch_history import WatchHistory
+from remit.model.rules.watch_history import WatchHistory
 from remit.store.collections.base import Queries
 from remit.store.schema import grants, tolerated, watch_histories
 
@@ -32,7 +32,7 @@ _WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bin
 def grant_from_row(values: Sequence[Any]) -> Grant:
     fields = dict(zip(_FIELDS, values, strict=True))
     fields["authority"] = _parse_authority(fields["authority"])
-    return assembled(Grant, fields)
+    return fast_construct(Grant, fields)
 
 
 @lru_cache(maxsize=256)
@@ -71,9 +71,11 @@ class GrantQueries(Queries):
         """Return the identities of the refusals that the grant's successful runs have met."""
         return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
 
-    def get_accepted_refusals(self, grant_id: str) -> Accepted:
+    def get_accepted_refusals(self, grant_id: str) -> AcceptedRefusals:
         """Return the refusals that do not count against the grant's runs: those tolerated, and those ignored."""
-        return Accepted(self.get_tolerated_refusals(grant_id), self.get_by_ids([grant_id])[grant_id].authority.ignored)
+        return AcceptedRefusals(
+            self.get_tolerated_refusals(grant_id), self.get_by_ids([grant_id])[grant_id].authority.ignored
+        )
 
     def get_watch_history(self, grant_id: str) -> WatchHistory:
         rows = self._rows(_WATCH_HISTORY, grant=grant_id)

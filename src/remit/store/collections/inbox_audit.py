@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.advice import with_stored_steps
-from remit.model.notices import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
+from remit.model.notices import KINDS_OF_WAITING_RUNS, AuditEntry, Halt, Notice, NoticeKind
 from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import changes, halts, notices, tasks
@@ -20,7 +20,9 @@ _DISMISS_KIND = update(notices).where(
     notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), IS_OPEN
 )
 _IS_OPEN_REQUEST = (
-    (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & IS_OPEN
+    (notices.c.run_id == bindparam("of_run"))
+    & or_(*(notices.c.kind == kind for kind in KINDS_OF_WAITING_RUNS))
+    & IS_OPEN
 )
 _HALT = select(*halts.c["actor", "at", "reason"])
 _INSERT_NOTICE = insert(notices)
@@ -72,12 +74,12 @@ class InboxQueries(Queries):
 
 
 class AuditQueries(Queries):
-    def add(self, new: Sequence[Change]) -> None:
+    def add(self, new: Sequence[AuditEntry]) -> None:
         self._write(_INSERT_CHANGE, [vars(change) for change in new])
 
-    def list_newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
+    def list_newest(self, owner: str, limit: int, task_id: str | None = None) -> list[AuditEntry]:
         query = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
-        return [Change(**row._asdict()) for row in self._rows(query.order_by(changes.c.seq.desc()).limit(limit))]
+        return [AuditEntry(**row._asdict()) for row in self._rows(query.order_by(changes.c.seq.desc()).limit(limit))]
 
 
 class HaltQueries(Queries):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from remit.model.gate import DAY
+from remit.model.rules.gate import DAY
 from remit.store.collections.base import Queries
 from remit.store.schema import nodes
 

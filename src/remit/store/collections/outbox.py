@@ -112,9 +112,6 @@ class OutboxQueries(Queries):
     def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
         return [delivery_from_row(row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 
-    def get_by_id(self, delivery_id: str) -> Delivery:
-        return self._list_deliveries(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
-
     def find_claimed(self, worker: str, delivery_id: str) -> Delivery | None:
         """Return the delivery, if this worker still has the claim on it."""
         return next(iter(self._list_deliveries(_CLAIMED, delivery=delivery_id, holder=worker)), None)

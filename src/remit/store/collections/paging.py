@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, or_, select
 
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.grants.grant import Grant
-from remit.model.notices import Change, Notice
+from remit.model.notices import AuditEntry, Notice
 from remit.model.outcome import Status
 from remit.model.revision import Revision
 from remit.model.run import Run
@@ -84,9 +84,11 @@ class PagingQueries(Queries):
             query = query.where(_equals(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
         return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(delivery_from_row))
 
-    def list_changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> ResultPage[Change]:
+    def list_changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> ResultPage[AuditEntry]:
         query = CHANGES.where(changes.c.task_id == task_id if task_id else changes.c.owner == owner)
-        return self._read_newest_page(query, changes.c.seq, before, limit, _row_converter(lambda row: Change(**row)))
+        return self._read_newest_page(
+            query, changes.c.seq, before, limit, _row_converter(lambda row: AuditEntry(**row))
+        )
 
     def list_revisions(self, task_id: str, before: int | None, limit: int) -> ResultPage[Revision]:
         query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)

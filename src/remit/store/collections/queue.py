@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 from sqlalchemy import Executable, bindparam, case, exists, func, or_, select
 
-from remit.model.outcome import RUN_MOVES, Status
+from remit.model.outcome import RUN_TRANSITIONS, Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store.collections.base import Queries
@@ -21,7 +21,7 @@ _RUNS_WITH_TASKS = select(*RUN_COLUMNS, *TASK_COLUMNS).select_from(TASK_TABLES.j
 _OTHER = runs.alias()
 _HAS_STARTED_RUN = exists().where(
     _OTHER.c.task_id == runs.c.task_id,
-    has_status(_OTHER, *RUN_MOVES),
+    has_status(_OTHER, *RUN_TRANSITIONS),
     ~has_status(_OTHER, Status.QUEUED) | (_OTHER.c.attempts > 0),
 )
 _QUEUED_RUNS = _RUNS_WITH_TASKS.add_columns(_HAS_STARTED_RUN)

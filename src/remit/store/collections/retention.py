@@ -7,8 +7,8 @@ from typing import Any, Literal
 from sqlalchemy import Column, ColumnElement, Select, Table, delete, exists, func, or_, select, tuple_
 
 from remit.model.delivery import DeliveryStatus
-from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
-from remit.model.outcome import RUN_MOVES
+from remit.model.notices import UNDISMISSABLE_KINDS, NoticeKind
+from remit.model.outcome import RUN_TRANSITIONS
 from remit.model.proposal import Standing
 from remit.model.task import State
 from remit.store.collections.base import Queries, unindexed
@@ -93,7 +93,7 @@ class RetentionQueries(Queries):
         """Return the deleted tasks that have not changed since `cutoff`, and that nothing waits on."""
         child = runs.alias()
         is_pending = deliveries.c.status == DeliveryStatus.PENDING
-        live_child = child.c.status.in_(list(RUN_MOVES)) & (child.c.parent == runs.c.id)
+        live_child = child.c.status.in_(list(RUN_TRANSITIONS)) & (child.c.parent == runs.c.id)
         query = select(tasks.c.id).where(
             tasks.c.state == State.DELETED,
             *([tasks.c.id == only] if only else []),
@@ -158,7 +158,7 @@ def _get_removal_rule(table_name: PrunedTable) -> tuple[Table, Column[Any], Colu
     table = metadata.tables[table_name]
     is_settled = {
         "notices": notices.c.dismissed_at.is_not(None)
-        | notices.c.kind.not_in([*STAY_UNTIL_DECIDED, NoticeKind.ATTENTION]),
+        | notices.c.kind.not_in([*UNDISMISSABLE_KINDS, NoticeKind.ATTENTION]),
         "deliveries": deliveries.c.status != DeliveryStatus.PENDING,
         "proposals": proposals.c.status != Standing.OPEN,
         "changes": changes.c.action != HISTORY_CUT,

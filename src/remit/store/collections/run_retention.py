@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, Table, delete, exists, func, or_, select, update
 
 from remit.model.delivery import PULL_REQUEST, DeliveryStatus
-from remit.model.notices import WAIT_FOR_A_PERSON
+from remit.model.notices import KINDS_OF_WAITING_RUNS
 from remit.model.outcome import Status
 from remit.model.run import Trigger
 from remit.model.task import State
@@ -127,7 +127,9 @@ def _is_needed() -> ColumnElement[bool]:
         & ~(is_cancelled & later.where(other.c.status == Status.CANCELLED, other.c.attempts > 0))
     )
     is_pending = unindexed(deliveries.c.status) == DeliveryStatus.PENDING
-    is_request = notices.c.kind.in_(WAIT_FOR_A_PERSON) & notices.c.dismissed_by.is_(None)  # `dismissed_by` has no index
+    is_request = notices.c.kind.in_(KINDS_OF_WAITING_RUNS) & notices.c.dismissed_by.is_(
+        None
+    )  # `dismissed_by` has no index
     return or_(
         runs.c.finished_at.is_(None),
         ~later.where(other.c.finished_at.is_not(None)),

@@ -12,21 +12,21 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, insert, literal_column, select, update
 
 from remit.model.advice import steps_to_json, with_stored_steps
-from remit.model.fast_dataclass import assembled
+from remit.model.fast_dataclass import fast_construct
 from remit.model.outcome import (
-    RUN_MOVES,
+    RUN_TRANSITIONS,
     Artifact,
-    Changes,
     CloneResult,
     FileChange,
+    FileChanges,
     Outcome,
     Reason,
     Refusal,
     Status,
     Usage,
-    Watching,
+    WatchReport,
 )
-from remit.model.run import NO_STORY, Cancellation, Event, Run, RunExtras, Trigger
+from remit.model.run import NO_EXTRAS, Cancellation, Run, RunEvent, RunExtras, Trigger
 from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.prepared import PreparedStatement
 from remit.store.schema import runs, tasks
@@ -58,7 +58,7 @@ def has_status(table: FromClause, *statuses: Status) -> ColumnElement[bool]:
     return table.c.status.in_([literal_column(f"'{status}'") for status in statuses])
 
 
-IS_LIVE = has_status(runs, *RUN_MOVES)
+IS_LIVE = has_status(runs, *RUN_TRANSITIONS)
 RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
 _LIVE_OF_TASK = RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
@@ -129,7 +129,9 @@ class RunQueries(Queries):
 
     def list_live(self, *statuses: Status) -> list[Run]:
         """Return every owner's unfinished runs, oldest first: all of them, or those with one of `statuses`."""
-        return self._list_runs(RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
+        return self._list_runs(
+            RUNS.where(runs.c.status.in_(statuses or list(RUN_TRANSITIONS))).order_by(runs.c.seq + 0)
+        )
 
     def list_live_for_owner(self, owner: str, limit: int) -> list[Run]:
         """Return the owner's unfinished runs, with the queued ones last."""
@@ -181,7 +183,7 @@ def _changeable_columns(run: Run) -> dict[str, Any]:
     return dict(zip(_CHANGEABLE_FIELDS, _get_changeable_fields(run), strict=True)) | {
         "reason": run.outcome and run.outcome.reason,
         "story": None
-        if story is NO_STORY
+        if story is NO_EXTRAS
         else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
         "outcome": outcome and outcome_to_json(outcome, run.message),
         "cancel_reason": cancellation and cancellation.reason,
@@ -213,7 +215,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
     typed: dict[str, Any] = {
         "reason": data["reason"] and Reason(data["reason"]),
         "usage": Usage(**data["usage"]),
-        "refusals": tuple(assembled(Refusal, refusal) for refusal in data["refusals"]),
+        "refusals": tuple(fast_construct(Refusal, refusal) for refusal in data["refusals"]),
         "artifacts": tuple(Artifact(**artifact) for artifact in data["artifacts"]),
         "warnings": tuple(data["warnings"]),
         "unreadable": tuple(data["unreadable"]),
@@ -232,20 +234,20 @@ def _with_steps(text: str | None, outcome: dict[str, Any]) -> str | None:
     return text and with_stored_steps(text, dict(outcome["steps"]).get(text))
 
 
-def _changes_from_json(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]) -> Changes:
-    return Changes(tuple(FileChange(**file) for file in files), count, diff, tuple(gaps))
+def _changes_from_json(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]) -> FileChanges:
+    return FileChanges(tuple(FileChange(**file) for file in files), count, diff, tuple(gaps))
 
 
 def _clone_result_from_json(files: list[dict[str, str]], **rest: Any) -> CloneResult:
     return CloneResult(files=tuple(FileChange(**file) for file in files), **rest)
 
 
-def _watching_from_json(assists: list[str], **rest: Any) -> Watching:
-    return Watching(assists=tuple(assists), **rest)
+def _watching_from_json(assists: list[str], **rest: Any) -> WatchReport:
+    return WatchReport(assists=tuple(assists), **rest)
 
 
 def _extras_from_json(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> RunExtras:
-    parsed = tuple(Event(datetime.fromisoformat(at), name, actor) for at, name, actor in events)
+    parsed = tuple(RunEvent(datetime.fromisoformat(at), name, actor) for at, name, actor in events)
     return RunExtras(parsed, incidents=tuple((task, incident) for task, incident in incidents), **rest)
 
 
@@ -257,6 +259,6 @@ def run_from_row(row: Sequence[Any]) -> Run:
     if outcome and "steps" in outcome:
         fields["message"] = _with_steps(fields["message"], outcome)
     fields["task"] = task
-    fields["story"] = _extras_from_json(**story) if story else NO_STORY
+    fields["story"] = _extras_from_json(**story) if story else NO_EXTRAS
     fields["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None
-    return assembled(Run, fields)
+    return fast_construct(Run, fields)

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from sqlalchemy import bindparam, exists, func, insert, or_, select, update
 
-from remit.model.fast_dataclass import assembled
-from remit.model.revision import Revision, stored_revision
+from remit.model.fast_dataclass import fast_construct
+from remit.model.revision import Revision, load_revision
 from remit.model.task import Incident, State, Task
 from remit.store.collections.base import Queries, unindexed
 from remit.store.collections.grants import GRANT_COLUMNS, grant_from_row
@@ -169,6 +169,6 @@ def task_from_row(row: Sequence[Any]) -> Task:
     """Build a task from a row of `TASK_COLUMNS`."""
     fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
     fields["incident"] = fields["incident"] and Incident(**fields["incident"])
-    fields["revision"] = stored_revision(*row[_REVISION_OFFSET:_GRANT_OFFSET])
+    fields["revision"] = load_revision(*row[_REVISION_OFFSET:_GRANT_OFFSET])
     fields["grant"] = grant_from_row(row[_GRANT_OFFSET:]) if row[_GRANT_OFFSET] else None
-    return assembled(Task, fields)
+    return fast_construct(Task, fields)

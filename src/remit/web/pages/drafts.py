@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from starlette.responses import Response
 
-from remit.control.approval.approve import Terms, approve, offers
-from remit.control.approval.review import reviews
+from remit.control.approval.approve import GrantTerms, approve, make_offers
+from remit.control.approval.review import build_reviews
 from remit.control.queries import paging
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, Refused
@@ -30,7 +30,7 @@ def approve_many(request: PageRequest) -> Response:
     if not fingerprints:
         return _render_drafts(request, 400, "Tick the tasks that you approve.")
     try:
-        offered = offers(request.session, list(fingerprints), Terms(), in_bulk=True)
+        offered = make_offers(request.session, list(fingerprints), GrantTerms(), in_bulk=True)
         if changed := [offer.task.name for offer in offered if offer.fingerprint != fingerprints.get(offer.task.id)]:
             return _render_drafts(request, 409, f"{', '.join(changed)}: {CHANGED_NOTICE}")
         approved = approve(request.session, offered, enable=request.field("do") == "enable")
@@ -44,17 +44,17 @@ def approve_many(request: PageRequest) -> Response:
 def _render_drafts(
     request: PageRequest, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()
 ) -> Response:
-    listing, offered = paging.tasks(request.session, request.window(_PAGE_SIZE), State.DRAFT), []
+    listing, offered = paging.list_tasks(request.session, request.window(_PAGE_SIZE), State.DRAFT), []
     ids, faults = [overview.task.id for overview in listing.items], dict[str, str]()
     try:
-        offered = offers(request.session, ids, Terms())
+        offered = make_offers(request.session, ids, GrantTerms())
     except (BadInput, Refused):
         for task in (overview.task for overview in listing.items):  # one task's fault must not hide the others
             try:
-                offered += offers(request.session, [task.id], Terms())
+                offered += make_offers(request.session, [task.id], GrantTerms())
             except (BadInput, Refused) as error:
                 faults[task.name] = error.message
-    draft_reviews = list(reviews(request.session, offered))
+    draft_reviews = list(build_reviews(request.session, offered))
     return request.render(
         "review_many.html", status, reviews=draft_reviews, listing=listing, faults=faults, notice=notice, paused=paused
     )

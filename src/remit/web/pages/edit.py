@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from remit.control.approval.review import diff
+from remit.control.approval.review import diff_definitions
 from remit.control.queries import inspect, paging
 from remit.control.tasks import drafting, propose
 from remit.http.errors import to_http_status
@@ -31,7 +31,7 @@ def new(request: PageRequest) -> Response:
 def create(request: PageRequest) -> Response:
     fields = _submitted_fields(request)
     try:
-        task = propose.add(request.session, fields["name"].strip(), fields_to_keys(fields))
+        task = propose.add_task(request.session, fields["name"].strip(), fields_to_keys(fields))
     except (BadInput, Refused) as error:
         return _render_form(request, fields, None, error)
     return redirect(f"/tasks/{task.id}", "created")
@@ -53,9 +53,9 @@ def describe(request: PageRequest) -> Response:
 
 @router.get("/tasks/{target}/edit")
 def edit(request: PageRequest) -> Response:
-    task = inspect.task_to_change(request.session, request.target, None)
+    task = inspect.get_task_to_change(request.session, request.target, None)
     return _render_form(
-        request, keys_to_fields(drafting.fewest_keys(request.session, task)) | {"name": task.name}, task
+        request, keys_to_fields(drafting.strip_default_keys(request.session, task)) | {"name": task.name}, task
     )
 
 
@@ -63,14 +63,14 @@ def edit(request: PageRequest) -> Response:
 def save(request: PageRequest) -> Response:
     """Store an edit as a new revision. If the task was changed meanwhile, show the form again with that change."""
     session, fields, seen_revision = request.session, _submitted_fields(request), request.revision
-    task_id = inspect.task(session, request.target).task.id
+    task_id = inspect.get_task(session, request.target).task.id
     try:
-        applied = propose.revise(session, task_id, fields_to_keys(fields), seen_revision)
+        applied = propose.revise_task(session, task_id, fields_to_keys(fields), seen_revision)
     except (BadInput, Refused) as error:
-        task = inspect.task(session, task_id).task
+        task = inspect.get_task(session, task_id).task
         if error.code != "stale-revision":
             return _render_form(request, fields, task, error, revision=seen_revision)
-        changes = diff(paging.revision(session, task_id, seen_revision).definition, task.definition)
+        changes = diff_definitions(paging.get_revision(session, task_id, seen_revision).definition, task.definition)
         return _render_form(request, fields, task, status=409, conflict=changes)
     if applied.keeps_grant:
         return redirect(f"/tasks/{task_id}")
@@ -79,7 +79,7 @@ def save(request: PageRequest) -> Response:
 
 @router.post("/preview", is_change=False)
 def preview(request: PageRequest) -> Response:
-    task = inspect.task(request.session, request.field("task")).task if request.field("task") else None
+    task = inspect.get_task(request.session, request.field("task")).task if request.field("task") else None
     return render_html("parts/timing.html", **_timing_context(request, _submitted_fields(request), task))
 
 
@@ -93,7 +93,11 @@ def _submitted_fields(request: PageRequest) -> dict[str, str]:
 
 def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
     try:
-        return {"timing": drafting.timing(request.session, fields_to_keys(fields), task.definition if task else None)}
+        return {
+            "timing": drafting.preview_timing(
+                request.session, fields_to_keys(fields), task.definition if task else None
+            )
+        }
     except BadInput as error:
         return {"timing": None, "timing_fault": error.message}
 

@@ -17,20 +17,20 @@ _DAYS, _DAYS_IN_TABLE = 30, 7
 
 @router.get("/runs")
 def runs(request: PageRequest) -> Response:
-    task = inspect.task(request.session, request.query("task")).task if request.query("task") else None
+    task = inspect.get_task(request.session, request.query("task")).task if request.query("task") else None
     status = next((option for option in Status if option == request.query("status")), None)
-    listing = paging.runs(request.session, request.window(50), task.id if task else None, status)
+    listing = paging.list_runs(request.session, request.window(50), task.id if task else None, status)
     return request.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
 
 
 @router.get("/workers")
 def fleet(request: PageRequest) -> Response:
-    return request.render("workers.html", fleet=workers.fleet(request.session))
+    return request.render("workers.html", fleet=workers.get_fleet(request.session))
 
 
 @router.get("/spend")
 def spend(request: PageRequest) -> Response:
-    spending = dashboard.spend(request.session, _DAYS)
+    spending = dashboard.get_daily_spend(request.session, _DAYS)
     bars = [Bar(cost, f"{day:%b %d}") for day, cost in spending.days.items()]
     chart = Chart(bars, dollars_and_cents, bars[0].label, bars[-1].label) if spending.tasks else None
     return request.render("spend.html", spend=spending, chart=chart, days=list(spending.days)[-_DAYS_IN_TABLE:])
@@ -38,4 +38,4 @@ def spend(request: PageRequest) -> Response:
 
 @router.get("/audit")
 def audit(request: PageRequest) -> Response:
-    return request.render("audit.html", changes=paging.audit(request.session, request.window(100)))
+    return request.render("audit.html", changes=paging.list_changes(request.session, request.window(100)))

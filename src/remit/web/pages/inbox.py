@@ -3,13 +3,13 @@
 from starlette.responses import Response
 
 from remit.control import dashboard, inbox
-from remit.control.approval.repairs import remedies
+from remit.control.approval.repairs import find_remedies_by_run
 from remit.control.proposals import decide as proposals
 from remit.control.queries import paging
 from remit.control.runs import decide
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, NotFound, Refused
-from remit.model.notices import STAY_UNTIL_DECIDED
+from remit.model.notices import UNDISMISSABLE_KINDS
 from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
 
@@ -20,13 +20,13 @@ _PAGE_SIZE = 25
 
 @router.get("/inbox")
 def notices(request: PageRequest) -> Response:
-    listing = paging.notices(request.session, request.window(_PAGE_SIZE), dismissed_too=bool(request.query("all")))
+    listing = paging.list_notices(request.session, request.window(_PAGE_SIZE), dismissed_too=bool(request.query("all")))
     # What waits for a decision comes first, however much has arrived since.
-    undecided = [] if request.query("cursor") else dashboard.undecided(request.session, _PAGE_SIZE)
+    undecided = [] if request.query("cursor") else dashboard.list_undecided(request.session, _PAGE_SIZE)
     shown = [*undecided, *(notice for notice in listing.items if notice not in undecided)]
-    run_remedies = remedies(request.session, {notice.run_id for notice in listing.items if notice.run_id})
+    run_remedies = find_remedies_by_run(request.session, {notice.run_id for notice in listing.items if notice.run_id})
     return request.render(
-        "inbox.html", listing=listing, notices=shown, kinds_to_decide=STAY_UNTIL_DECIDED, remedies=run_remedies
+        "inbox.html", listing=listing, notices=shown, kinds_to_decide=UNDISMISSABLE_KINDS, remedies=run_remedies
     )
 
 
@@ -59,16 +59,16 @@ def answer(request: PageRequest) -> Response:
 
 @router.get("/proposals/{target}")
 def proposal(request: PageRequest) -> Response:
-    return request.render("proposal.html", examined=proposals.examine(request.session, request.target))
+    return request.render("proposal.html", examined=proposals.examine_proposal(request.session, request.target))
 
 
 @router.post("/proposals/{target}/allow")
 def allow_proposal(request: PageRequest) -> Response:
-    task = proposals.allow(request.session, request.target, request.field("basis")).task
+    task = proposals.allow_proposal(request.session, request.target, request.field("basis")).task
     return redirect(f"/tasks/{task.id}", "allowed")
 
 
 @router.post("/proposals/{target}/reject")
 def reject_proposal(request: PageRequest) -> Response:
-    proposals.reject(request.session, request.target)
+    proposals.reject_proposal(request.session, request.target)
     return redirect("/inbox", "rejected")

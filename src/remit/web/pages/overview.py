@@ -16,9 +16,9 @@ _PAGE_SIZE, _RECENT_RUNS = 50, 12
 @router.get("/")
 def overview(request: PageRequest) -> Response:
     session, state = request.session, next((option for option in State if option == request.query("state")), None)
-    listing = paging.tasks(session, request.window(_PAGE_SIZE), state, request.query("q"))
-    strips = dashboard.recent_statuses(session, [item.task.id for item in listing.items], _RECENT_RUNS)
-    glance = dashboard.glance(session)
+    listing = paging.list_tasks(session, request.window(_PAGE_SIZE), state, request.query("q"))
+    strips = dashboard.get_recent_statuses(session, [item.task.id for item in listing.items], _RECENT_RUNS)
+    glance = dashboard.get_summary(session)
     return request.render(
         "overview.html",
         glance=glance,

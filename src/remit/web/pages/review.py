@@ -7,15 +7,23 @@ from typing import Any
 from starlette.responses import Response
 
 from remit.control import dashboard
-from remit.control.approval.approve import Terms, approve, held_by, offers, read_expiry, read_rights, terms_for
+from remit.control.approval.approve import (
+    GrantTerms,
+    approve,
+    list_starting_rights,
+    make_offers,
+    make_terms_from_form,
+    parse_expiry,
+    parse_rights,
+)
 from remit.control.approval.offer import Offer
-from remit.control.approval.repairs import rights_lacked, targets_to_ignore
-from remit.control.approval.review import reviews
+from remit.control.approval.repairs import find_missing_rights, find_targets_to_ignore
+from remit.control.approval.review import build_reviews
 from remit.control.queries import inspect
 from remit.http.errors import to_http_status
 from remit.model.access.permissions import KINDS_BY_NAME, Right
 from remit.model.errors import BadInput, Refused
-from remit.model.grants.grant import LISTING_ORDER, Rights, rights_in
+from remit.model.grants.grant import LISTING_ORDER, Rights, list_rights
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.web.page_request import PageRequest, redirect
@@ -36,11 +44,11 @@ def review(request: PageRequest) -> Response:
     `?repair=RUN` adds the rights that a run lacked, `?ignore=RUN` ignores its refusals, and `?as-requested` starts from
     what the task requests instead.
     """
-    task = inspect.task_to_change(request.session, request.target, None)
+    task = inspect.get_task_to_change(request.session, request.target, None)
     run, ignoring = _find_run_in_query(request, "repair"), _find_run_in_query(request, "ignore")
-    lacked, requested = rights_lacked(task, run) if run else [], _requested_terms(task)
-    held, ignored = requested if request.query("as-requested") else held_by(request.session, task)
-    to_ignore = targets_to_ignore(task, ignoring) if ignoring else []
+    lacked, requested = find_missing_rights(task, run) if run else [], _requested_terms(task)
+    held, ignored = requested if request.query("as-requested") else list_starting_rights(request.session, task)
+    to_ignore = find_targets_to_ignore(task, ignoring) if ignoring else []
     try:
         return _render_review(
             request,
@@ -58,7 +66,7 @@ def review(request: PageRequest) -> Response:
 @router.post("/tasks/{target}/review")
 def decide(request: PageRequest) -> Response:
     """Approve the grant, or show it again with the form's changes. Only a grant that was shown can be approved."""
-    task = inspect.task_to_change(request.session, request.target, None)
+    task = inspect.get_task_to_change(request.session, request.target, None)
     if task.revision.number != request.revision:
         return _render_review(request, task, _make_default_offer(request, task), status=409, notice=CHANGED_NOTICE)
     wanted, errors = _read_wanted_rights(request, task)
@@ -86,11 +94,11 @@ def decide(request: PageRequest) -> Response:
 
 def _requested_terms(task: Task) -> tuple[list[Right], list[str]]:
     """Return the rights that a task requests, and the targets whose refusal it asks to have ignored."""
-    return rights_in(task.definition.permissions), list(task.definition.ignore)
+    return list_rights(task.definition.permissions), list(task.definition.ignore)
 
 
 def _find_run_in_query(request: PageRequest, parameter: str) -> Run | None:
-    return inspect.receipt(request.session, request.query(parameter)).run if request.query(parameter) else None
+    return inspect.get_receipt(request.session, request.query(parameter)).run if request.query(parameter) else None
 
 
 def _read_wanted_rights(request: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
@@ -100,10 +108,10 @@ def _read_wanted_rights(request: PageRequest, task: Task) -> tuple[list[Right], 
     for kind in _ADDABLE_KINDS:
         if not kind.is_switch and (typed := request.field(kind.name).strip()):
             with _catch_field_error(errors, kind.name):
-                read_rights(request.session, Rights.of([Right(kind.name, typed)]), allow=True, task=task)
+                parse_rights(request.session, Rights.from_rights([Right(kind.name, typed)]), allow=True, task=task)
                 wanted.append(Right(kind.name, typed))
     with _catch_field_error(errors, "expires"):
-        read_expiry(request.field("expires").strip() or None)
+        parse_expiry(request.field("expires").strip() or None)
     return wanted, errors
 
 
@@ -118,19 +126,19 @@ def _catch_field_error(errors: dict[str, str], field: str) -> Iterator[None]:
 def _make_offer(
     request: PageRequest, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None
 ) -> Offer:
-    terms = terms_for(request.session, task, wanted, ignored, expires)
-    return offers(request.session, [task.id], terms, task.revision.number)[0]
+    terms = make_terms_from_form(request.session, task, wanted, ignored, expires)
+    return make_offers(request.session, [task.id], terms, task.revision.number)[0]
 
 
 def _make_default_offer(request: PageRequest, task: Task) -> Offer:
-    return offers(request.session, [task.id], Terms(), task.revision.number)[0]
+    return make_offers(request.session, [task.id], GrantTerms(), task.revision.number)[0]
 
 
 def _render_review(
     request: PageRequest, task: Task, offer: Offer, ticked: list[Right] | None = None, **context: Any
 ) -> Response:
-    [task_review], offered = reviews(request.session, [offer]), rights_in(offer.authority.permissions)
-    held, ignored_now = held_by(request.session, task)
+    [task_review], offered = build_reviews(request.session, [offer]), list_rights(offer.authority.permissions)
+    held, ignored_now = list_starting_rights(request.session, task)
     requested, requested_ignored = _requested_terms(task)
     return request.render(
         "review.html",

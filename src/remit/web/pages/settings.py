@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from remit.control import deliveries, halt, secrets
 from remit.control.accounts import signing_in, tokens
-from remit.control.approval.approve import read_expiry
+from remit.control.approval.approve import parse_expiry
 from remit.http.errors import to_http_status
 from remit.http.service import get_service
 from remit.model.access.actor import Scope
@@ -27,20 +27,20 @@ def _render_settings(
     status: int = 200,
     *,
     errors: dict[str, str] | None = None,
-    issued: tokens.Issued | None = None,
+    issued: tokens.IssuedToken | None = None,
     link: str | None = None,
 ) -> Response:
     session, errors = request.session, errors or {}
     try:
-        channels = deliveries.channels(session)
+        channels = deliveries.list_channels(session)
     except BadInput as error:  # a fault in the config must not take the halt switch away
         channels, errors = {}, errors | {"channels": error.message}
     return request.render(
         "settings.html",
         status,
-        secrets=secrets.listed(session),
+        secrets=secrets.list_secrets(session),
         tokens=[entry.token for entry in tokens.list_own(session)],
-        scopes=[scope for scope in Scope if session.actor.holds(scope)],
+        scopes=[scope for scope in Scope if session.actor.has_scope(scope)],
         channels=channels,
         errors=errors,
         issued=issued,
@@ -96,7 +96,7 @@ def delete_secret(request: PageRequest) -> Response:
 
 @_form_route("/settings/tokens", "tokens")
 def create_token(request: PageRequest) -> Response:
-    expires = read_expiry(request.field("expires").strip() or None)
+    expires = parse_expiry(request.field("expires").strip() or None)
     issued = tokens.create_own(request.session, request.field("token"), request.form.getlist("scope"), expires)
     return _render_settings(request, issued=issued)
 
@@ -109,10 +109,10 @@ def revoke_token(request: PageRequest) -> Response:
 
 @_form_route("/settings/link", "tokens")
 def make_sign_in_link(request: PageRequest) -> Response:
-    return _render_settings(request, link=signing_in.link(request.session, url=get_service(request.http).url))
+    return _render_settings(request, link=signing_in.create_link(request.session, url=get_service(request.http).url))
 
 
 @_form_route("/settings/channels", "channels")
 def try_channel(request: PageRequest) -> Response:
-    deliveries.try_channel(request.session, request.field("channel"))
+    deliveries.send_test_message(request.session, request.field("channel"))
     return redirect("/settings", "channel-tested")

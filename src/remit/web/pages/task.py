@@ -5,20 +5,20 @@ from collections.abc import Callable, Sequence
 from starlette.responses import Response
 
 from remit.control import dashboard, lifecycle
-from remit.control.approval.repairs import remedies_for
-from remit.control.approval.review import diff
+from remit.control.approval.repairs import find_remedies
+from remit.control.approval.review import diff_definitions
 from remit.control.queries import chains, inspect, paging
-from remit.control.queries.why import why
-from remit.control.runs import start_cancel
+from remit.control.queries.why import explain_task
+from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.control.tasks import drift, propose
-from remit.control.webhooks import secrets
+from remit.control.webhooks import webhook_secrets
 from remit.manifest.writer import to_yaml
 from remit.model.ids import new_id
+from remit.model.messages.wording import format_seconds, measure_run_seconds
 from remit.model.run import Run
 from remit.model.task import State, Task
-from remit.model.text.formats import dollars
-from remit.model.wording import seconds_taken, span
+from remit.model.text.formats import format_dollars
 from remit.web.charts import Bar, Chart, lay_out_chain
 from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
@@ -31,26 +31,26 @@ _CHARTED_RUNS = 40
 @router.get("/tasks/{target}")
 def show_task(request: PageRequest) -> Response:
     session = request.session
-    task = inspect.task(session, request.target).task
-    recent = inspect.runs(session, task.id, _CHARTED_RUNS)
+    task = inspect.get_task(session, request.target).task
+    recent = inspect.list_runs(session, task.id, _CHARTED_RUNS)
     finished = [receipt.run for receipt in reversed(recent) if receipt.run.started_at and receipt.run.outcome]
     is_chained = task.has_children or task.definition.after
     has_hook = task.definition.takes_events and task.state is not State.DELETED
-    remedies = remedies_for(task, finished[-1]) if finished and finished[-1].status.is_failure else None
+    remedies = find_remedies(task, finished[-1]) if finished and finished[-1].status.is_failure else None
     return request.render(
         "task.html",
         task=task,
         recent=recent,
-        why=why(session, task.id),
+        why=explain_task(session, task.id),
         refused=finished[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
         remedies=remedies,
-        hook=secrets.describe(session, task.id) if has_hook else None,
-        drift=drift.of_task(session, task),
-        missed=dashboard.slot_to_recover(session, task),
+        hook=webhook_secrets.describe(session, task.id) if has_hook else None,
+        drift=drift.find_drift(session, task),
+        missed=dashboard.find_slot_to_recover(session, task),
         is_reachable=dashboard.can_reach_workspace(task),
-        graph=lay_out_chain(chains.of_tasks(session, task.id)[0]) if is_chained else None,
-        durations=_chart_runs(finished, lambda run: seconds_taken(run) or 0, span),
-        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.cost) or 0, dollars),
+        graph=lay_out_chain(chains.get_task_trees(session, task.id)[0]) if is_chained else None,
+        durations=_chart_runs(finished, lambda run: measure_run_seconds(run) or 0, format_seconds),
+        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.cost) or 0, format_dollars),
         idempotency_key=f"page:{new_id()}",
     )
 
@@ -58,50 +58,52 @@ def show_task(request: PageRequest) -> Response:
 @router.get("/tasks/{target}/history")
 def history(request: PageRequest) -> Response:
     session = request.session
-    task = inspect.task(session, request.target).task
+    task = inspect.get_task(session, request.target).task
     return request.render(
         "task_history.html",
         task=task,
-        revisions=paging.revisions(session, request.window(20, "revisions"), task.id),
-        grants=paging.grants(session, request.window(20, "grants"), task.id),
-        changes=paging.audit(session, request.window(50), task.id),
+        revisions=paging.list_revisions(session, request.window(20, "revisions"), task.id),
+        grants=paging.list_grants(session, request.window(20, "grants"), task.id),
+        changes=paging.list_changes(session, request.window(50), task.id),
     )
 
 
 @router.get("/tasks/{target}/revisions/{number}")
 def revision(request: PageRequest) -> Response:
-    task = inspect.task(request.session, request.target).task
+    task = inspect.get_task(request.session, request.target).task
     number = parse_whole_number(request.http.path_params["number"])
-    shown = paging.revision(request.session, task.id, number)
-    before = paging.revision(request.session, task.id, number - 1) if number > 1 else shown
-    text, changes = to_yaml(shown.definition.to_json()), diff(before.definition, shown.definition)
+    shown = paging.get_revision(request.session, task.id, number)
+    before = paging.get_revision(request.session, task.id, number - 1) if number > 1 else shown
+    text, changes = to_yaml(shown.definition.to_json()), diff_definitions(before.definition, shown.definition)
     return request.render("revision.html", task=task, revision=shown, text=text, changes=changes)
 
 
 @router.post("/tasks/{target}/run")
 def run_once(request: PageRequest) -> Response:
     """Start a run. The form carries an idempotency key, so that a second click leads to the same run."""
-    task = inspect.task_to_change(request.session, request.target, request.revision)
+    task = inspect.get_task_to_change(request.session, request.target, request.revision)
     missed = bool(request.field("missed"))
     key = None if missed else request.field("key") or None
-    fired, _ = start_cancel.fire(request.session, task.id, key=key, missed=missed)
+    fired, _ = run_actions.start(request.session, task.id, key=key, missed=missed)
     return redirect(f"/runs/{fired.id}")
 
 
 @router.post("/tasks/{target}/duplicate")
 def duplicate(request: PageRequest) -> Response:
-    copy = propose.duplicate(request.session, request.target, None, request.revision)
+    copy = propose.duplicate_task(request.session, request.target, None, request.revision)
     return redirect(f"/tasks/{copy.id}", "created")
 
 
 @router.get("/tasks/{target}/webhook")
 def confirm_new_secret(request: PageRequest) -> Response:
-    return request.render("webhook.html", task=secrets.describe(request.session, request.target).task, secret=None)
+    return request.render(
+        "webhook.html", task=webhook_secrets.describe(request.session, request.target).task, secret=None
+    )
 
 
 @router.post("/tasks/{target}/webhook")
 def make_secret(request: PageRequest) -> Response:
-    hook = secrets.rotate(request.session, request.target)
+    hook = webhook_secrets.rotate(request.session, request.target)
     return request.render("webhook.html", task=hook.task, secret=hook.secret)
 
 
@@ -117,7 +119,7 @@ def _add_state_routes(
         return redirect(f"/tasks/{task.id}", done)
 
     def confirm(request: PageRequest) -> Response:
-        return request.render(f"{action}.html", task=inspect.task_to_change(request.session, request.target, None))
+        return request.render(f"{action}.html", task=inspect.get_task_to_change(request.session, request.target, None))
 
     if needs_confirmation:
         router.get(path)(confirm)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NoReturn
 
-from remit.model.access.hosts import Address, as_address, refusal_of
-from remit.model.access.sockets import FREE_PORT, port_in_words
+from remit.model.access.hosts import Address, make_host_refusal, parse_ip_address
+from remit.model.access.sockets import FREE_PORT, describe_port
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import TrappedCall, os_error
@@ -153,15 +153,15 @@ class TcpHandler:
         # Nothing listens there. Programs try both of localhost's addresses, so one name stands for the two.
         is_own = port in self._ephemeral_ports or str(port) in self._recorder.permissions.listen
         is_granted = any(
-            self._direct.is_allowed(loopback, port) for loopback in map(as_address, (LOOPBACK, "::1")) if loopback
+            self._direct.is_allowed(loopback, port) for loopback in map(parse_ip_address, (LOOPBACK, "::1")) if loopback
         )
         if not (is_own or is_granted):
-            self._recorder.record_refusal(refusal_of(LOOPBACK, port), may_be_withdrawn=True)
+            self._recorder.record_refusal(make_host_refusal(LOOPBACK, port), may_be_withdrawn=True)
         raise os_error(errno.ECONNREFUSED)
 
     def _refuse_listening(self, port: str, *, is_local: bool) -> NoReturn:
         where = "" if is_local else " of the network"
-        self._recorder.record_refusal(Refusal("listen", port_in_words(port) + where, port if is_local else None))
+        self._recorder.record_refusal(Refusal("listen", describe_port(port) + where, port if is_local else None))
         raise os_error(errno.EACCES)
 
 
@@ -186,7 +186,7 @@ def _parse_sockaddr(sockaddr: bytes) -> tuple[Address, int]:
     sockaddr = sockaddr.ljust(24, b"\0")
     (family,), (port,) = struct.unpack_from("=H", sockaddr), struct.unpack_from("!H", sockaddr, 2)
     if family not in _ADDRESS_BYTES or not (
-        address := as_address(socket.inet_ntop(family, sockaddr[_ADDRESS_BYTES[family]]))
+        address := parse_ip_address(socket.inet_ntop(family, sockaddr[_ADDRESS_BYTES[family]]))
     ):
         raise os_error(errno.EAFNOSUPPORT)
     return address, port
@@ -199,13 +199,13 @@ def _find_listeners(address: Address, port: int) -> Iterator[int]:
             for fields in map(str.split, lines):
                 if fields[3] == _TCP_LISTEN and int(fields[1][-4:], 16) == port:
                     words = [int(fields[1][offset : offset + 8], 16) for offset in range(0, len(fields[1]) - 5, 8)]
-                    bound = as_address(socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words)))
+                    bound = parse_ip_address(socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words)))
                     if bound and (bound == address or bound.is_unspecified or address.is_unspecified):
                         yield int(fields[9])
 
 
 def _is_loopback(host: str) -> bool:
-    address = as_address(host)
+    address = parse_ip_address(host)
     return address is not None and address.is_loopback
 
 

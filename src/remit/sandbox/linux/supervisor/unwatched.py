@@ -15,7 +15,7 @@ import stat
 from contextlib import suppress
 from typing import NoReturn
 
-from remit.fd_path import path_of
+from remit.fd_path import path_of_descriptor
 from remit.sandbox.access_recorder import AccessRecorder, Write, WriteBlocked, WriteKind
 from remit.sandbox.linux.supervisor.call import ContinueInKernel, TrappedCall, os_error
 from remit.sandbox.policy.path_rules import Access
@@ -47,7 +47,7 @@ def _follow_stderr(call: TrappedCall, recorder: AccessRecorder) -> None:
         file = call.open_descriptor(_STDERR)
         if (
             stat.S_ISREG(os.fstat(file).st_mode)
-            and path_rules.access(path_rules.view.host_path(path_of(file))) is Access.WRITE
+            and path_rules.access(path_rules.view.host_path(path_of_descriptor(file))) is Access.WRITE
         ):
             recorder.printed_refusals.follow_log(file)
 

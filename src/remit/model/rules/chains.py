@@ -10,7 +10,7 @@ from remit.model.task_options import After
 from remit.model.text.spelling import did_you_mean
 
 
-class Links:
+class ChainGraph:
     """The parent of each task that has one, by name. It can describe the tasks as a manifest would leave them."""
 
     def __init__(self, parents: Mapping[str, str], names: Collection[str]) -> None:
@@ -25,13 +25,13 @@ class Links:
             raise BadInput(f"there is no task named {parent!r}. {hint}")
         if self._children[parent] > CHAIN_FAN_OUT:
             raise BadInput(f"{parent} would have {self._children[parent]:,} children; the limit is {CHAIN_FAN_OUT}.")
-        ancestry = self.line_to(name)
+        ancestry = self.list_ancestry(name)
         if ancestry[-1] in ancestry[:-1]:
             raise BadInput(f"this makes a cycle: {' after '.join(ancestry)}.")
         if len(ancestry) - 1 > CHAIN_DEPTH:
             raise BadInput(f"this makes a chain more than {CHAIN_DEPTH} deep: {' after '.join(ancestry)}.")
 
-    def line_to(self, name: str) -> list[str]:
+    def list_ancestry(self, name: str) -> list[str]:
         """Return a task and its ancestors, up to the first that is repeated or lies too deep."""
         ancestry = [name]
         while ancestry[-1] in self._parents and ancestry[-1] not in ancestry[:-1] and len(ancestry) <= CHAIN_DEPTH + 1:
@@ -39,7 +39,7 @@ class Links:
         return ancestry
 
 
-def why_not_fired(
+def explain_why_child_is_not_fired(
     after: After, status: Status, read_output: Callable[[], str], search: Callable[[str, str], bool]
 ) -> str | None:
     """Say why a parent's run does not fire the child that has this `after`, or return None if it does.

@@ -4,10 +4,10 @@ import re
 
 from remit.model.definition import Definition
 from remit.model.grants.grant import Grant
+from remit.model.messages.wording import format_count
 from remit.model.outcome import CloneResult
 from remit.model.run import Run
-from remit.model.text.safe_text import printable
-from remit.model.wording import counted
+from remit.model.text.safe_text import make_printable
 
 _TITLE_CHARS = 100
 _SUMMARY_CHARS = 15_000  # GitHub takes 65,536 for the body, and fencing and defusing can quadruple it
@@ -18,8 +18,8 @@ _REFERENCES = re.compile(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=
 def write_title(run: Run, work: CloneResult, definition: Definition) -> str:
     """Write the title, from the first line of an agent's summary or of the task's description."""
     summary = run.outcome.summary if run.outcome and definition.is_agent else None
-    lines = printable(summary or definition.description or "").strip().splitlines()
-    subject = lines[0].lstrip("# ") if lines else f"change {counted(work.count, 'file')}"
+    lines = make_printable(summary or definition.description or "").strip().splitlines()
+    subject = lines[0].lstrip("# ") if lines else f"change {format_count(work.count, 'file')}"
     return _defuse_references(
         f"{run.task}: {subject if len(subject) <= _TITLE_CHARS else subject[:_TITLE_CHARS] + '…'}"
     )
@@ -28,7 +28,7 @@ def write_title(run: Run, work: CloneResult, definition: Definition) -> str:
 def write_body(run: Run) -> str:
     """Write the body, with the run's summary quoted as plain text."""
     opening = f"Remit opened this for run `{run.id}` of the task `{run.task}`. No person has reviewed it."
-    if not (summary := printable(run.outcome.summary or "" if run.outcome else "").strip()):
+    if not (summary := make_printable(run.outcome.summary or "" if run.outcome else "").strip()):
         return opening
     text = _defuse_references(summary[:_SUMMARY_CHARS]) + (
         "\n[The receipt has the rest.]" if summary[_SUMMARY_CHARS:] else ""

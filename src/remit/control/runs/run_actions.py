@@ -6,27 +6,27 @@ from remit.control.halt import refuse_if_halted
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused
-from remit.model.events import EVENT_KEYS
-from remit.model.ids import short
+from remit.model.events import EVENT_KEY_PREFIXES
+from remit.model.ids import shorten_id
 from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
-from remit.transitions.children import CHAIN_KEY
-from remit.transitions.create_runs import gated, record_fired, runs_due
-from remit.transitions.finish_runs import apply_consequences, cancel_run, record_by_scheduler
-from remit.transitions.pin_to_worker import for_run_by_hand
+from remit.transitions.children import CHAIN_KEY_PREFIX
+from remit.transitions.create_runs import gate_new_runs, make_due_runs, record_fired_runs
+from remit.transitions.finish_runs import apply_consequences, audit_scheduler_change, cancel_run
+from remit.transitions.pin_to_worker import choose_worker_for_manual_run
 
 RECOVERY_KEY_PREFIX = "missed:"
 """The prefix of the key of a run that makes up for a missed slot. The id of the miss's record follows it."""
-_RESERVED_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY, *EVENT_KEYS)
+_RESERVED_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY_PREFIX, *EVENT_KEY_PREFIXES)
 """The prefixes of the keys that Remit gives to runs, which a person may not use."""
 
 
 @needs(Scope.START)
-def fire(
+def start(
     session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
 ) -> tuple[Run, bool]:
     """Make a run of a task now, and return it with whether it is new.
@@ -35,32 +35,32 @@ def fire(
     the task's latest missed slot. `reserved_for` is the id of the worker that should take the run.
     """
     _check_key(key, missed)
-    with session.changing() as tx:
-        task = session.find_to_change(tx, name)
+    with session.begin_change() as tx:
+        task = session.find_task_to_change(tx, name)
         if key and (existing := tx.runs.find_key_holder(task.id, key)):
             return existing, False
         task.require_grant(tx.now)
         refuse_if_halted(tx)
-        run = replace(Run.of(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
-        reserved_for = reserved_for and for_run_by_hand(tx, task, reserved_for)
+        run = replace(Run.for_task(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
+        reserved_for = reserved_for and choose_worker_for_manual_run(tx, task, reserved_for)
         run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
-        [run] = gated(tx, [run], {task.id: task})
+        [run] = gate_new_runs(tx, [run], {task.id: task})
         if missed and run.outcome:  # nothing is recorded, and the slot can be asked for again
             is_busy = run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)
             why = f"{task.name} is running. Try again when it has finished." if is_busy else run.message
             raise Refused(why or "", code="busy")
-        record_fired(tx, [run], {task.id: task})
-        session.record(tx, task, "ran", run=run.id)
+        record_fired_runs(tx, [run], {task.id: task})
+        session.audit_task_change(tx, task, "ran", run=run.id)
         return run, True
 
 
 @needs(Scope.CANCEL)
 def cancel(session: Session, prefix: str) -> Run:
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         run = session.find_run(tx, prefix)
         if not run.status.is_live:
-            raise Refused(f"Run {short(run.id)} has already finished: {run.status}.", code="finished")
-        return cancel_run(tx, run, session.find(tx, run.task_id), Reason.REQUESTED, session.actor.name)
+            raise Refused(f"Run {shorten_id(run.id)} has already finished: {run.status}.", code="finished")
+        return cancel_run(tx, run, session.find_task(tx, run.task_id), Reason.REQUESTED, session.actor.name)
 
 
 def _check_key(key: str | None, missed: bool) -> None:
@@ -76,13 +76,13 @@ def _check_key(key: str | None, missed: bool) -> None:
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:
     """Record the slots that were missed while no scheduler ran. A slot still within its grace is left alone."""
-    if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
-        task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
+    if misses := [run for run in make_due_runs(tx, task) if run.status is Status.MISSED]:
+        task = task.with_next_slot(next_slot(task.definition, misses[-1].due_at), tx.now)
         tx.runs.add(recorded := tx.runs.filter_unused_slots(misses))
         tx.tasks.save([task])
         apply_consequences(tx, recorded, {task.id: task})
         if task.state is State.COMPLETED:
-            record_by_scheduler(tx, task)
+            audit_scheduler_change(tx, task)
 
 
 def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
@@ -93,5 +93,7 @@ def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
     key = RECOVERY_KEY_PREFIX + missed.id
     if earlier := tx.runs.find_key_holder(task.id, key):
-        raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
+        raise Refused(
+            f"The latest missed slot of {task.name} has had its run: {shorten_id(earlier.id)}.", code="recovered"
+        )
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from remit.model.advice import Command, Step, Verb, steps_of
+from remit.model.advice import Command, Step, Verb, list_steps
 
 _RUN, _TASK, _INBOX = ("/runs/{}", "see the run"), ("/tasks/{}", "see the task"), ("/inbox", "go to the inbox")
 _REVIEW, _SETTINGS = ("/tasks/{}/review", "review the task"), ("/settings", "see the settings")
@@ -43,7 +43,7 @@ class PageLink:
     command: Command
 
 
-def links_for(step: Step) -> list[PageLink]:
+def find_page_links(step: Step) -> list[PageLink]:
     """Return a link for each of a step's commands, or no links unless the pages can do the whole step."""
     if any(command.needs_terminal or command.verb not in _PAGES for command in step.commands):
         return []
@@ -55,10 +55,10 @@ def _make_link(command: Command) -> PageLink:
     return PageLink(path.format(quote(command.subject, safe="")), words.format(command.subject), command)
 
 
-def with_links(message: str, base_url: str | None) -> str:
+def append_page_links(message: str, base_url: str | None) -> str:
     """Add a line to a message for each page that its steps lead to, for someone who is away from a terminal."""
     words: dict[str, str] = {}
-    for link in (link for step in steps_of(message) for link in links_for(step)) if base_url else ():
+    for link in (link for step in list_steps(message) for link in find_page_links(step)) if base_url else ():
         words.setdefault(link.path, link.words)
     lines = [f"{text[0].upper()}{text[1:]}: {base_url}{path}" for path, text in words.items()]
     return "\n".join([message, "", *lines]) if lines else str(message)

@@ -17,7 +17,7 @@ from remit.store import Transaction
 
 
 @dataclass(frozen=True)
-class Hook:
+class WebhookInfo:
     """The URLs at which a task takes events, and the state of its secret."""
 
     task: Task
@@ -33,33 +33,36 @@ class Hook:
 
 
 @needs(Scope.READ)
-def describe(session: Session, name: str) -> Hook:
+def describe(session: Session, name: str) -> WebhookInfo:
     with session.store.read() as tx:
         task = _find_task_with_trigger(session, tx, name)
         stored = tx.webhook_secrets.get_for_task(task)
-    return Hook(
-        task, *_build_urls(get_server_url(session), task), stored, not stored or bool(opened(session.home, stored))
+    return WebhookInfo(
+        task,
+        *_build_urls(get_server_url(session), task),
+        stored,
+        not stored or bool(reveal_secret(session.home, stored)),
     )
 
 
 @needs(Scope.APPROVE)
-def rotate(session: Session, name: str, *, only_first: bool = False) -> Hook:
+def rotate(session: Session, name: str, *, only_first: bool = False) -> WebhookInfo:
     """Make a new secret for a task's webhook. An earlier one stops working at once.
 
     With `only_first`, a task that has a secret keeps it.
     """
     server_url, secret = get_server_url(session), None  # first, or a fault in the config would lose the new secret
-    with session.changing() as tx:
+    with session.begin_change() as tx:
         task = _find_task_with_trigger(session, tx, name)
         if not ((earlier := tx.webhook_secrets.get_for_task(task)) and only_first):
             secret = new_signing_key()
             sealed = key_check.seal(session.home, tx, task.owner, tx.webhook_secrets.secret_name_for(task), secret)
             tx.webhook_secrets.put(task, sealed, session.actor.name, tx.now)
-            session.record(tx, task, "webhook-rotated" if earlier else "webhook-made")
-        return Hook(task, *_build_urls(server_url, task), tx.webhook_secrets.get_for_task(task), secret=secret)
+            session.audit_task_change(tx, task, "webhook-rotated" if earlier else "webhook-made")
+        return WebhookInfo(task, *_build_urls(server_url, task), tx.webhook_secrets.get_for_task(task), secret=secret)
 
 
-def opened(home: Home, stored: Secret) -> str | None:
+def reveal_secret(home: Home, stored: Secret) -> str | None:
     """Decrypt a webhook's secret, or return None if this home's key does not open it."""
     try:
         return vault.reveal(home, {stored.name: stored}, [stored.name])[stored.name]
@@ -68,7 +71,7 @@ def opened(home: Home, stored: Secret) -> str | None:
 
 
 def _find_task_with_trigger(session: Session, tx: Transaction, name: str) -> Task:
-    task = session.find_to_change(tx, name)
+    task = session.find_task_to_change(tx, name)
     if not task.definition.takes_events:
         fix = linked_step("Give it `webhook: true` or `github`", Command("edit", task.name))
         raise Refused(f"{task.name} takes no events. " + fix, code="no-trigger")

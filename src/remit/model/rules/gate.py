@@ -12,14 +12,14 @@ from remit.model.definition import AgentWork, Definition
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.outcome_advice import happened
+from remit.model.outcome_advice import describe_outcome
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.model.text.formats import dollars
+from remit.model.text.formats import format_dollars
 
-UNATTENDED = timedelta(seconds=10)
+UNATTENDED_AFTER = timedelta(seconds=10)
 """A deadline that is overdue by more than this had no scheduler, since a scheduler acts well within it."""
-LEAD = timedelta(milliseconds=10)
+SLOT_LEAD = timedelta(milliseconds=10)
 """How long before its slot a run may be recorded and claimed. It is made ready, and starts on the slot."""
 DAY = timedelta(hours=24)
 
@@ -27,7 +27,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Load:
+class GateLoad:
     """What is already running and already spent, which the gate weighs a new start against."""
 
     running: int = 0
@@ -52,7 +52,7 @@ def gate_at_firing(
     live: int,
     ahead: int,
     halted: bool,
-    used: Load = Load(),
+    used: GateLoad = GateLoad(),
     unstarted: Sequence[Run] = (),
 ) -> Run:
     """Return a new run as the gate leaves it: queued, waiting for approval, or finished with the reason.
@@ -62,23 +62,23 @@ def gate_at_firing(
 
     `used` is weighed before a person is asked, so that nobody allows a run only to see it skipped.
     """
-    if (run := while_waiting(run, task, now)).outcome:
+    if (run := gate_waiting_run(run, task, now)).outcome:
         return run
     definition = task.definition
     if halted:
-        return run.finished(Outcome(Reason.HALTED), now)
+        return run.as_finished(Outcome(Reason.HALTED), now)
     if live >= LIVE_RUNS:
-        return run.finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
+        return run.as_finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
     if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
-        return run.finished(_behind(run, ahead, unstarted, definition), now, manifest=task.source)
+        return run.as_finished(_make_behind_outcome(run, ahead, unstarted, definition), now, manifest=task.source)
     if run.start_at or not definition.approval:
         return run
-    if excess := over_allowance(definition, used, reservation(run, definition)):
+    if excess := check_daily_limits(definition, used, compute_reservation(run, definition)):
         return _turn_away(run, task, excess, now)
     return _hold_if_approval_needed(run, task, now)
 
 
-def while_waiting(run: Run, task: Task, now: datetime) -> Run:
+def gate_waiting_run(run: Run, task: Task, now: datetime) -> Run:
     """Finish a waiting run, with the reason, if its task, its grant or the time no longer lets it start.
 
     Any other run is returned unchanged.
@@ -92,12 +92,12 @@ def while_waiting(run: Run, task: Task, now: datetime) -> Run:
     return _turn_away(run, task, Outcome(reason), now) if reason else run
 
 
-def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
+def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | None:
     """Decide whether a queued run starts its next attempt.
 
     Return the run as running, as waiting for approval or as finished, or None if it keeps its place in the queue.
     """
-    if (run := while_waiting(run, task, now)).outcome:
+    if (run := gate_waiting_run(run, task, now)).outcome:
         return run
     definition = task.definition
     # A retry has kept its place among its task's runs, and needs only one in its pool.
@@ -107,22 +107,24 @@ def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
         if definition.overlap == "queue" or run.attempts or run.story.count("allowed"):
             return None
         pool_full = Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full.")
-        return run.finished(_make_overlap_outcome(definition) if is_crowded else pool_full, now, manifest=task.source)
+        return run.as_finished(
+            _make_overlap_outcome(definition) if is_crowded else pool_full, now, manifest=task.source
+        )
     if load.is_behind and not run.attempts and definition.overlap != "skip":
         return None
-    if excess := over_allowance(definition, load, reservation(run, definition)):
+    if excess := check_daily_limits(definition, load, compute_reservation(run, definition)):
         return _turn_away(run, task, excess, now)
     run = _hold_if_approval_needed(run, task, now)
-    return run if run.awaits_approval else run.started(task.require_grant(now), now)
+    return run if run.awaits_approval else run.as_running(task.require_grant(now), now)
 
 
-def reservation(run: Run | None, definition: Definition) -> float:
+def compute_reservation(run: Run | None, definition: Definition) -> float:
     """Return the most dollars that a run's next attempt may spend. With no run, that is a whole run's budget."""
     spent = run.so_far.usage.cost or 0.0 if run and run.so_far else 0.0
     return max(0.0, definition.work.budget.run - spent) if isinstance(definition.work, AgentWork) else 0.0
 
 
-def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome | None:
+def check_daily_limits(definition: Definition, load: GateLoad, wanted: float) -> Outcome | None:
     """Return the outcome of a skip if one more start, costing `wanted` dollars, would pass a daily cap or budget."""
     if definition.daily_cap and load.starts >= definition.daily_cap:
         return Outcome(Reason.DAILY_CAP, f"It has reached its cap of {definition.daily_cap:,} in 24 hours.")
@@ -133,9 +135,9 @@ def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome
         (load.spent_by_all, load.budget_of_all, "the `[budget]` for all tasks in config.toml"),
     ):
         if budget is not None and spent + wanted > budget + _ROUNDING:
-            total, cost = dollars(spent), dollars(wanted)
+            total, cost = format_dollars(spent), format_dollars(wanted)
             used = f"{total} has been spent or reserved in 24 hours, and a run may cost {cost}"
-            return Outcome(Reason.DAILY_BUDGET, f"{used}. That could pass {budget_name}, {dollars(budget)}.")
+            return Outcome(Reason.DAILY_BUDGET, f"{used}. That could pass {budget_name}, {format_dollars(budget)}.")
     return None
 
 
@@ -157,16 +159,16 @@ def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
         return None
     if run.awaits_approval:
         return Reason.APPROVAL_TIMEOUT
-    return Reason.SCHEDULER_DOWN if now - run.start_by > UNATTENDED else Reason.NO_CAPACITY
+    return Reason.SCHEDULER_DOWN if now - run.start_by > UNATTENDED_AFTER else Reason.NO_CAPACITY
 
 
 def _hold_if_approval_needed(run: Run, task: Task, now: datetime) -> Run:
     if not task.definition.approval or run.story.count("allowed"):
         return run
-    return run.held_for_approval(now + task.definition.approval_timeout, now)
+    return run.as_awaiting_approval(now + task.definition.approval_timeout, now)
 
 
-def _behind(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definition) -> Outcome:
+def _make_behind_outcome(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definition) -> Outcome:
     """Return the outcome for a new run that other runs of its task are ahead of.
 
     A run that has yet to get a place is no overlap: the slot behind it is missed for lack of capacity.
@@ -198,6 +200,8 @@ def _turn_away(run: Run, task: Task, outcome: Outcome, now: datetime) -> Run:
         resend = linked_step("Send the event again, with the same key, when there is room", Command("why", THIS_TASK))
         outcome = fast_replace(outcome, advice=resend)
     if run.so_far is None:
-        return run.finished(outcome, now, manifest=task.source)
-    warning = "It was not tried again. " + happened(outcome)
-    return run.finished(fast_replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source)
+        return run.as_finished(outcome, now, manifest=task.source)
+    warning = "It was not tried again. " + describe_outcome(outcome)
+    return run.as_finished(
+        fast_replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source
+    )

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from remit.model.access.permissions import Permissions
 from remit.model.definition import AgentWork, Definition, ShellWork
-from remit.model.ids import short
-from remit.model.notices import Change
+from remit.model.ids import shorten_id
+from remit.model.notices import AuditEntry
 from remit.model.outcome import Outcome, Usage
 from remit.model.run import Run
 from remit.model.text.durations import format_duration
@@ -13,12 +13,12 @@ from remit.model.text.durations import format_duration
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """Write a number with its noun, as in "1 file" or "2,000 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def span(seconds: float) -> str:
+def format_seconds(seconds: float) -> str:
     """Write a length of time, as in "250ms", "1.5s" or "2m30s"."""
     if seconds < 1:
         return f"{seconds * 1000:.0f}ms"
@@ -31,24 +31,24 @@ def format_rough_duration(seconds: float) -> str:
     return f"{round(abs(seconds) / size)}{unit}"
 
 
-def relative(instant: datetime, now: datetime) -> str:
+def format_relative_time(instant: datetime, now: datetime) -> str:
     """Write how far an instant is from now, as in "in 5m" or "3h ago"."""
     seconds = round((instant - now).total_seconds())
     amount = format_rough_duration(seconds)
     return "now" if not seconds else f"in {amount}" if seconds > 0 else f"{amount} ago"
 
 
-def seconds_taken(run: Run) -> float | None:
+def measure_run_seconds(run: Run) -> float | None:
     """Return the seconds from a run's start to its end, or None unless it has both."""
     return max(0.0, (run.finished_at - run.started_at).total_seconds()) if run.started_at and run.finished_at else None
 
 
-def took(run: Run) -> str:
+def format_run_duration(run: Run) -> str:
     """Write how long a run took, or "" unless it has both started and finished."""
-    return "" if (seconds := seconds_taken(run)) is None else span(seconds)
+    return "" if (seconds := measure_run_seconds(run)) is None else format_seconds(seconds)
 
 
-def usage(used: Usage) -> str | None:
+def describe_usage(used: Usage) -> str | None:
     """Write the tokens that were used and their cost, or return None if none were."""
     if not used.input_tokens and not used.output_tokens:
         return None
@@ -56,14 +56,14 @@ def usage(used: Usage) -> str | None:
     return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
 
 
-def sandbox(outcome: Outcome) -> str | None:
+def describe_sandbox(outcome: Outcome) -> str | None:
     """Name the sandbox that held a run, and say whether its file calls were watched."""
     if not (outcome.sandbox and outcome.watching):
         return outcome.sandbox
     return f"{outcome.sandbox}, {'watched' if outcome.watching.was_watched else 'unwatched'}"
 
 
-def steps_of(definition: Definition) -> list[tuple[str, str]]:
+def describe_work_steps(definition: Definition) -> list[tuple[str, str]]:
     """Return a heading and the exact command or prompt for each of a task's precheck, work and verify steps."""
     steps = {
         "First checks whether there is anything to do": definition.precheck,
@@ -79,10 +79,10 @@ def _describe_step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]
     return f"{purpose}, with {'/bin/sh -ec' if isinstance(work.command, str) else 'no shell'}", work.text
 
 
-def detail_of(entry: Change) -> str:
+def describe_audit_detail(entry: AuditEntry) -> str:
     """Write the details of an audit entry on one line."""
     shown = {
-        key: short(value) if key in ("grant", "run", "delivery", "proposal") else value
+        key: shorten_id(value) if key in ("grant", "run", "delivery", "proposal") else value
         for key, value in entry.detail.items()
     }
     parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]

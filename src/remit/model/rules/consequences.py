@@ -7,7 +7,7 @@ from remit.model.advice import Command, next_step
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
-from remit.model.task import Alert, Incident, State, Task
+from remit.model.task import AlertLevel, Incident, State, Task
 
 _FAILED_STARTS = {
     Reason.WORKSPACE_UNREACHABLE,
@@ -24,14 +24,16 @@ _QUIET_SKIPS = (Reason.HALTED, Reason.OVERLAP, Reason.CONCURRENCY)
 _Message = tuple[NoticeKind, str]
 
 
-def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_agent: bool) -> tuple[Task, list[Notice]]:
+def decide_consequences(
+    task: Task, run: Run, outcome: Outcome, now: datetime, *, by_agent: bool
+) -> tuple[Task, list[Notice]]:
     """Return the task as a finished run leaves it, and the notices for its owner.
 
     `by_agent` says whether the run's own revision, which may not be the task's latest, was an agent's.
     """
     # A run under an earlier grant says nothing about the task as it is now.
     is_current_grant = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
-    after = _judged(task, outcome, now) if is_current_grant else task
+    after = _update_task_state(task, outcome, now) if is_current_grant else task
     messages: list[_Message] = []
     if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
         after, messages = _handle_success(after, outcome, now, by_agent)
@@ -42,15 +44,15 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_ag
     elif outcome.reason in _QUIET_SKIPS and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
         advice = "That was its only slot. " + next_step("To run it now", Command("run", task.name))
         messages = [(NoticeKind.MISSED, write_headline(run, outcome) + "\n" + advice)]
-    return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
+    return after, [Notice.for_task(task, kind, message, now, run.id) for kind, message in messages]
 
 
-def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
+def _update_task_state(task: Task, outcome: Outcome, now: datetime) -> Task:
     """Count the run towards the task's failures in a row, and stop the task if it must pause or needs attention."""
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
     if outcome.reason is Reason.TOOL_UNAVAILABLE or (outcome.reason is Reason.PERMISSION and task.definition.is_agent):
-        return task.needing_attention(outcome.reason)
+        return task.as_needing_attention(outcome.reason)
     if outcome.status not in (Status.SUCCEEDED, Status.FAILED) or outcome.reason is Reason.UNAVAILABLE:
         return task
     counts_towards_pause = outcome.reason in _FAILED_STARTS or (
@@ -59,7 +61,9 @@ def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
     failures = task.failures + 1 if counts_towards_pause else 0
     if failures != task.failures:
         task = replace(task, failures=failures)
-    return task.paused("failures") if task.state is State.ENABLED and failures >= task.definition.pause_after else task
+    return (
+        task.as_paused("failures") if task.state is State.ENABLED and failures >= task.definition.pause_after else task
+    )
 
 
 def _handle_success(task: Task, outcome: Outcome, now: datetime, by_agent: bool) -> tuple[Task, list[_Message]]:
@@ -73,7 +77,7 @@ def _handle_success(task: Task, outcome: Outcome, now: datetime, by_agent: bool)
             )
         task = replace(task, incident=None)
     if task.incident is None:
-        task = task.watched_from(now)
+        task = task.with_watchdog_reset(now)
     if by_agent and not outcome.reason and not outcome.nothing_to_report:
         messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
     return task, messages
@@ -83,16 +87,16 @@ def _is_behind_a_waiting_run(run: Run, outcome: Outcome) -> bool:
     return outcome.reason is Reason.NO_CAPACITY and run.finished_at == run.created_at
 
 
-def _choose_alert(outcome: Outcome) -> Alert | None:
+def _choose_alert(outcome: Outcome) -> AlertLevel | None:
     if outcome.status.is_failure:
-        return Alert.DENIAL if outcome.reason is Reason.PERMISSION else Alert.FAILURE
+        return AlertLevel.DENIAL if outcome.reason is Reason.PERMISSION else AlertLevel.FAILURE
     if outcome.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET):
-        return Alert.LIMIT
-    return Alert.ABSENCE if outcome.status is Status.MISSED else None
+        return AlertLevel.LIMIT
+    return AlertLevel.ABSENCE if outcome.status is Status.MISSED else None
 
 
 def _handle_trouble(
-    task: Task, run: Run, outcome: Outcome, alert: Alert, *, stopped: bool
+    task: Task, run: Run, outcome: Outcome, alert: AlertLevel, *, stopped: bool
 ) -> tuple[Task, list[_Message]]:
     """Open or extend the task's incident. An incident alerts once, and again only if it becomes more serious."""
     incident, notify = task.incident or Incident(run.id), task.definition.notify
@@ -103,7 +107,7 @@ def _handle_trouble(
         messages.append((NoticeKind.ATTENTION, _explain_stop(task, run)))
     elif alert > incident.alerted and incident.failures >= (notify.after if notify else 1):
         messages.append(
-            (NoticeKind.MISSED if alert is Alert.ABSENCE else NoticeKind.FAILURE, write_headline(run, outcome))
+            (NoticeKind.MISSED if alert is AlertLevel.ABSENCE else NoticeKind.FAILURE, write_headline(run, outcome))
         )
     if messages:
         incident = replace(incident, alerted=max(alert, incident.alerted))

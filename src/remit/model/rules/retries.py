@@ -22,14 +22,14 @@ _RETRYABLE_IF_IDEMPOTENT = {
 """The reasons that cut work off part way. An unconfirmed cancel is not one, as its processes may still be at work."""
 
 
-def with_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
+def add_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
     """Return an attempt's outcome with the usage of the run's earlier attempts added."""
     return fast_replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
 
 
-def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
+def schedule_retry(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
     """Return the run as waiting for its next attempt, or None if the attempt with this outcome was its last."""
-    total = with_earlier_usage(run, outcome)
+    total = add_earlier_usage(run, outcome)
     if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
         return None
     retries_used = run.attempts - 1 - run.story.had_spare_retry
@@ -43,7 +43,7 @@ def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -
         delay = min(definition.retry_delay * 2 ** min(retries_used, 12), max(definition.retry_delay, LONGEST_DELAY))
     else:
         return None
-    return run.retrying(total, now + delay, now + delay + definition.grace_off_schedule, now)
+    return run.as_retrying(total, now + delay, now + delay + definition.grace_off_schedule, now)
 
 
 def _has_no_budget_left(definition: Definition, usage: Usage) -> bool:

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from remit.model.advice import Command, join_lines, linked_step, next_step, terminal_only
 from remit.model.definition import Definition, ShellWork
-from remit.model.ids import short
+from remit.model.ids import shorten_id
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
 
@@ -15,19 +15,19 @@ QUOTE = "│ "
 QUOTED_CHARS = 4_000
 
 
-def approval_request(run: Run, task: Task, parent: Run | None) -> str:
+def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     """Write the message that asks for a run's approval: what fired it, what it will do and what it may do."""
-    definition, short_id = task.definition, short(run.id)
+    definition, short_id = task.definition, shorten_id(run.id)
     steps = {"First": definition.precheck, "It will": definition.work, "Last": definition.verify}
     lines = [
         f"{task.name}, revision {run.revision}, is waiting for approval. {_describe_trigger(run, parent, definition)}"
     ]
     if parent and parent.outcome and parent.outcome.summary:
-        lines += [f"{parent.task} said:", quoted(parent.outcome.summary, Command("logs", short(parent.id)))]
+        lines += [f"{parent.task} said:", quote_text(parent.outcome.summary, Command("logs", shorten_id(parent.id)))]
     if run.story.excerpt:
         lines += [
             "The event says:",
-            quoted(
+            quote_text(
                 run.story.excerpt, Command("webhook", task.name, options=f"--event {short_id}", needs_terminal=True)
             ),
         ]
@@ -35,28 +35,28 @@ def approval_request(run: Run, task: Task, parent: Run | None) -> str:
         if isinstance(work, ShellWork):
             lines += [
                 f"{when} run:" if work is definition.work else f"{when} it will run:",
-                quoted(work.text, Command("show", task.name)),
+                quote_text(work.text, Command("show", task.name)),
             ]
         elif work:
-            lines += [f"It will ask {work.model_in_words}:", quoted(work.prompt, Command("show", task.name))]
+            lines += [f"It will ask {work.model_in_words}:", quote_text(work.prompt, Command("show", task.name))]
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
     lines += [
-        f"It waits until {_local(run.start_by, definition)}.",
+        f"It waits until {_format_local_time(run.start_by, definition)}.",
         next_step("To allow it", Command("allow", short_id)),
     ]
     return join_lines([*lines, next_step("To turn it down", Command("reject", short_id))])
 
 
-def question(run: Run, task: Task) -> str:
+def write_question(run: Run, task: Task) -> str:
     """Write the message that passes an agent's question on to its owner."""
-    quotation = quoted(run.story.question or "", Command("logs", short(run.id)))
-    until = _local(run.start_by, task.definition)
-    how_to_answer = next_step("To answer", Command("answer", short(run.id), options="'TEXT'"))
+    quotation = quote_text(run.story.question or "", Command("logs", shorten_id(run.id)))
+    until = _format_local_time(run.start_by, task.definition)
+    how_to_answer = next_step("To answer", Command("answer", shorten_id(run.id), options="'TEXT'"))
     return join_lines([f"{task.name} asks:", quotation, f"It waits until {until}.", how_to_answer])
 
 
-def quoted(text: str, rest_is_at: Command | str) -> str:
+def quote_text(text: str, rest_is_at: Command | str) -> str:
     """Mark each line of untrusted text as a quotation. A long text is cut, and points to `rest_is_at` for the rest."""
     lines = [QUOTE + line for line in text[:QUOTED_CHARS].strip("\n").splitlines()]
     return join_lines([*lines, *([_point_to_rest(rest_is_at)] if len(text) > QUOTED_CHARS else [])])
@@ -70,21 +70,21 @@ def _point_to_rest(place: Command | str) -> str:
     return linked_step("There is more", place)
 
 
-def event_of(run: Run) -> str:
+def describe_event(run: Run) -> str:
     """Name the event that fired a run, and its sender."""
     return f"{'a GitHub event' if run.trigger is Trigger.GITHUB else 'a webhook'} from {run.origin}"
 
 
 def _describe_trigger(run: Run, parent: Run | None, definition: Definition) -> str:
     if run.trigger is Trigger.CHAIN and parent:
-        return f"It follows run {short(parent.id)} of {parent.task}, which ended as {parent.status}."
+        return f"It follows run {shorten_id(parent.id)} of {parent.task}, which ended as {parent.status}."
     if run.trigger.is_event:
-        return f"It was fired by {event_of(run)}."
+        return f"It was fired by {describe_event(run)}."
     if run.trigger is Trigger.SCHEDULE:
-        return f"It fell due at {_local(run.due_at, definition)}."
+        return f"It fell due at {_format_local_time(run.due_at, definition)}."
     return f"{run.origin} ran it by hand{', for a missed slot' if run.trigger is Trigger.RECOVERY else ''}."
 
 
-def _local(instant: datetime | None, definition: Definition) -> str:
+def _format_local_time(instant: datetime | None, definition: Definition) -> str:
     assert instant
     return f"{instant.astimezone(ZoneInfo(definition.timezone)):%Y-%m-%d %H:%M:%S} ({definition.timezone})"
