@@ -16,6 +16,7 @@ from remit.model.ids import new_id
 from remit.model.worker import Role, Worker
 
 BEAT_SECONDS = 5.0
+"""The longest time between a worker's heartbeats. Other periodic checks use it too."""
 
 
 class WorkerFifo:
@@ -72,18 +73,20 @@ def is_present(home: Home, worker: Worker) -> bool:
 
 def has_server(home: Home, workers: Iterable[Worker]) -> bool:
     """Whether one of these workers is a server that is firing slots."""
-    return any(worker.role is Role.SERVE and not worker.is_draining and _is_working(home, worker) for worker in workers)
+    return any(
+        worker.role is Role.SERVE and not worker.is_draining and _is_responsive(home, worker) for worker in workers
+    )
 
 
 def is_draining(home: Home, workers: Collection[Worker]) -> bool:
     """Whether there are servers, and all of them only finish the runs in hand and start no more."""
-    servers = [worker for worker in workers if worker.role is Role.SERVE and _is_working(home, worker)]
+    servers = [worker for worker in workers if worker.role is Role.SERVE and _is_responsive(home, worker)]
     return bool(servers) and all(worker.is_draining for worker in servers)
 
 
 def find_workers_for_label(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
     """Return the workers that would start a run of a task with this `runs_on`."""
-    return [worker for worker in workers if worker.can_take(label) and _is_working(home, worker)]
+    return [worker for worker in workers if worker.can_take(label) and _is_responsive(home, worker)]
 
 
 def remove_fifo_if_dead(home: Home, worker: Worker) -> None:
@@ -92,7 +95,7 @@ def remove_fifo_if_dead(home: Home, worker: Worker) -> None:
         (home.workers / worker.id).unlink(missing_ok=True)
 
 
-def _is_working(home: Home, worker: Worker) -> bool:
+def _is_responsive(home: Home, worker: Worker) -> bool:
     return not worker.is_frozen and not is_dead(home, worker)
 
 

@@ -14,7 +14,7 @@ from remit.model.errors import NotFound, Refused
 from remit.model.ids import new_id
 from remit.model.outcome import Artifact, Outcome, Usage
 from remit.model.worker import Role, Worker
-from remit.runfiles.attempt_dir import AttemptDir
+from remit.runfiles.attempt_home import AttemptHome
 from remit.runfiles.progress import write_progress
 from remit.runfiles.transcript import TranscriptWriter
 from remit.scheduler.cleanup import clean_up_after_lost_worker
@@ -44,7 +44,7 @@ def claimed(node):
     with node.store.write() as tx:
         handle_due_timers(tx)
         [claim] = node.admit(tx, worker, 1)
-    return Transfer(claim.attempt, claim.request, AttemptDir(node.home.root, claim.run.id, claim.attempt.lease))
+    return Transfer(claim.attempt, claim.request, AttemptHome(node.home.root, claim.run.id, claim.attempt.lease))
 
 
 def say(transfer, text):

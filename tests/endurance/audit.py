@@ -14,7 +14,7 @@ def repeats(seen):
         # Only a failure that the command itself wrote down allows another attempt.
         allowed = 3 if run.task == "idempotent" else 1 + failed[run.id] * (run.task == "retried")
         # An attempt whose runner died before it read its job began nothing, and gets one more.
-        is_within = begun[run.id] <= min(allowed, run.attempts) and run.attempts <= allowed + run.story.had_spare_retry
+        is_within = begun[run.id] <= min(allowed, run.attempts) and run.attempts <= allowed + run.extras.had_spare_retry
         if not (is_within and (ended[run.id] <= 1 or run.task == "idempotent")):
             yield f"{run.task} {run.id} began {begun[run.id]} and ended {ended[run.id]} of {run.attempts} attempts"
     starts = (line.split() for line in set(seen.lines["begun"]))

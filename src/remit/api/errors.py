@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def install_handlers(app: FastAPI) -> None:
     app.exception_handler(RemitError)(_handle_remit_error)
     app.exception_handler(RequestValidationError)(_handle_invalid_parameter)
-    app.exception_handler(HTTPException)(_handle_unknown_route)
+    app.exception_handler(HTTPException)(_handle_http_exception)
     app.add_middleware(_InternalErrorMiddleware)
 
 
@@ -32,7 +32,7 @@ async def _handle_invalid_parameter(_: Request, error: RequestValidationError) -
     return error_response(to_bad_input(error))
 
 
-async def _handle_unknown_route(request: Request, error: HTTPException) -> Response:
+async def _handle_http_exception(request: Request, error: HTTPException) -> Response:
     if error.status_code != 405:
         code = "not-found" if error.status_code == 404 else "bad-input"
         return problem_response(error.status_code, code, f"{error.detail}. The routes are listed at /api/v1/docs")

@@ -61,7 +61,10 @@ class ServerProcess:
 
         self._signals.enter_context(on_signals(waiter.SIGNALS, handle_signal))
         server = ServerControls(
-            lambda: self._stand_down(loop), lambda: self._leave_store(loop), self.stop_listening, lambda: self._port
+            lambda: self._drain_after_handover(loop),
+            lambda: self._leave_store(loop),
+            self.stop_listening,
+            lambda: self._port,
         )
         with handover.watching(server):
             yield
@@ -86,7 +89,7 @@ class ServerProcess:
             loop.drain()
         self._is_stopping = True
 
-    def _stand_down(self, loop: Loop | NoScheduler) -> None:
+    def _drain_after_handover(self, loop: Loop | NoScheduler) -> None:
         """Give up the schedule and the port to the new server, and finish the runs that are going."""
         if loop.running:
             finishing = f"The new one has taken over. This one finishes {format_count(loop.running, 'run')}."

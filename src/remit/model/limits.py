@@ -51,7 +51,7 @@ UNDO_PATHS = 500_000
 
 WORK_BYTES = 100 * MIB  # all that a run adds to its clone, uncompressed
 PATCH_BYTES = 128 * MIB
-KEEPING_SECONDS = 60  # to store what a run did in its clone
+STORE_WORK_SECONDS = 60  # to store what a run did in its clone
 
 ARTIFACT_FILES = 1_000
 ARTIFACT_BYTES = 256 * MIB  # all of one run's artifacts together

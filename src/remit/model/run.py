@@ -108,7 +108,7 @@ class Run:
     attempts: int = 0
     reserved_for: str | None = None
     """The id of the only worker that may start the run."""
-    story: RunExtras = NO_EXTRAS
+    extras: RunExtras = NO_EXTRAS
     """The run's approvals, questions and other rare details. The field is named after its column."""
     cancellation: Cancellation | None = None
     started_at: datetime | None = None
@@ -177,7 +177,7 @@ class Run:
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
         """Return the run with an event recorded, and with any other changes to its `RunExtras`."""
         return fast_replace(
-            self, story=fast_replace(self.story, events=(*self.story.events, RunEvent(now, name, actor)), **changes)
+            self, extras=fast_replace(self.extras, events=(*self.extras.events, RunEvent(now, name, actor)), **changes)
         )
 
     def as_finished(

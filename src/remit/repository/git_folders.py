@@ -1,6 +1,6 @@
 """Finds the git folders that belong to a local repository.
 
-Its metadata is not trusted, as a run that may write there can make it name any other folder.
+The repository's `.git` files are not trusted: a run with write access could point them at any folder.
 """
 
 import os

@@ -20,7 +20,7 @@ class RetentionCursor:
     """Retention's saved progress, and its own clock, which ignores jumps of the system's.
 
     The field names are the file's JSON keys. Times are in seconds since the epoch. Runs are given by `seq`, their order
-    of arrival. A review is the hourly check of everything that a pass does not look at as new.
+    of arrival. A full check is the hourly look at everything that a pass does not look at as new.
     """
 
     believed: float
@@ -28,21 +28,21 @@ class RetentionCursor:
     seen: float
     """What the system's clock said at the last pass."""
     reviewed: float
-    """When the last review began."""
+    """When the last full check began."""
     doubted: float = 0.0
     """For how many seconds the system's clock has differed from `believed`."""
     policy: str = ""
-    """The retention settings at the last review."""
+    """The retention settings at the last full check."""
     chores: list[str] = field(default_factory=list)
-    """The steps that the last review has still to do."""
+    """The steps that the last full check has still to do."""
     measured: int = 0
     """The last run that has been looked at for `sizes`."""
     unfinished: list[int] = field(default_factory=list)
     """The runs up to `measured` that had not finished, and so are not counted in `sizes`."""
     aged: int = 0
-    """The last run that removal by age has gone past since the last review."""
+    """The last run that removal by age has gone past since the last full check."""
     spared: int = 0
-    """The last run that removal for disk space has gone past since the last review."""
+    """The last run that removal for disk space has gone past since the last full check."""
     sizes: dict[str, int] = field(default_factory=dict)
     """The bytes in each shard of runs/."""
     next_shelf: int = 0

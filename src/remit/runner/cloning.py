@@ -10,7 +10,7 @@ from typing import IO
 
 from remit.model.fast_dataclass import fast_replace
 from remit.model.github.payloads import parse_payload
-from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
+from remit.model.limits import MIB, PATCH_BYTES, STORE_WORK_SECONDS, WORK_BYTES
 from remit.model.messages.wording import format_count
 from remit.model.outcome import AttemptEnded, CloneResult, Outcome, Reason
 from remit.model.repository import get_branch_prefix
@@ -57,7 +57,7 @@ class AttemptClone:
         """The folder with the patch of its work, once there is one."""
         self._gathered: tuple[ExportedWork, IO[bytes]] | Exception | None = None
         self._open_files = ExitStack()
-        self._seconds_left: float | None = KEEPING_SECONDS
+        self._seconds_left: float | None = STORE_WORK_SECONDS
         with ExitStack() as cleanup:
             self._clone = self._make_clone(cleanup)
 
@@ -135,7 +135,7 @@ class AttemptClone:
 
             def check() -> None:
                 if stop_signal.reason():
-                    raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
+                    raise AttemptEnded(Reason.TIMEOUT, f"That took over {STORE_WORK_SECONDS} s.")
 
             yield stop_signal, check
             self._seconds_left = stop_signal.remaining()

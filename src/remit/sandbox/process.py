@@ -91,7 +91,7 @@ def run_process(
     The command's stderr goes to `on_errors` if that is given, and otherwise to `on_output`.
     """
     if (sandbox is None) != (recorder is None):
-        raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
+        raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and an access recorder.")
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
     stop_signal.wait_for_start_time()

@@ -58,7 +58,7 @@ def admit(
         if chosen := fair_share.choose(tx, wanted, by_owner, admission.held_tasks, admission.full_pools):
             page = dispatcher.take(tx, chosen)
         else:
-            page = dispatcher.take_unchosen(tx, wanted) if by_owner.total() < OPEN_TO_ANY_OWNER else []
+            page = dispatcher.take_remaining(tx, wanted) if by_owner.total() < OPEN_TO_ANY_OWNER else []
         _admit_page(tx, page, worker, config, admission)
         fair_share.note_started(tx, (claim.run for claim in admission.claims[claimed:]))
         admission.may_have_more = bool(page)

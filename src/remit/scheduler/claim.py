@@ -68,7 +68,7 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     if run.trigger is Trigger.CHAIN and run.parent:
         request = fast_replace(request, parent=_summarize_run(tx.runs.get_by_ids([run.parent])[run.parent]))
     if definition.is_agent:
-        earlier = tuple(map(_summarize_run, tx.runs.list_recent_worked(task.id, _RUNS_IN_HISTORY)))
+        earlier = tuple(map(_summarize_run, tx.runs.list_recent_executed(task.id, _RUNS_IN_HISTORY)))
         request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
     return request
 

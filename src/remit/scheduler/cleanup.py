@@ -7,7 +7,7 @@ from remit.home import Home
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import AttemptDir
+from remit.runfiles.attempt_home import AttemptHome
 from remit.runfiles.disk_space import measure_disk
 from remit.runfiles.progress import read_progress
 from remit.runfiles.scratch import Scratch
@@ -45,7 +45,7 @@ def clean_up_after_lost_worker(store: Store, home: Home, attempt: Attempt) -> Ou
     """Clean up after the attempt of a lost worker, which may have been on another node, and return its outcome."""
     if not store.is_shared:
         return clean_up_unless_settled(store, home, attempt, Reason.WORKER_LOST)
-    attempt_home = AttemptDir(home.root, attempt.run_id, attempt.lease)
+    attempt_home = AttemptHome(home.root, attempt.run_id, attempt.lease)
     outcome = clean_up_attempt_dir(attempt_home, attempt, Reason.WORKER_LOST, has_lapsed=False)
     sandbox, usage = store.run_files.read_progress(attempt)
     attempt_home.clear()

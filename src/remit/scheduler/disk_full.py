@@ -62,7 +62,7 @@ def miss_superseded_runs(tx: Transaction, until: datetime, space: DiskSpace) -> 
     held = [
         run
         for run in live
-        if _is_awaiting_start(run) and run.trigger is Trigger.SCHEDULE and not run.story.count("allowed")
+        if _is_awaiting_start(run) and run.trigger is Trigger.SCHEDULE and not run.extras.count("allowed")
     ]
     return _finish_runs(tx, [run.as_finished(_missed_outcome(space, None), tx.now) for run in held], tasks)
 

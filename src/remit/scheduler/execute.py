@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from remit.config import Config
 from remit.home import Home
-from remit.model.limits import KEEPING_SECONDS
+from remit.model.limits import STORE_WORK_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
@@ -20,7 +20,7 @@ from remit.scheduler.cleanup import clean_up_unless_settled
 from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.store import Store, Transaction
-from remit.store.handover_files import HandoverOrders
+from remit.store.handover_files import AttemptOrders
 
 IDLE_SECONDS = 30.0
 """How long a runner is kept without work."""
@@ -48,7 +48,7 @@ class RunningAttempt:
 
 
 def _seconds_to_confirm(request: Request) -> float:
-    return CONFIRM_SECONDS + (KEEPING_SECONDS if request.definition.repository else 0)
+    return CONFIRM_SECONDS + (STORE_WORK_SECONDS if request.definition.repository else 0)
 
 
 def _outcome_of_spawn_error(error: OSError) -> Outcome:
@@ -152,7 +152,7 @@ class Executor:
 
     def _send_to_runner(self, running: RunningAttempt) -> bool:
         """Send an attempt to a runner. If that cannot be done, give it an outcome and return False."""
-        if not running.has_lease():  # another may have settled it already
+        if not running.has_lease():  # another worker may have settled it already
             self.outcomes[running.attempt] = Outcome(Reason.WORKER_LOST)
             return False
         try:
@@ -174,7 +174,7 @@ class Executor:
         """Clean up after an attempt whose runner has died or been killed, and return its outcome."""
         return clean_up_unless_settled(self._store, running.home, running.attempt, reason)
 
-    def relay_orders(self, by_lease: Mapping[str, HandoverOrders]) -> None:
+    def relay_orders(self, by_lease: Mapping[str, AttemptOrders]) -> None:
         """Pass cancels and answers on to the runners."""
         for runner, running in self._busy.items():
             if not (orders := by_lease.get(running.attempt.lease)) or running.is_cancelled:
@@ -206,7 +206,7 @@ class Executor:
             self._dismiss(runner)
 
     def warm_runners(self, wanted: int, is_confined: Callable[[], bool]) -> None:
-        """Have runners ready for slots that are about to come due, with their sandbox tried if they will need it."""
+        """Have runners ready for slots that are about to come due, each testing its sandbox if need be."""
         for runner in self._idle[-wanted:]:
             runner.idle_since = time.monotonic()
         missing = min(wanted, self.free_places) - len(self._idle)

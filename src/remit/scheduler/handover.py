@@ -20,12 +20,12 @@ from remit.scheduler.execute import Executor
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, Transaction
-from remit.store.handover_files import HandoverFiles, HandoverOrders, HandoverQuestion
+from remit.store.handover_files import AttemptOrders, HandoverFiles, HandoverQuestion
 
 
-def build_orders(run: Run) -> HandoverOrders:
+def build_orders(run: Run) -> AttemptOrders:
     """Return what a run's runner must be told: whether it is cancelled, and the answer to its latest question."""
-    return HandoverOrders(run.cancellation is not None, run.story.answer, run.story.count("asked"))
+    return AttemptOrders(run.cancellation is not None, run.extras.answer, run.extras.count("asked"))
 
 
 def leave_store(store: Store, home: Home, me: Worker, dispatcher: Dispatcher, executor: Executor) -> "HandoverReporter":
@@ -46,7 +46,7 @@ class HandoverReporter:
         self._home, self._files = tx.home, HandoverFiles(tx.home)
         self._executor = executor
         held = tx.queue.get_leased([attempt.run_id for attempt in executor.held])
-        self._questions_asked = Counter({lease: run.story.count("asked") for lease, (run, _) in held.items()})
+        self._questions_asked = Counter({lease: run.extras.count("asked") for lease, (run, _) in held.items()})
 
     def finish_runs(self, state: WorkerState, wait: Callable[[], None]) -> None:
         """Report on the worker's runs until none is left. `wait` blocks until there may be news, or for a moment."""
@@ -73,12 +73,12 @@ class HandoverReporter:
             worker_wakeup.wake_workers(self._home)
         executor.relay_orders(
             {
-                attempt.lease: HandoverOrders(True) if cancel_all else self._read_orders(attempt)
+                attempt.lease: AttemptOrders(True) if cancel_all else self._read_orders(attempt)
                 for attempt in executor.held
             }
         )
 
-    def _read_orders(self, attempt: Attempt) -> HandoverOrders:
+    def _read_orders(self, attempt: Attempt) -> AttemptOrders:
         """Read an attempt's orders, leaving out an answer that was for an earlier question."""
         orders = self._files.read_orders(attempt)
         is_current = (
@@ -107,7 +107,7 @@ def store_reports(tx: Transaction) -> tuple[list[Run], list[Run], int]:
     return ended, record_questions(tx, questions), len(running)
 
 
-def _write_orders(home: Home, wanted: dict[Attempt, HandoverOrders]) -> None:
+def _write_orders(home: Home, wanted: dict[Attempt, AttemptOrders]) -> None:
     files = HandoverFiles(home)
     for attempt, orders in wanted.items():
         if orders != files.read_orders(attempt):

@@ -7,7 +7,7 @@ from remit import worker_wakeup
 from remit.home import Home
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import disk_full, plan, timers
+from remit.scheduler import disk_full, slot_corrections, timers
 from remit.scheduler.cleanup import clean_up_after_lost_worker
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.late_alerts import LateRunAlerts
@@ -79,7 +79,7 @@ class Maintenance:
         overtaken, has_more = timers.handle_due_timers(tx)
         result.finished += overtaken
         self._late_alerts.check(tx, shortage.message if shortage else None)
-        has_more |= plan.replan_after_clock_set_back(tx) | plan.stop_expired_tasks(tx)
+        has_more |= slot_corrections.replan_after_clock_set_back(tx) | slot_corrections.stop_expired_tasks(tx)
         tx.outbox.reset_distant_tries(tx.now)
         result.pause = (
             0 if has_more else min(result.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else result.pause

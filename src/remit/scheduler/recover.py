@@ -15,7 +15,7 @@ SECOND_LOOK_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class WorkerLosses:
+class WorkersByHealth:
     """The other workers, sorted by whether they are still at work."""
 
     dead: list[Worker]
@@ -36,7 +36,7 @@ class LossDetector:
         self._stale_since: dict[Worker, float] = {}
         self.wants_second_look = False
 
-    def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> WorkerLosses:
+    def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> WorkersByHealth:
         now, others = time.monotonic(), [worker for worker in workers if worker.id != self._worker_id]
         dead = [worker for worker in others if worker_wakeup.is_dead(self._home, worker)]
         present = [worker for worker in others if worker not in dead]
@@ -48,7 +48,7 @@ class LossDetector:
             attempt.worker in suspected for attempt in tx.attempts.list_open()
         )
         # From another machine, a frozen worker cannot be told from a dead one. If it comes back, it registers again.
-        return WorkerLosses(dead + frozen, [], healthy) if tx.is_shared else WorkerLosses(dead, frozen, healthy)
+        return WorkersByHealth(dead + frozen, [], healthy) if tx.is_shared else WorkersByHealth(dead, frozen, healthy)
 
 
 def release_worker(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
@@ -71,6 +71,6 @@ def unreserve_runs(tx: Transaction, worker: Worker) -> None:
 
 
 def _release_run(tx: Transaction, run: Run) -> Run:
-    if run.trigger.is_by_hand and not run.attempts and not run.story.count("allowed"):
+    if run.trigger.is_by_hand and not run.attempts and not run.extras.count("allowed"):
         return run.as_finished(Outcome(Reason.SHUTDOWN), tx.now)
     return replace(run, reserved_for=None)

@@ -7,7 +7,7 @@ from remit.config import Config
 from remit.model.outcome import Reason
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import disk_full, manual_run, plan, timers
+from remit.scheduler import disk_full, manual_run, slot_corrections, timers
 from remit.scheduler.admit import Admission, admit
 from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.dispatch.port import Dispatcher
@@ -132,7 +132,7 @@ class Sweeper:
         if shortage := self._disk.shortage_for_all():
             sweep.finished += disk_full.miss_superseded_runs(tx, self._horizon(tx.now), shortage)
         fired, displaced = fire_due_slots(tx, self._horizon(tx.now))
-        sweep.fired = plan.skip_spent_slots(tx, fired)
+        sweep.fired = slot_corrections.skip_spent_slots(tx, fired)
         sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
         self.slots = tx.tasks.list_next_slots(max(1, self._me.places))
 

@@ -1,4 +1,4 @@
-"""Acts on what time alone brings about: retries, lapsed approvals and proposals, overdue successes and reminders."""
+"""Handles what has come due: retries, lapsed approvals and proposals, overdue successes and reminders."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""What the first server's process becomes once it has handed over and finished its runs.
+"""Keeps the first server's process alive after a handover, to pass signals on to its successors.
 
 A service manager, a container or a shell knows only that process. So it stays, passes signals on to the servers that
 came after it, and ends as the last of them does. This file is run as a script, and imports nothing of Remit's.

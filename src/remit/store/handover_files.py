@@ -27,8 +27,8 @@ class HandoverQuestion(NamedTuple):
     seconds: float
 
 
-class HandoverOrders(NamedTuple):
-    """What the successor tells the old worker about one attempt."""
+class AttemptOrders(NamedTuple):
+    """Whether an attempt is cancelled, and the answer to its question. Read from the store or a handover's file."""
 
     is_cancelled: bool = False
     answer: str | None = None
@@ -66,10 +66,10 @@ class HandoverFiles:
     def write_question(self, attempt: Attempt, question: HandoverQuestion) -> None:
         self._write(attempt, "question", question._asdict())
 
-    def read_orders(self, attempt: Attempt) -> HandoverOrders:
-        return HandoverOrders(**(self._read(attempt, "orders") or {}))
+    def read_orders(self, attempt: Attempt) -> AttemptOrders:
+        return AttemptOrders(**(self._read(attempt, "orders") or {}))
 
-    def write_orders(self, attempt: Attempt, orders: HandoverOrders) -> None:
+    def write_orders(self, attempt: Attempt, orders: AttemptOrders) -> None:
         self._write(attempt, "orders", orders._asdict())
 
     def _read(self, attempt: Attempt, kind: str) -> Any:

@@ -76,7 +76,7 @@ class JobSync(Queries):
         job_ids = self._enqueue([run for run in queued if (run.start_at or self._now) <= self._now])
         self._write(_INSERT, [{"run_id": run.id, "job_id": job_ids.get(run.id)} for run in queued])
         executing = (run for run in changed.values() if run.is_executing)
-        self.has_cancels_or_answers |= any(run.cancellation or run.story.answer is not None for run in executing)
+        self.has_cancels_or_answers |= any(run.cancellation or run.extras.answer is not None for run in executing)
 
     def prioritize_runs(self, run_ids: Sequence[str]) -> None:
         """Make the next `take_runs` return these runs, whatever their age."""

@@ -10,7 +10,7 @@ from remit.model.ids import new_id, shorten_id
 from remit.model.outcome import Artifact, Usage
 from remit.model.run import Attempt
 from remit.runfiles.artifacts import ReadableFile, check_hash
-from remit.runfiles.attempt_dir import AttemptDir
+from remit.runfiles.attempt_home import AttemptHome
 from remit.runfiles.progress import parse_progress, read_progress
 from remit.runfiles.transcript import read_output
 from remit.store.errors import StoreUnavailable
@@ -44,7 +44,7 @@ class SharedRunFiles:
 
     def read_progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
         """Return an attempt's progress. On the attempt's own node its local file comes first, as it may be newer."""
-        local = read_progress(AttemptDir(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
+        local = read_progress(AttemptHome(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
         if local[0]:
             return local
         with self._begin_read() as tx:

@@ -52,11 +52,13 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
 def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
     """End the runs that an incident fired and that nobody has allowed yet, as the incident is over."""
     caused = [
-        run for run in tx.runs.list_live(Status.WAITING, Status.QUEUED) if (task.id, incident.id) in run.story.incidents
+        run
+        for run in tx.runs.list_live(Status.WAITING, Status.QUEUED)
+        if (task.id, incident.id) in run.extras.incidents
     ]
     tasks = tx.tasks.get_by_ids({run.task_id for run in caused})
     for run in caused:
-        if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
+        if tasks[run.task_id].definition.approval and not run.extras.count("allowed"):
             tx.runs.save([_finish_as_withdrawn(tx, run, task)])
             dismiss_run_requests(tx, run, SCHEDULER)
 
@@ -76,7 +78,7 @@ def _make_run_if_conditions_hold(
 
 def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:
     """Make a child's run, or return None if the child fires once an incident and has had its run for this one."""
-    after, key, incidents = child.definition.after, CHAIN_KEY_PREFIX + parent.id, parent.story.incidents
+    after, key, incidents = child.definition.after, CHAIN_KEY_PREFIX + parent.id, parent.extras.incidents
     assert after
     if incident and parent.status.is_failure:
         incidents = (*incidents, (parent.task_id, incident.id))
@@ -95,7 +97,7 @@ def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Inciden
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
         reserved_for=choose_worker_for_child(tx, child, parent.reserved_for),
-        story=RunExtras(incidents=incidents) if incidents else NO_EXTRAS,
+        extras=RunExtras(incidents=incidents) if incidents else NO_EXTRAS,
     )
     recovered = _find_recovered_task(tx, incidents) if child.definition.approval else None
     return _finish_as_withdrawn(tx, run, recovered) if recovered else run

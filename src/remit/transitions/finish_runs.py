@@ -46,7 +46,7 @@ def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str,
 
 def save_task_change(tx: Transaction, before: Task, after: Task) -> Task:
     """Store a changed task, and end the due slots, waiting runs and proposals that the change overtakes."""
-    overtaken = tx.runs.filter_unused_slots(_make_overtaken_runs(tx, before, after))
+    overtaken = tx.runs.filter_unused_slots(_make_runs_due_before_stop(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
@@ -132,7 +132,7 @@ def _tolerate_refusals(tx: Transaction, task: Task, run: Run, outcome: Outcome) 
     return [Notice.for_task(task, NoticeKind.REFUSAL, run.message or "", tx.now, run.id)]
 
 
-def _make_overtaken_runs(tx: Transaction, before: Task, after: Task) -> list[Run]:
+def _make_runs_due_before_stop(tx: Transaction, before: Task, after: Task) -> list[Run]:
     """Make the runs for slots that were already due when a change left the task with no next slot."""
     if after.next_run_at is not None:
         return []

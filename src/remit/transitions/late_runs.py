@@ -57,7 +57,7 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
     if run.status is not Status.QUEUED or (run.start_at or tx.now) > tx.now:
         return False
     definition = task.definition
-    if not (definition.overlap == "queue" or run.attempts or run.story.count("allowed")):
+    if not (definition.overlap == "queue" or run.attempts or run.extras.count("allowed")):
         return True
     running, is_behind = tx.queue.get_overlap(task.id, run.id, tx.now)
     if not run.attempts and (is_behind or running >= definition.concurrency):

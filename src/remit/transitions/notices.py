@@ -80,7 +80,7 @@ def request_approval(tx: Transaction, run: Run, task: Task) -> None:
 
 def dismiss_run_requests(tx: Transaction, run: Run, actor: str) -> None:
     """Take a run's request for approval, or its question, out of the inbox."""
-    if run.story.events:
+    if run.extras.events:
         tx.inbox.dismiss_requests(run.id, tx.now, actor)
 
 

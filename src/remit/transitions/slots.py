@@ -53,7 +53,7 @@ def _miss_stale_queued_runs(tx: Transaction, task: Task) -> list[Run]:
     return [
         run.as_finished(Outcome(Reason.SCHEDULER_DOWN), tx.now)
         for run in queued
-        if run.trigger is Trigger.SCHEDULE and not run.story.count("allowed")
+        if run.trigger is Trigger.SCHEDULE and not run.extras.count("allowed")
     ]
 
 

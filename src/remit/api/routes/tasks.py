@@ -8,7 +8,7 @@ from fastapi import Path, Query
 from remit.api.paging import PageDocument, Paging, page_document
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
-from remit.api.shapes.definitions import Keys
+from remit.api.shapes.definitions import RawDefinition
 from remit.control import documents, lifecycle
 from remit.control.disclosure import hide_error_details
 from remit.control.documents.tasks import RevisionDocument, TaskDocument, TaskTreeDocument, WhyDocument
@@ -23,11 +23,11 @@ router = Routes("Tasks")
 
 class NewTask(Body):
     name: str
-    definition: Keys
+    definition: RawDefinition
 
 
 class NewDefinition(Body):
-    definition: Keys
+    definition: RawDefinition
     """In place of all that it had."""
     expected_revision: int
 

@@ -72,5 +72,5 @@ Bounds: Any = create_model(
     **{kind.argument: _derive_rights_field(kind) for kind in BOUNDED_KINDS},
 )
 
-Keys = Annotated[dict[str, Any], BeforeValidator(lambda keys: keys, json_schema_input_type=Definition)]
+RawDefinition = Annotated[dict[str, Any], BeforeValidator(lambda keys: keys, json_schema_input_type=Definition)]
 """Described as a definition, and left for the manifest's reader to judge."""

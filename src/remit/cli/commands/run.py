@@ -114,7 +114,7 @@ def _wait_for_other_worker(
         while printer.is_alive() and not interrupted.is_set():
             with suppress(Refused):  # the store is unavailable, and the printer waits for it
                 run = inspect.get_receipt(session, fired.id).run
-                if run.awaits_answer and (asked := run.story.count("asked")) > questions_announced:
+                if run.awaits_answer and (asked := run.extras.count("asked")) > questions_announced:
                     questions_announced = asked
                     _print_in_background(stderr, _explain_how_to_answer(run))
             printer.join(_STORE_POLL_SECONDS)

@@ -20,7 +20,7 @@ def update_ignored_targets(
 ) -> tuple[str, ...]:
     """Return the targets that a grant ignores once `ignore` is added to `held` and `no_ignore` is taken out."""
     refusals = [
-        refusal for run in tx.runs.list_recent_worked(task.id, 1) if run.outcome for refusal in run.outcome.refusals
+        refusal for run in tx.runs.list_recent_executed(task.id, 1) if run.outcome for refusal in run.outcome.refusals
     ]
     targets = {*held, *(_resolve_added(session, task, typed, refusals) for typed in ignore)}
     targets -= {_resolve_dropped(session, task, typed, sorted(targets)) for typed in no_ignore}

@@ -194,7 +194,7 @@ def _warn_of_writable_checkouts(offer: Offer) -> Iterator[str]:
 def _warn_of_public_events(offer: Offer) -> Iterator[str]:
     """Warn of risky permissions in an agent that anyone's text on GitHub can reach."""
     permissions, definition = offer.authority.permissions, offer.task.definition
-    if not (definition.is_agent and definition.github and definition.github.carries_anyones_text):
+    if not (definition.is_agent and definition.github and definition.github.accepts_text_from_anyone):
         return
     risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
     risks = ["all of your rights"] if permissions.unconfined else []

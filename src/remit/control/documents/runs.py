@@ -219,7 +219,7 @@ def receipt(receipt: Receipt) -> RunDocument:
 def timeline(receipt: Receipt) -> list[RunEvent]:
     """List what has happened to a run, in order, from its firing to its end."""
     run = receipt.run
-    between = [*run.story.events]
+    between = [*run.extras.events]
     for attempt in receipt.attempts:
         between.append(RunEvent(attempt.started_at, "started"))
         if attempt.ended_at and (attempt is not receipt.attempts[-1] or run.so_far):

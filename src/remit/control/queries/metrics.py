@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from remit import worker_wakeup
 from remit.config import Config
-from remit.control.queries.workers import Fleet, list_workers_on_node, load_fleet
+from remit.control.queries.workers import WorkersOverview, list_workers_on_node, load_fleet
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
@@ -126,7 +126,7 @@ def _measure_tasks(tx: Transaction, owner: str) -> Iterator[MetricFamily]:
     )
 
 
-def _measure_workers(fleet: Fleet) -> Iterator[MetricFamily]:
+def _measure_workers(fleet: WorkersOverview) -> Iterator[MetricFamily]:
     states = _with_zeros(("live", "draining", "silent"), Counter(report.state for report in fleet.workers))
     yield MetricFamily("workers", "Workers, by state.", states, "state")
     available = [report for report in fleet.workers if report.state == "live" and report.worker.can_take(None)]

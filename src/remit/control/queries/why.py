@@ -83,7 +83,7 @@ def _describe_finished_run(run: Run) -> str:
 
 def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
     """Say why the last run of a task's parent did not start the task. Yields nothing if it did."""
-    last, after = next(iter(tx.runs.list_recent_worked(parent.id, 1)), None), task.definition.after
+    last, after = next(iter(tx.runs.list_recent_executed(parent.id, 1)), None), task.definition.after
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
     summary = last.outcome.summary
@@ -93,7 +93,7 @@ def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[R
     except SearchTooSlow:
         reason = None
     incident = (parent.id, parent.incident.id) if parent.incident else None
-    if not reason and any(incident in run.story.incidents for run in recent):
+    if not reason and any(incident in run.extras.incidents for run in recent):
         reason = "this task has had its turn for that incident, which lasts until the next success"
     yield f"Run {shorten_id(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
 

@@ -59,7 +59,7 @@ class UnservedRuns:
 
 
 @dataclass(frozen=True)
-class Fleet:
+class WorkersOverview:
     """The workers that are not known to be dead, and the queued runs that none of them would take."""
 
     workers: list[WorkerReport]
@@ -67,7 +67,7 @@ class Fleet:
 
 
 @needs(Scope.READ)
-def get_fleet(session: Session) -> Fleet:
+def get_fleet(session: Session) -> WorkersOverview:
     """Report on the workers, which everyone shares and so may see.
 
     Only an admin sees their hosts, and only the scope `admin` counts other people's queued runs.
@@ -79,12 +79,12 @@ def get_fleet(session: Session) -> Fleet:
     return replace(found, workers=[replace(report, worker=replace(report.worker, host="")) for report in found.workers])
 
 
-def load_fleet(tx: Transaction, owner: str | None) -> Fleet:
+def load_fleet(tx: Transaction, owner: str | None) -> WorkersOverview:
     """Report on the workers and on an owner's unserved runs, or on everyone's if `owner` is None."""
     workers = [worker for worker in tx.workers.list_all() if not worker_wakeup.is_dead(tx.home, worker)]
     running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     queued = sorted(tx.metrics.count_queued_by_label(owner).items(), key=lambda pair: pair[0] or "")
-    return Fleet(
+    return WorkersOverview(
         [
             WorkerReport(
                 worker, running[worker.id], tx.now - timedelta(seconds=max(0, worker.silence)) if worker.beat else None

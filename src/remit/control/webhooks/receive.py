@@ -157,7 +157,7 @@ def _choose_displaced(tx: Transaction, task: Task, size: int) -> list[str]:
 def _record_run(tx: Transaction, plan: _PlannedRun, arrival: IncomingEvent, excerpt: str) -> None:
     run, tasks = plan.run, {plan.task.id: plan.task}
     if run.awaits_approval:
-        run = fast_replace(run, story=fast_replace(run.story, excerpt=excerpt))
+        run = fast_replace(run, extras=fast_replace(run.extras, excerpt=excerpt))
     record_fired_runs(tx, [run], tasks)
     tx.events.mark_bodies_removed(plan.displaced)
     tx.events.add(run, arrival.name, len(arrival.body))

@@ -1,4 +1,4 @@
-"""Keeps what a coding agent tries of its own accord, and does without, off the list of refusals."""
+"""Drops the refusals that come from a coding agent's own probing, and not from the task's work."""
 
 import os
 import re

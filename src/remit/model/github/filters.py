@@ -91,7 +91,7 @@ class GitHubTrigger:
         return [event for event in self.events if event in APPLIES_TO[filter_]]
 
     @property
-    def carries_anyones_text(self) -> bool:
+    def accepts_text_from_anyone(self) -> bool:
         """Whether a stranger can put text before the task, by an issue or from a fork."""
         return not self.senders and (self.forks or any(event in ISSUE_EVENTS for event in self.events))
 

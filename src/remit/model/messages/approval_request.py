@@ -24,11 +24,11 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     ]
     if parent and parent.outcome and parent.outcome.summary:
         lines += [f"{parent.task} said:", quote_text(parent.outcome.summary, Command("logs", shorten_id(parent.id)))]
-    if run.story.excerpt:
+    if run.extras.excerpt:
         lines += [
             "The event says:",
             quote_text(
-                run.story.excerpt, Command("webhook", task.name, options=f"--event {short_id}", needs_terminal=True)
+                run.extras.excerpt, Command("webhook", task.name, options=f"--event {short_id}", needs_terminal=True)
             ),
         ]
     for when, work in steps.items():
@@ -50,7 +50,7 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
 
 def write_question(run: Run, task: Task) -> str:
     """Write the message that passes an agent's question on to its owner."""
-    quotation = quote_text(run.story.question or "", Command("logs", shorten_id(run.id)))
+    quotation = quote_text(run.extras.question or "", Command("logs", shorten_id(run.id)))
     until = _format_local_time(run.start_by, task.definition)
     how_to_answer = next_step("To answer", Command("answer", shorten_id(run.id), options="'TEXT'"))
     return join_lines([f"{task.name} asks:", quotation, f"It waits until {until}.", how_to_answer])

@@ -40,7 +40,7 @@ def decide_consequences(
     elif _is_behind_a_waiting_run(run, outcome):
         pass  # that run alerts, once it is a minute late
     elif alert := _choose_alert(outcome):
-        after, messages = _handle_trouble(after, run, outcome, alert, stopped=after.state is not task.state)
+        after, messages = _open_or_extend_incident(after, run, outcome, alert, stopped=after.state is not task.state)
     elif outcome.reason in _QUIET_SKIPS and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
         advice = "That was its only slot. " + next_step("To run it now", Command("run", task.name))
         messages = [(NoticeKind.MISSED, write_headline(run, outcome) + "\n" + advice)]
@@ -95,7 +95,7 @@ def _choose_alert(outcome: Outcome) -> AlertLevel | None:
     return AlertLevel.ABSENCE if outcome.status is Status.MISSED else None
 
 
-def _handle_trouble(
+def _open_or_extend_incident(
     task: Task, run: Run, outcome: Outcome, alert: AlertLevel, *, stopped: bool
 ) -> tuple[Task, list[_Message]]:
     """Open or extend the task's incident. An incident alerts once, and again only if it becomes more serious."""

@@ -104,7 +104,7 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
     is_crowded = not run.attempts and load.running >= definition.concurrency
     if is_crowded or load.pool_is_full:
         # What has begun, or has been allowed by a person, is not dropped for want of room.
-        if definition.overlap == "queue" or run.attempts or run.story.count("allowed"):
+        if definition.overlap == "queue" or run.attempts or run.extras.count("allowed"):
             return None
         pool_full = Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full.")
         return run.as_finished(
@@ -163,7 +163,7 @@ def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
 
 
 def _hold_if_approval_needed(run: Run, task: Task, now: datetime) -> Run:
-    if not task.definition.approval or run.story.count("allowed"):
+    if not task.definition.approval or run.extras.count("allowed"):
         return run
     return run.as_awaiting_approval(now + task.definition.approval_timeout, now)
 

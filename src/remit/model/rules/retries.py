@@ -32,10 +32,10 @@ def schedule_retry(run: Run, definition: Definition, outcome: Outcome, now: date
     total = add_earlier_usage(run, outcome)
     if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
         return None
-    retries_used = run.attempts - 1 - run.story.had_spare_retry
+    retries_used = run.attempts - 1 - run.extras.had_spare_retry
     has_begun = outcome.usage.input_tokens or outcome.may_have_acted
-    if outcome.reason is Reason.UNAVAILABLE and not has_begun and not run.story.had_spare_retry:
-        run = fast_replace(run, story=fast_replace(run.story, had_spare_retry=True))
+    if outcome.reason is Reason.UNAVAILABLE and not has_begun and not run.extras.had_spare_retry:
+        run = fast_replace(run, extras=fast_replace(run.extras, had_spare_retry=True))
         delay = min(definition.retry_delay, _SPARE_DELAY)
     elif retries_used < definition.retries and outcome.reason in _RETRYABLE | (
         _RETRYABLE_IF_IDEMPOTENT if definition.idempotent else set()

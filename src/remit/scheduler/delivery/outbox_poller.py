@@ -68,7 +68,7 @@ class OutboxPoller:
             log.info("%s  to %s is %s: %s", shorten_id(failed.id), failed.channel, failed.status, failed.error)
         for pull_request in self._sender.pull_requests.values():
             if is_pull_request_barred(tx, pull_request):
-                self._sender.call_off(pull_request.id)
+                self._sender.cancel_pull_request(pull_request.id)
         busy = self._sender.find_busy_channels(results)
         self._next_try = tx.outbox.get_next_try_time(busy)
         if self._next_try and not self.fires_slots and worker_wakeup.has_server(self._home, tx.workers.list_all()):

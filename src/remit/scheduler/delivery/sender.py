@@ -1,4 +1,4 @@
-"""Sends deliveries and heartbeats, each in a thread, so that no destination can hold up a run."""
+"""Sends deliveries and pings the `heartbeat` address, each in a thread, so that no destination can hold up a run."""
 
 import logging
 import threading
@@ -41,12 +41,12 @@ class DeliverySender:
         self._home = home
         self._config = config
         self._wake = wake
-        self._channels: dict[str, str] = {}
+        self._channel_by_delivery: dict[str, str] = {}
         self._results: dict[str, Result] = {}
-        self._called_off: set[str] = set()
+        self._cancelled: set[str] = set()
         self.pull_requests: dict[str, Delivery] = {}
         """The pull requests that are being opened, by delivery id."""
-        self._beat_at = 0.0
+        self._next_ping_at = 0.0
         self._is_beating = False
 
     def find_busy_channels(self, stored: Mapping[str, Result]) -> set[str]:
@@ -54,11 +54,11 @@ class DeliverySender:
 
         A channel is busy until the result of its send has been stored.
         """
-        return {channel for delivery_id, channel in self._channels.items() if delivery_id not in stored}
+        return {channel for delivery_id, channel in self._channel_by_delivery.items() if delivery_id not in stored}
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._channels) or self._is_beating
+        return bool(self._channel_by_delivery) or self._is_beating
 
     @property
     def results(self) -> dict[str, Result]:
@@ -67,16 +67,16 @@ class DeliverySender:
     def forget(self, stored: Mapping[str, Result]) -> None:
         """Drop results that have been stored, which frees their channels."""
         for delivery_id in stored:
-            del self._results[delivery_id], self._channels[delivery_id]
+            del self._results[delivery_id], self._channel_by_delivery[delivery_id]
             self.pull_requests.pop(delivery_id, None)
-            self._called_off.discard(delivery_id)
+            self._cancelled.discard(delivery_id)
 
-    def call_off(self, delivery_id: str) -> None:
+    def cancel_pull_request(self, delivery_id: str) -> None:
         """Tell the thread that is opening a pull request to stop."""
-        self._called_off.add(delivery_id)
+        self._cancelled.add(delivery_id)
 
     def send(self, claim: ClaimedDelivery) -> None:
-        self._channels[claim.delivery.id] = claim.delivery.channel
+        self._channel_by_delivery[claim.delivery.id] = claim.delivery.channel
         if claim.delivery.is_pull_request:
             self.pull_requests[claim.delivery.id] = claim.delivery
         threading.Thread(target=self._send, args=(claim, self._config()), name="delivery", daemon=True).start()
@@ -86,12 +86,12 @@ class DeliverySender:
         settings = self._config().scheduler
         if not settings.heartbeat:
             return float("inf")
-        if time.monotonic() >= self._beat_at and not self._is_beating:
-            self._beat_at, self._is_beating = time.monotonic() + settings.heartbeat_every.total_seconds(), True
+        if time.monotonic() >= self._next_ping_at and not self._is_beating:
+            self._next_ping_at, self._is_beating = time.monotonic() + settings.heartbeat_every.total_seconds(), True
             threading.Thread(
                 target=self._send_heartbeat, args=(settings.heartbeat,), name="heartbeat", daemon=True
             ).start()
-        return max(1.0, self._beat_at - time.monotonic())
+        return max(1.0, self._next_ping_at - time.monotonic())
 
     def _send(self, claim: ClaimedDelivery, config: Config) -> None:
         delivery = claim.delivery
@@ -102,7 +102,7 @@ class DeliverySender:
                 secrets = claim.owner_secrets, claim.instance_secrets
                 bundle = self._store.run_files.get_branch_bundle(delivery.run_id or "")
                 result = open_pull_request(
-                    self._home, config, delivery, *secrets, lambda: delivery.id in self._called_off, bundle
+                    self._home, config, delivery, *secrets, lambda: delivery.id in self._cancelled, bundle
                 )
             else:
                 result = send_message(
@@ -110,7 +110,8 @@ class DeliverySender:
                 )
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=delivery.parts_sent)
-        except Exception as error:  # with no result its channel would stay busy. Its text may hold an address.
+        except Exception as error:
+            # Without a result the channel would stay busy. The error's text is left out, as it may hold an address.
             result = TryLater(
                 f"Remit met an error of its own ({type(error).__name__}).", parts_sent=delivery.parts_sent
             )

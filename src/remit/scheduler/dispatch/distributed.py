@@ -109,7 +109,7 @@ class DistributedDispatcher:
         as_shared(tx).job_sync.prioritize_runs(chosen)
         return self._take(tx, len(chosen))
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
+    def take_remaining(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         """Take whatever is on offer, which also clears away the jobs that have outlived their runs."""
         return self._take(tx, wanted)
 

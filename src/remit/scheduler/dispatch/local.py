@@ -54,7 +54,7 @@ class LocalDispatcher:
     def take(self, tx: Transaction, chosen: Sequence[str]) -> list[QueuedRun]:
         return list(tx.queue.get_queued(chosen).values())
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
+    def take_remaining(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         return []
 
     def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:

@@ -37,7 +37,7 @@ class Dispatcher(Protocol):
     def take(self, tx: Transaction, chosen: Sequence[str]) -> list[QueuedRun]:
         """Return the queued runs with these ids, for this worker to start. Those left unchanged keep their place."""
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
+    def take_remaining(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         """Return whatever is still on offer to this worker, when it has found nothing to choose."""
 
     @property

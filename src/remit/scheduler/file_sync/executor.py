@@ -12,7 +12,7 @@ from remit.scheduler.execute import Executor, RunningAttempt
 from remit.scheduler.file_sync.syncer import FileSyncer
 from remit.scheduler.file_sync.transfer import Transfer
 from remit.store import Store, Transaction
-from remit.store.handover_files import HandoverOrders
+from remit.store.handover_files import AttemptOrders
 
 
 class SyncingExecutor(Executor):
@@ -78,9 +78,9 @@ class SyncingExecutor(Executor):
     def _clean_up_after(self, running: RunningAttempt, reason: Reason) -> Outcome:
         return clean_up_attempt_dir(running.home, running.attempt, reason, has_lapsed=not running.has_lease())
 
-    def relay_orders(self, by_lease: Mapping[str, HandoverOrders]) -> None:
+    def relay_orders(self, by_lease: Mapping[str, AttemptOrders]) -> None:
         for attempt, (_, transfer) in list(self._downloading.items()):
-            if by_lease.get(attempt.lease, HandoverOrders()).is_cancelled:
+            if by_lease.get(attempt.lease, AttemptOrders()).is_cancelled:
                 transfer.is_lost = True
                 del self._downloading[attempt]
                 self._cancelled_early.append(attempt)

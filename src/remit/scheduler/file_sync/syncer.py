@@ -15,7 +15,7 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import AttemptDir
+from remit.runfiles.attempt_home import AttemptHome
 from remit.scheduler.dispatch.watchdog import steady_time
 from remit.scheduler.file_sync import download, transcript_upload, upload
 from remit.scheduler.file_sync.retry import StoreRetry, SyncFailed
@@ -63,7 +63,7 @@ class FileSyncer:
         return self._wakeup.fileno()
 
     def new_transfer(self, attempt: Attempt, request: Request) -> Transfer:
-        return Transfer(attempt, request, AttemptDir(self._home.root, attempt.run_id, attempt.lease))
+        return Transfer(attempt, request, AttemptHome(self._home.root, attempt.run_id, attempt.lease))
 
     def start_download(self, transfer: Transfer, *, may_have_notes: bool) -> bool:
         """Begin to download the attempt's notes and input. False if it has none, and can start at once.

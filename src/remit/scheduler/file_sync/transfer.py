@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import AttemptDir
+from remit.runfiles.attempt_home import AttemptHome
 from remit.runfiles.notes import NotesEntry
 from remit.store import Transaction
 
@@ -22,7 +22,7 @@ class Transfer:
 
     attempt: Attempt
     request: Request
-    attempt_dir: AttemptDir
+    attempt_dir: AttemptHome
     is_downloaded: bool = False
     confirmed_at: float = 0.0
     """When the store was last asked whether the attempt's lease stands, by `steady_time`."""

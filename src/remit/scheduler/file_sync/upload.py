@@ -10,7 +10,7 @@ from remit import worker_wakeup
 from remit.home import Home
 from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import new_id
-from remit.model.limits import KEEPING_SECONDS
+from remit.model.limits import STORE_WORK_SECONDS
 from remit.model.messages.wording import format_count
 from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
 from remit.repository.bundles import bundle_name, format_fetch_command, make_bundle
@@ -76,11 +76,11 @@ def _add_bundle(transfer: Transfer, outcome: Outcome) -> Outcome:
     """Pack the attempt's branch as a git bundle and list it as one more artifact, which any worker can hand out."""
     if not ((work := outcome.work) and work.branch):
         return outcome
-    run_id, deadline = transfer.attempt.run_id, time.monotonic() + KEEPING_SECONDS
+    run_id, deadline = transfer.attempt.run_id, time.monotonic() + STORE_WORK_SECONDS
 
     def check_deadline() -> None:
         if time.monotonic() > deadline:
-            raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
+            raise AttemptEnded(Reason.TIMEOUT, f"That took over {STORE_WORK_SECONDS} s.")
 
     try:
         with Path(transfer.attempt_dir.folder, _BUNDLE).open("w+b") as file:

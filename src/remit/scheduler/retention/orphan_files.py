@@ -13,48 +13,48 @@ from remit.home import TASK_TEMP
 from remit.model.ids import is_id, new_id
 from remit.model.messages.wording import format_count
 from remit.model.worker import Role, Worker
-from remit.runfiles import attempt_dir, layout, run_dirs
+from remit.runfiles import attempt_home, layout, run_dirs
 from remit.runfiles.mirrors import find_mirror_of_run, lock_mirror, mirror_last_used_at
 from remit.runfiles.task_temp import TaskTemp
+from remit.scheduler.retention.pass_state import ORPHAN_AGE, PAGE, UNUSED_MIRROR_AGE, RetentionPass
 from remit.scheduler.retention.runs import is_measured
-from remit.scheduler.retention.settings import ORPHAN_AGE, PAGE, UNUSED_MIRROR_AGE, RetentionPass
 from remit.store.collections.run_retention import RunRecord
 
 log = logging.getLogger(__name__)
 
 _SHARDS_AT_LEAST, _RUNS_AT_LEAST = 2, 5_000
-"""The least that one review covers. So a small home is done each time, and a million runs in five or six days."""
+"""The least that one full check covers. So a small home is done each time, and a million runs in five or six days."""
 _MOST_TRACKED = 500
-"""How many orphans of one folder are tracked, which keeps the ledger small. The rest wait their turn."""
+"""How many orphans of one folder are tracked, which keeps the cursor small. The rest wait their turn."""
 
 
 def remove_orphan_run_folders(pass_: RetentionPass) -> Iterator[None]:
     """Look for orphans in the next few shards, the subfolders over which `runs/` is spread.
 
-    Each shard is also measured afresh, so that no error in the ledger lasts.
+    Each shard is also measured afresh, so that no error in the cursor lasts.
     """
-    ledger, seen = pass_.ledger, 0
+    cursor, seen = pass_.cursor, 0
     for done in range(len(run_dirs.SHARDS)):
         if done >= _SHARDS_AT_LEAST and seen >= _RUNS_AT_LEAST:
             return
-        shard, size = run_dirs.SHARDS[ledger.next_shelf % len(run_dirs.SHARDS)], 0
-        if not ledger.next_shelf:
-            ledger.round_began, ledger.rested_on = pass_.believed.timestamp(), []
+        shard, size = run_dirs.SHARDS[cursor.next_shelf % len(run_dirs.SHARDS)], 0
+        if not cursor.next_shelf:
+            cursor.round_began, cursor.rested_on = pass_.believed.timestamp(), []
         unknown: set[str] = set()
         for ids in _split_into_pages(run_dirs.list_runs_in_shard(pass_.home, shard)):
             with pass_.store.read() as tx:
                 known = tx.run_retention.list_by_ids(ids)
             size += sum(run_dirs.measure_run(pass_.home, run.id) for run in known if is_measured(pass_, run))
             needed = filter(None, (find_mirror_of_run(pass_.home, run_id) for run_id in ids))
-            ledger.rested_on = sorted({*ledger.rested_on, *needed})
+            cursor.rested_on = sorted({*cursor.rested_on, *needed})
             absent = set(ids) - {run.id for run in known}
             unknown |= _remove_runs_gone_from_store(pass_, known, absent) if pass_.store.is_shared else absent
             seen += len(ids)
             yield
         yield from _age_out_orphans(pass_, f"runs/{shard}", unknown)
-        ledger.sizes[shard] = size
-        ledger.next_shelf = (ledger.next_shelf + 1) % len(run_dirs.SHARDS)
-        if not ledger.next_shelf:
+        cursor.sizes[shard] = size
+        cursor.next_shelf = (cursor.next_shelf + 1) % len(run_dirs.SHARDS)
+        if not cursor.next_shelf:
             _remove_unused_mirrors(pass_)
 
 
@@ -78,8 +78,8 @@ def _remove_unused_mirrors(pass_: RetentionPass) -> None:
 
     This follows a whole round of the shards, which has seen every kept branch but those made lately.
     """
-    home, cutoff = pass_.home, pass_.ledger.round_began - UNUSED_MIRROR_AGE.total_seconds()
-    for name in filter(str.isalnum, set(run_dirs.list_names(home.mirrors)) - set(pass_.ledger.rested_on)):
+    home, cutoff = pass_.home, pass_.cursor.round_began - UNUSED_MIRROR_AGE.total_seconds()
+    for name in filter(str.isalnum, set(run_dirs.list_names(home.mirrors)) - set(pass_.cursor.rested_on)):
         with suppress(OSError):
             with lock_mirror(home, name, wait=False) as folder:
                 if mirror_last_used_at(home, name) >= cutoff:
@@ -106,7 +106,7 @@ def remove_other_orphans(pass_: RetentionPass) -> Iterator[None]:
         for name in set(names) - in_use:
             if not is_id(last := name.rpartition("-")[2]) or last in leases:
                 continue
-            if pass_.store.is_shared and name.startswith(attempt_dir.FOLDER_PREFIXES):
+            if pass_.store.is_shared and name.startswith(attempt_home.FOLDER_PREFIXES):
                 run_dirs.remove(layout.scratch_folder(home) / name)
             else:
                 run_dirs.remove_if_stale(layout.scratch_folder(home) / name)
@@ -134,15 +134,15 @@ def _age_out_orphans(pass_: RetentionPass, place: str, unknown: set[str]) -> Ite
 
     An orphan's time runs from when it is first seen as one. How old its files are says nothing of that.
     """
-    folder, before = pass_.home.root / place, pass_.ledger.strays.pop(place, {})
+    folder, before = pass_.home.root / place, pass_.cursor.strays.pop(place, {})
     if not unknown:
         return
-    now = max(pass_.now.timestamp(), pass_.ledger.believed)
+    now = max(pass_.now.timestamp(), pass_.cursor.believed)
     tracked = {name: since for name, since in before.items() if name in unknown}
     if new := sorted(unknown - set(tracked))[: _MOST_TRACKED - len(tracked)]:
         found = format_count(len(new), "folder")
         log.warning("The store knows nothing of %s in %s, to be removed in %d days.", found, folder, ORPHAN_AGE.days)
-    pass_.ledger.strays[place] = tracked = tracked | dict.fromkeys(new, now)
+    pass_.cursor.strays[place] = tracked = tracked | dict.fromkeys(new, now)
     for name in [name for name, since in tracked.items() if since <= pass_.ago(ORPHAN_AGE).timestamp()]:
         run_dirs.remove(folder / name)
         del tracked[name]

@@ -1,6 +1,6 @@
 """One pass of retention.
 
-A pass deals with what is new, which is cheap when nothing is, and once an hour reviews the rest.
+A pass deals with what is new, which is cheap when nothing is, and once an hour checks the rest.
 """
 
 import logging
@@ -14,14 +14,14 @@ from remit.model.messages.wording import format_count
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.retention_cursor import RetentionCursor
 from remit.scheduler.retention import orphan_files, records, runs, stored_files
-from remit.scheduler.retention.settings import RetentionPass
+from remit.scheduler.retention.pass_state import RetentionPass
 from remit.store import Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 PASS_SECONDS = 5.0
 """How long a pass may spend making progress. The rest waits, so that a tick ends and a backup gets its turn."""
-_REVIEW_SECONDS = 3600
+_FULL_CHECK_SECONDS = 3600
 _CHORES: dict[str, Callable[[RetentionPass], Iterator[None]]] = {
     "count": runs.remove_by_count,
     "messages": records.remove_old_messages,
@@ -33,7 +33,7 @@ _CHORES: dict[str, Callable[[RetentionPass], Iterator[None]]] = {
     "shelves": orphan_files.remove_orphan_run_folders,
     "stored strays": stored_files.remove_orphans,
 }
-"""The chores of the hourly review. Their names are stored in the home, with how far the review has got."""
+"""The chores of the hourly full check. Their names are stored in the home, with how far the full check has got."""
 _OWN_DISK_CHORES = ("strays", "temp", "shelves")
 
 
@@ -56,7 +56,7 @@ def run_retention_pass(
         try:
             return _run_batches(pass_, should_continue)
         finally:
-            pass_.ledger.write(home)
+            pass_.cursor.write(home)
             if gone := [format_count(count, noun) for noun, count in pass_.removed.items() if count]:
                 log.info("Retention removed %s.", " and ".join(gone))
     return True
@@ -71,7 +71,7 @@ def _run_batches(pass_: RetentionPass, should_continue: Callable[[float], bool])
     for _ in _iterate_batches(pass_):
         took = time.monotonic() - began
         if pass_.progress != progress:
-            pass_.ledger.write(pass_.home)
+            pass_.cursor.write(pass_.home)
             spent, progress = spent + took, pass_.progress
         if not should_continue(took) or spent > PASS_SECONDS:
             return False
@@ -80,24 +80,24 @@ def _run_batches(pass_: RetentionPass, should_continue: Callable[[float], bool])
 
 
 def _begin_pass(store: Store, home: Home, settings: RetentionSection, own_disk_only: bool) -> RetentionPass:
-    """Read how far retention has got, and begin a review if the settings have changed or one is due."""
+    """Read how far retention has got, and begin a full check if the settings have changed or one is due."""
     now = store.clock()
-    if (ledger := RetentionCursor.read(home)) is None:
+    if (cursor := RetentionCursor.read(home)) is None:
         with store.read() as tx:
-            ledger = RetentionCursor.starting_at(min(now, tx.retention.get_last_change_time() or now), now)
+            cursor = RetentionCursor.starting_at(min(now, tx.retention.get_last_change_time() or now), now)
     policy = repr(settings) if settings.model_fields_set else ""
-    policy = ledger.policy if own_disk_only else policy
-    if policy != ledger.policy or (
-        not _chores_left(ledger, own_disk_only) and abs(now.timestamp() - ledger.reviewed) >= _REVIEW_SECONDS
+    policy = cursor.policy if own_disk_only else policy
+    if policy != cursor.policy or (
+        not _chores_left(cursor, own_disk_only) and abs(now.timestamp() - cursor.reviewed) >= _FULL_CHECK_SECONDS
     ):
-        ledger.policy, ledger.reviewed, ledger.chores = policy, now.timestamp(), list(_CHORES)
-        ledger.aged = ledger.spared = 0
-    return RetentionPass(store, home, settings, ledger, now, ledger.advance_clock(now), own_disk_only)
+        cursor.policy, cursor.reviewed, cursor.chores = policy, now.timestamp(), list(_CHORES)
+        cursor.aged = cursor.spared = 0
+    return RetentionPass(store, home, settings, cursor, now, cursor.advance_clock(now), own_disk_only)
 
 
-def _chores_left(ledger: RetentionCursor, own_disk_only: bool) -> list[str]:
-    """Return the review's chores that this process can do. Others stay listed, for a server with the same home."""
-    return [name for name in ledger.chores if name in _OWN_DISK_CHORES or not own_disk_only]
+def _chores_left(cursor: RetentionCursor, own_disk_only: bool) -> list[str]:
+    """Return the full check's chores that this process can do. Others stay listed, for a server with the same home."""
+    return [name for name in cursor.chores if name in _OWN_DISK_CHORES or not own_disk_only]
 
 
 def _iterate_batches(pass_: RetentionPass) -> Iterator[None]:
@@ -108,7 +108,7 @@ def _iterate_batches(pass_: RetentionPass) -> Iterator[None]:
             stored_files.remove_by_size if pass_.store.is_shared else runs.remove_by_size,
         ):
             yield from step(pass_)
-    for name in _chores_left(pass_.ledger, pass_.own_disk_only):
+    for name in _chores_left(pass_.cursor, pass_.own_disk_only):
         if chore := _CHORES.get(name):
             yield from chore(pass_)
-        pass_.ledger.chores.remove(name)
+        pass_.cursor.chores.remove(name)

@@ -6,8 +6,7 @@ from datetime import timedelta
 from remit.model.access.actor import SCHEDULER
 from remit.model.notices import AuditEntry
 from remit.runfiles import run_dirs
-from remit.scheduler.retention.runs import remove_files
-from remit.scheduler.retention.settings import (
+from remit.scheduler.retention.pass_state import (
     AUDIT_AGE,
     BATCH,
     DELETED_TASK_AGE,
@@ -15,6 +14,7 @@ from remit.scheduler.retention.settings import (
     START_RECORD_AGE,
     RetentionPass,
 )
+from remit.scheduler.retention.runs import remove_files
 from remit.store import Transaction
 from remit.store.collections.retention import PrunedTable
 
@@ -57,7 +57,7 @@ def purge_deleted_tasks(pass_: RetentionPass) -> Iterator[None]:
     with pass_.store.read() as tx:
         due = set(tx.retention.find_removable_tasks(pass_.ago(DELETED_TASK_AGE)))
         # A run further down a chain still asks whether the task has recovered.
-        due -= {task_id for run in (tx.runs.list_live() if due else ()) for task_id, _ in run.story.incidents}
+        due -= {task_id for run in (tx.runs.list_live() if due else ()) for task_id, _ in run.extras.incidents}
     for task_id in due:
         while not _purge_batch(pass_, task_id):
             yield
@@ -79,7 +79,7 @@ def _purge_batch(pass_: RetentionPass, task_id: str) -> bool:
     pass_.other_writes += 1
     remove_files(pass_, runs)
     # If the very last run has gone, its number is given out again.
-    pass_.ledger.measured = min(pass_.ledger.measured, last_run)
+    pass_.cursor.measured = min(pass_.cursor.measured, last_run)
     if is_gone:
         run_dirs.remove(pass_.home.notes(task_id))
         run_dirs.remove(pass_.home.task_temp(task_id))

@@ -1,4 +1,4 @@
-"""Removes runs by count, by age and by the room that their files take.
+"""Removes runs by count, by age and by the disk space that their files use.
 
 Rows go before files, so a crash leaves only files that no row accounts for, which `orphan_files` removes.
 """
@@ -8,23 +8,23 @@ from collections.abc import Iterator, Sequence
 
 from remit.model.run import Trigger
 from remit.runfiles import run_dirs
-from remit.scheduler.retention.settings import BATCH, KEY_AGE, PAGE, RetentionPass
+from remit.scheduler.retention.pass_state import BATCH, IDEMPOTENCY_KEY_AGE, PAGE, RetentionPass
 from remit.store import Transaction
 from remit.store.collections.run_retention import RunRecord
 from remit.transitions.children import CHAIN_KEY_PREFIX
 
 
 def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
-    """Measure the runs that have finished since the last pass, and hold their tasks to the count."""
-    ledger, counted = pass_.ledger, set[str]()
-    waiting = list(ledger.unfinished)
+    """Measure newly finished runs, and remove the oldest runs of any of their tasks that has too many."""
+    cursor, counted = pass_.cursor, set[str]()
+    waiting = list(cursor.unfinished)
     while True:
         rechecked, waiting = waiting[:PAGE], waiting[PAGE:]
         with pass_.store.read() as tx:
             page = (
                 tx.run_retention.list_by_seq(rechecked)
                 if rechecked
-                else tx.run_retention.list_after(ledger.measured, PAGE)
+                else tx.run_retention.list_after(cursor.measured, PAGE)
             )
             tasks = {run.task_id for run in page if run.finished_at} - counted
             crowded = tx.run_retention.find_tasks_over_limit(pass_.settings.runs, tasks) if tasks else []
@@ -36,10 +36,10 @@ def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
         for run in page:
             if run.finished_at:
                 _add_size(pass_, run, run_dirs.measure_run(pass_.home, run.id))
-        ledger.unfinished = sorted(
-            {*ledger.unfinished} - {*rechecked} | {run.seq for run in page if not run.finished_at}
+        cursor.unfinished = sorted(
+            {*cursor.unfinished} - {*rechecked} | {run.seq for run in page if not run.finished_at}
         )
-        ledger.measured = max([ledger.measured, *(run.seq for run in page)])
+        cursor.measured = max([cursor.measured, *(run.seq for run in page)])
         yield
         if not rechecked and len(page) < PAGE:  # or a busy scheduler would keep us here
             return
@@ -56,16 +56,16 @@ def remove_by_count(pass_: RetentionPass) -> Iterator[None]:
 def remove_by_age(pass_: RetentionPass) -> Iterator[None]:
     """Remove the runs that are too old.
 
-    Whole pages of old runs that must stay are not looked at again until the next review.
+    Whole pages of old runs that must stay are not looked at again until the next hourly full check.
     """
     cutoff = pass_.ago(pass_.settings.age)
     while True:
         with pass_.store.read() as tx:
-            page = tx.run_retention.list_after(pass_.ledger.aged, BATCH)
+            page = tx.run_retention.list_after(pass_.cursor.aged, BATCH)
         remove_runs(pass_, [run for run in page if run.finished_at and run.finished_at < cutoff])
         if len(page) < BATCH or cutoff <= page[-1].created_at <= pass_.now:
             return
-        pass_.ledger.aged = page[-1].seq
+        pass_.cursor.aged = page[-1].seq
         yield
 
 
@@ -74,10 +74,10 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
 
     A run that must stay on record loses its transcript and artifacts instead.
     """
-    ledger = pass_.ledger
-    while (excess := sum(ledger.sizes.values()) - pass_.settings.disk) > 0:
+    cursor = pass_.cursor
+    while (excess := sum(cursor.sizes.values()) - pass_.settings.disk) > 0:
         with pass_.store.read() as tx:
-            page = tx.run_retention.list_after(ledger.spared, BATCH)
+            page = tx.run_retention.list_after(cursor.spared, BATCH)
             unneeded = tx.run_retention.list_with_removable_files([run.seq for run in page])
         chosen = []
         for run in unneeded:
@@ -90,13 +90,13 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
             _add_size(pass_, run, run_dirs.measure_run(pass_.home, run.id) - before)
         if len(page) < BATCH:
             return
-        ledger.spared = (page if excess > 0 else chosen)[-1].seq
+        cursor.spared = (page if excess > 0 else chosen)[-1].seq
         yield
 
 
 def is_measured(pass_: RetentionPass, run: RunRecord) -> bool:
-    """Whether the run's files are counted in the ledger's sizes."""
-    return run.seq <= pass_.ledger.measured and run.seq not in pass_.ledger.unfinished
+    """Whether the run's files are counted in the cursor's sizes."""
+    return run.seq <= pass_.cursor.measured and run.seq not in pass_.cursor.unfinished
 
 
 def remove_files(pass_: RetentionPass, gone: Sequence[RunRecord]) -> None:
@@ -113,7 +113,9 @@ def _trim_task(pass_: RetentionPass, task_id: str) -> Iterator[None]:
     after = 0
     while True:
         with pass_.store.read() as tx:
-            page = tx.run_retention.list_excess(task_id, pass_.settings.runs, after, pass_.ago(KEY_AGE), BATCH)
+            page = tx.run_retention.list_excess(
+                task_id, pass_.settings.runs, after, pass_.ago(IDEMPOTENCY_KEY_AGE), BATCH
+            )
         remove_runs(pass_, page)
         yield
         if len(page) < BATCH:
@@ -141,7 +143,7 @@ def remove_runs(pass_: RetentionPass, runs: Sequence[RunRecord]) -> list[RunReco
 
 def find_removable(pass_: RetentionPass, tx: Transaction, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """Return those of these runs that nothing still depends on."""
-    found = tx.run_retention.list_removable([run.seq for run in runs], pass_.ago(KEY_AGE))
+    found = tx.run_retention.list_removable([run.seq for run in runs], pass_.ago(IDEMPOTENCY_KEY_AGE))
     chains = {(run.owner, run.origin, run.task_id) for run in found if run.trigger is Trigger.CHAIN}
     kept = {_find_child_run_of_incident(tx, *chain) for chain in chains}
     return [run for run in found if run.id not in kept]
@@ -160,5 +162,5 @@ def _find_child_run_of_incident(tx: Transaction, owner: str, parent_name: str, c
 
 def _add_size(pass_: RetentionPass, run: RunRecord, size: int) -> None:
     if size:
-        shelf = run_dirs.shard_of(run.id)
-        pass_.ledger.sizes[shelf] = max(0, pass_.ledger.sizes.get(shelf, 0) + size)
+        shard = run_dirs.shard_of(run.id)
+        pass_.cursor.sizes[shard] = max(0, pass_.cursor.sizes.get(shard, 0) + size)

@@ -6,8 +6,8 @@ Servers need not take turns: each decides from one view of the store, so all cho
 from collections.abc import Iterator
 from datetime import timedelta
 
+from remit.scheduler.retention.pass_state import BATCH, PAGE, RetentionPass
 from remit.scheduler.retention.runs import find_removable, remove_runs
-from remit.scheduler.retention.settings import BATCH, PAGE, RetentionPass
 from remit.store import Transaction
 from remit.store.collections.run_retention import RunRecord
 from remit.store.files import FileKind
@@ -35,7 +35,7 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
                     )
                 pass_.other_writes += 1
             yield
-        pass_.ledger.spared = spared
+        pass_.cursor.spared = spared
         if not has_more:
             return
         yield
@@ -44,9 +44,9 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
 def _choose_runs(pass_: RetentionPass, tx: Transaction) -> tuple[list[RunRecord], int, bool]:
     """Choose the runs whose files are to go.
 
-    Also returns the last run that need not be looked at again before the next review, and whether to go on.
+    Also returns the last run that need not be looked at again before the next full check, and whether to go on.
     """
-    excess, chosen, after = tx.files.sum_run_bytes() - pass_.settings.disk, list[RunRecord](), pass_.ledger.spared
+    excess, chosen, after = tx.files.sum_run_bytes() - pass_.settings.disk, list[RunRecord](), pass_.cursor.spared
     for _ in range(_PAGES_AT_ONCE):
         if excess <= 0:
             break

@@ -151,7 +151,7 @@ class RunQueries(Queries):
         """Return the runs that these runs started through a chain."""
         return [run_from_row(row) for row in self._rows_for_keys(_CHILDREN, ids)]
 
-    def list_recent_worked(self, task_id: str, limit: int) -> list[Run]:
+    def list_recent_executed(self, task_id: str, limit: int) -> list[Run]:
         """Return the task's latest runs that got as far as the work and ended, newest first."""
         query = RUNS.where(
             runs.c.task_id == task_id, unindexed(runs.c.status).in_(WORKED_STATUSES), runs.c.attempts > 0
@@ -179,12 +179,12 @@ def _fixed_columns(run: Run) -> dict[str, Any]:
 
 
 def _changeable_columns(run: Run) -> dict[str, Any]:
-    outcome, cancellation, story = run.outcome or run.so_far, run.cancellation, run.story
+    outcome, cancellation, extras = run.outcome or run.so_far, run.cancellation, run.extras
     return dict(zip(_CHANGEABLE_FIELDS, _get_changeable_fields(run), strict=True)) | {
         "reason": run.outcome and run.outcome.reason,
         "story": None
-        if story is NO_EXTRAS
-        else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
+        if extras is NO_EXTRAS
+        else vars(extras) | {"events": [(at.isoformat(), *rest) for at, *rest in extras.events]},
         "outcome": outcome and outcome_to_json(outcome, run.message),
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
@@ -253,12 +253,12 @@ def _extras_from_json(events: list[list[Any]], incidents: list[list[str]], **res
 
 def run_from_row(row: Sequence[Any]) -> Run:
     """Build a run from a row that starts with `RUN_COLUMNS`."""
-    task, outcome, story, *cancellation = row[len(_PLAIN_FIELDS) : len(RUN_COLUMNS)]
+    task, outcome, extras, *cancellation = row[len(_PLAIN_FIELDS) : len(RUN_COLUMNS)]
     fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
     fields["outcome" if fields["finished_at"] else "so_far"] = outcome and outcome_from_json(outcome)
     if outcome and "steps" in outcome:
         fields["message"] = _with_steps(fields["message"], outcome)
     fields["task"] = task
-    fields["story"] = _extras_from_json(**story) if story else NO_EXTRAS
+    fields["extras"] = _extras_from_json(**extras) if extras else NO_EXTRAS
     fields["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None
     return fast_construct(Run, fields)

@@ -1,4 +1,4 @@
-"""The state of one pass of retention, and the periods that the config has no say in."""
+"""The state of one retention pass, and the batch sizes and ages that are fixed."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ BATCH = 100
 PAGE = 500
 """Rows in one read."""
 
-KEY_AGE = timedelta(days=7) + LONGEST_STEP
+IDEMPOTENCY_KEY_AGE = timedelta(days=7) + LONGEST_STEP
 """How long a run's idempotency key is kept. Seven days are promised, even across a jump of the clock."""
 DELETED_TASK_AGE = timedelta(days=30)
 START_RECORD_AGE = timedelta(days=35)
@@ -34,7 +34,7 @@ class RetentionPass:
     store: Store
     home: Home
     settings: RetentionSection
-    ledger: RetentionCursor
+    cursor: RetentionCursor
     now: datetime
     believed: datetime
     """The time from which ages are reckoned: `now`, less any jump of the clock that is not yet trusted."""
@@ -47,8 +47,8 @@ class RetentionPass:
     @property
     def progress(self) -> tuple[int, ...]:
         """A value that changes with each batch that the next pass would not have to do again."""
-        ledger = self.ledger
-        return (self.removed.total(), self.other_writes, ledger.measured, ledger.aged, ledger.spared, ledger.next_shelf)
+        cursor = self.cursor
+        return (self.removed.total(), self.other_writes, cursor.measured, cursor.aged, cursor.spared, cursor.next_shelf)
 
     def ago(self, span: timedelta) -> datetime:
         """Return the time this long before the believed one, but none before the epoch."""

@@ -8,11 +8,11 @@ from remit.home import Home, home_at
 from remit.runfiles import run_dirs
 
 FOLDER_PREFIXES = ("files-", "notes-")
-"""How the names of an attempt's folders in scratch/ begin. The attempt's lease follows."""
+"""How the names of an attempt's folders in scratch/ begin. The rest is the attempt's id."""
 
 
 @dataclass(frozen=True)
-class AttemptDir(Home):
+class AttemptHome(Home):
     """A `Home` that redirects a run's files and its task's notes to scratch folders named for the attempt's lease.
 
     The attempt's runner uses it as its home. No two attempts share a file, except the undo data, which stays in the
@@ -53,5 +53,5 @@ class AttemptDir(Home):
         return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/parent-{name}"
 
 
-def _unpickle(root: str, run_id: str, lease: str) -> AttemptDir:
-    return AttemptDir(home_at(root).root, run_id, lease)
+def _unpickle(root: str, run_id: str, lease: str) -> AttemptHome:
+    return AttemptHome(home_at(root).root, run_id, lease)

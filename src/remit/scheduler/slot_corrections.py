@@ -1,4 +1,4 @@
-"""Keeps tasks' slots right when the clock is set back or a grant expires."""
+"""Replans tasks and skips spent slots after the clock is set back, and stops tasks whose grant has expired."""
 
 from collections.abc import Sequence
 
