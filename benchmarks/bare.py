@@ -49,15 +49,15 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
     (own := TaskTemp(home.task_temp("task"))).open()
     own_temp = private_temp_mounts(choose_sandbox(sandbox), own.temp, own.shared_memory)
     private = (scratch.root, notes, own.cache)
-    reach = PathRules(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
-    return _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
+    path_rules = PathRules(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
+    return _bubblewrap(path_rules) if sandbox == "bubblewrap" else _landlock(path_rules)
 
 
-def _bubblewrap(reach: PathRules) -> Callable[[], int]:
-    ruleset = LandlockRuleset(reach, get_abi_version(), has_mounts=True)
+def _bubblewrap(path_rules: PathRules) -> Callable[[], int]:
+    ruleset = LandlockRuleset(path_rules, get_abi_version(), has_mounts=True)
     mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
     options = [*_ISOLATION.split(), *mounts, "--proc", "/proc"]
-    (seccomp := Path(reach.remit_home, "filter")).write_bytes(compile_deny_filter(any_host=False, namespaces=True))
+    (seccomp := Path(path_rules.remit_home, "filter")).write_bytes(compile_deny_filter(any_host=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
@@ -67,9 +67,9 @@ def _bubblewrap(reach: PathRules) -> Callable[[], int]:
     return spawn
 
 
-def _landlock(reach: PathRules) -> Callable[[], int]:
+def _landlock(path_rules: PathRules) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
-    rules = LandlockRuleset(reach, get_abi_version(), has_mounts=False).create()
+    rules = LandlockRuleset(path_rules, get_abi_version(), has_mounts=False).create()
     seccomp = SeccompFilter(compile_deny_filter(any_host=False, namespaces=False))
 
     def confined(statuses: list[int]) -> None:

@@ -43,8 +43,8 @@ def rows() -> list[str]:
             process.join()
 
 
-def _row(body: bytes, *doors: tuple[int, str]) -> str:
-    connections = [(HTTPConnection("127.0.0.1", port), key) for port, key in doors]
+def _row(body: bytes, *listeners: tuple[int, str]) -> str:
+    connections = [(HTTPConnection("127.0.0.1", port), key) for port, key in listeners]
     pairs = [[_first_token(connection, key, body) for connection, key in connections] for _ in range(PAIRS + 1)][1:]
     direct, through = (statistics.median(times) for times in zip(*pairs, strict=True))
     added = statistics.median(slow - fast for fast, slow in pairs)

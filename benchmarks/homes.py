@@ -24,6 +24,8 @@ _HISTORY_MICROSECONDS = 30 * 86_400 * 10**6
 
 @dataclass(frozen=True)
 class Filled:
+    """A home that has been filled with tasks and runs, and the tokens to ask about it with."""
+
     remit: Remit
     tasks: int
     """Of the first owner."""

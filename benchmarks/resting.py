@@ -37,7 +37,7 @@ def _at_rest(remit: Remit) -> tuple[float, float]:
     home = Home(remit.database.parent)
     with serving(remit) as server:
         # The runs were put there behind its back, so it has first to measure them all.
-        _wait_for_retention(home, lambda ledger: ledger.measured >= RUNS)
+        _wait_for_retention(home, lambda cursor: cursor.measured >= RUNS)
         time.sleep(5)
         before = _cpu_seconds(server)
         time.sleep(IDLE_SECONDS)
@@ -46,14 +46,14 @@ def _at_rest(remit: Remit) -> tuple[float, float]:
         before, began = _cpu_seconds(server), time.monotonic()
         with folder_lock(home.root / "runs"):
             replace(RetentionCursor.read(home), reviewed=0.0).write(home)
-        _wait_for_retention(home, lambda ledger: ledger.reviewed)
+        _wait_for_retention(home, lambda cursor: cursor.reviewed)
         review = _cpu_seconds(server) - before - quiet * (time.monotonic() - began)
         print(f"Quiet: {100 * quiet:.3f}%. A review: {review:.2f} s.", file=sys.stderr)
         return 100 * (quiet + review / 3600), sum(each.memory_info().rss for each in _tree(server)) / 2**20
 
 
 def _wait_for_retention(home: Home, is_done: Callable[[RetentionCursor], object]) -> None:
-    while not ((ledger := RetentionCursor.read(home)) and is_done(ledger) and not ledger.chores):
+    while not ((cursor := RetentionCursor.read(home)) and is_done(cursor) and not cursor.chores):
         time.sleep(1)
 
 

@@ -21,6 +21,8 @@ _IN_A_MANIFEST = 25_000
 
 @dataclass(frozen=True)
 class Job:
+    """A command and its schedule, in a form that every scheduler under test can be given."""
+
     argv: list[str]
     at: int | None = None
     """Once, at this Unix time."""
@@ -46,6 +48,8 @@ class Record:
 
 
 class Remit:
+    """Remit as a benchmark's subject: a real server, with a home of its own."""
+
     name = "Remit"
 
     def __init__(self, folder: Path, sandbox: str | None = None, token: str | None = None, url: str = "") -> None:
@@ -113,6 +117,8 @@ class Remit:
 
 
 class Peer:
+    """Another scheduler as a benchmark's subject, run by its script in `benchmarks/peers`."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self.name, self._database = name, folder / "jobs.db"
         self._command = [sys.executable, "-m", f"benchmarks.peers.with_{name.lower()}", str(self._database)]

@@ -1,3 +1,5 @@
+"""The fixtures that all tests share, and the choice of the databases that each test runs on."""
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")

@@ -1,3 +1,5 @@
+"""Fixtures for the API's tests: clients that call the real server with a token, or with none."""
+
 import pytest
 
 from tests.api.routes import checked

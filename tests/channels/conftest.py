@@ -1,3 +1,5 @@
+"""Fixtures for the channels' tests: a webhook receiver on loopback, and no proxy in the way."""
+
 import pytest
 
 from tests.support.receivers import Hook

@@ -1,3 +1,5 @@
+"""Builds a sample message, and sends it to a channel."""
+
 from datetime import UTC, datetime
 
 from remit.channels.port import Message

@@ -23,7 +23,7 @@ from remit.control.tasks import propose
 from remit.home import Home
 from remit.model.access.actor import Actor
 from remit.store import Store
-from tests.cluster.line import Line
+from tests.cluster.cuttable_proxy import CuttableProxy
 from tests.support.cli import Remit, wait_for
 from tests.support.postgres import Postgres
 
@@ -41,9 +41,11 @@ _STAND_WATCH = (
 
 
 class Node:
+    """One scheduler or worker of the campaign: a real process with a home of its own."""
+
     def __init__(self, root, name, postgres, url, lease):
         (root / name).mkdir()
-        self.name, self.line = name, Line(postgres.port)
+        self.name, self.line = name, CuttableProxy(postgres.port)
         self.remit = Remit(root / name, url.replace(f":{postgres.port}/", f":{self.line.port}/"))
         self._command = ["serve"] if name.startswith("scheduler") else ["worker", "--label", name, "--workers", 4]
         limits = "[pools]\npair = 2" if name == "scheduler-0" else ""
@@ -63,6 +65,8 @@ class Node:
 
 
 class Campaign(ExitStack):
+    """A cluster under load, the faults that are injected into it, and the checks at the end."""
+
     def __init__(self, root, postgres, *, lease, tasks, seed):
         super().__init__()
         self._postgres, self._lease, self._random = postgres, lease, random.Random(seed)

@@ -20,7 +20,7 @@ from remit.store.files import FileKind, FileRecord
 from tests.repository.checkouts import ENV, make_checkout, proposing, sh
 from tests.support.cli import wait_for
 from tests.support.github import GitHub
-from tests.support.history import days_pass, folders, ids, tidy
+from tests.support.history import days_pass, folders, ids, run_retention
 from tests.support.model_server import call, finish
 from tests.support.programs import need_program
 from tests.support.world import World
@@ -51,9 +51,9 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         for node in (other, shared):
             github.git("update-ref", "-d", f"refs/heads/{work['branch']}")
             github.pulls.clear()
-            courier = DeliverySender(node.store, node.home, lambda: other.session.config, lambda: None)
-            courier.send(parcel)
-            assert list(wait_for(lambda courier=courier: courier.results).values()) == [
+            sender = DeliverySender(node.store, node.home, lambda: other.session.config, lambda: None)
+            sender.send(parcel)
+            assert list(wait_for(lambda sender=sender: sender.results).values()) == [
                 PullRequestOpened(github.pulls[0]["html_url"])
             ]
             assert github.git("rev-parse", work["branch"]).strip() == work["commit"]
@@ -75,7 +75,7 @@ def test_servers_at_once_hold_the_files_to_the_cap_and_take_no_more(shared):
     run_retention_pass(shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True)
     assert ids(shared) == made
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(tidy, nodes))
+        list(pool.map(run_retention, nodes))
     task_id = shared.task()["id"]
     assert (ids(shared), holders(shared)) == ([made[0], *made[4:]], {*made[4:], task_id})
 
@@ -99,20 +99,20 @@ def test_a_node_keeps_what_undo_needs_until_another_takes_the_run_off_the_record
     ]
     (left := Path(shared.home.scratch(f"files-{new_id()}"))).mkdir()
 
-    def tidy_own_disk():
+    def clean_own_disk():
         for _ in range(2):
             run_retention_pass(
                 shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True
             )
             shared.advance(hours=2)
 
-    tidy_own_disk()
+    clean_own_disk()
     assert (folders(shared), left.exists()) == ({run["id"]}, False)
     shared.approved()
     other.run()
     other.configure("[retention]\nruns = 1")
-    tidy(other)
-    tidy_own_disk()
+    run_retention(other)
+    clean_own_disk()
     assert folders(shared) == holders(shared) == set()
 
 

@@ -76,11 +76,11 @@ def test_only_an_attempt_with_notes_waits_for_them(shared):
         shared.store, shared.home, lambda: shared.session.config, Worker(new_id(), Role.WORKER, 0.0)
     )
     for name, runners in (("job", 0), ("plain", 1)):
-        run, cargo = shared.fire(name), claimed(shared)
+        run, transfer = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:
             executor.prepare_for_claims(tx, [run])
-        executor.start(Claim(run, cargo.attempt, cargo.request), lambda: True)
-        assert cargo.attempt in executor.held
+        executor.start(Claim(run, transfer.attempt, transfer.request), lambda: True)
+        assert transfer.attempt in executor.held
         assert len(executor.descriptors) == 1 + runners
     executor.close()
 

@@ -11,6 +11,8 @@ _MOST_SHOWN = 8
 
 
 class Fault(AssertionError):
+    """A way in which a confined job differed from the same job run bare."""
+
     def __init__(self, kind, *details):
         super().__init__("\n".join([kind, *details]))
         self.kind = kind
@@ -18,13 +20,13 @@ class Fault(AssertionError):
 
 def run_nights_bare(machine):
     machine.restore()
-    return [machine.run_bare(night) for night in range(1, machine.job.nights + 1)]
+    return [machine.run_bare(number) for number in range(1, machine.job.nights + 1)]
 
 
 def check(machine, bare_nights, most_repairs=MOST_REPAIRS):
     """Raises Fault, or gives the repairs that it took. After each, the nights start again from the same files."""
     repairs = []
-    while found := _find_refused_night(machine, bare_nights, repairs):
+    while found := _find_refused_run(machine, bare_nights, repairs):
         refused, differences = found
         if not refused.repair:
             raise _fault("It did not succeed, and names no repair.", refused, repairs, differences)
@@ -40,23 +42,23 @@ def check(machine, bare_nights, most_repairs=MOST_REPAIRS):
     return repairs
 
 
-def _find_refused_night(machine, bare_nights, repairs):
+def _find_refused_run(machine, bare_nights, repairs):
     """The first night that did not end as it does bare, and says so, with its differences. None if all did the same."""
     machine.restore()
     for number, bare in enumerate(bare_nights, 1):
-        night = machine.run_confined(number)
-        differences = list_differences(bare.after, night.after)
-        if night.seems_well == bare.seems_well and not differences:
+        job_run = machine.run_confined(number)
+        differences = list_differences(bare.after, job_run.after)
+        if job_run.seems_well == bare.seems_well and not differences:
             continue
-        if night.seems_well:
+        if job_run.seems_well:
             details = [f"night {number}", *(differences or [f"bare: {bare.report}"])]
-            raise _fault("It succeeded as a different job.", night, repairs, details)
-        if losses := list_losses(night.before, bare.after, night.after):
-            raise _fault("It lost data.", night, repairs, [f"night {number}", *losses])
-        return night, differences
+            raise _fault("It succeeded as a different job.", job_run, repairs, details)
+        if losses := list_losses(job_run.before, bare.after, job_run.after):
+            raise _fault("It lost data.", job_run, repairs, [f"night {number}", *losses])
+        return job_run, differences
     return None
 
 
-def _fault(kind, night, repairs, details=()):
+def _fault(kind, job_run, repairs, details=()):
     history = [f"after: {each}" for each in repairs]
-    return Fault(kind, *details[:_MOST_SHOWN], *history, night.report.rstrip()[-2000:], f"repair: {night.repair}")
+    return Fault(kind, *details[:_MOST_SHOWN], *history, job_run.report.rstrip()[-2000:], f"repair: {job_run.repair}")

@@ -1,3 +1,5 @@
+"""The PostgreSQL server that the database jobs use."""
+
 import pytest
 
 from tests.differential.services import SocketPostgres

@@ -32,6 +32,8 @@ _GIT_QUESTIONS = (
 
 
 class Effect(NamedTuple):
+    """One thing that a job left behind, such as a file."""
+
     kind: str
     """Its type and mode, and what it is a link to."""
     content: bytes = b""

@@ -44,6 +44,8 @@ _BUSY = f"for each in $(seq {MANY_CALLS + 100}); do : > /dev/null; done"
 
 @dataclass(frozen=True)
 class Case:
+    """A generated script, with its grants and where and how often it runs."""
+
     lines: tuple
     grants: tuple
     """Pairs of `read` or `write`, and a path."""

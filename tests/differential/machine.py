@@ -54,7 +54,9 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Night:
+class JobRun:
+    """One run of a job: the state before and after it, and what its owner was told."""
+
     before: dict
     after: dict
     seems_well: bool
@@ -64,6 +66,8 @@ class Night:
 
 
 class Machine(ExitStack):
+    """The files and services around one job, which runs there bare or confined."""
+
     def __init__(self, job, sandbox, place=OUTSIDE_TMP, services=(), shell_flags="-c"):
         super().__init__()
         self.job, self._sandbox, self._place, self._services = job, sandbox, place, services
@@ -91,15 +95,15 @@ class Machine(ExitStack):
         for service in self._services:
             service.reset()
 
-    def run_bare(self, night):
-        before = self._start_night(night)
+    def run_bare(self, number):
+        before = self._start_run(number)
         status, output = self._shell(" && ".join(filter(None, (self.job.precheck, self.job.command))), self._flags)
-        return Night(before, self._read_effects(output), status == 0, f"exit status {status}\n{output}")
+        return JobRun(before, self._read_effects(output), status == 0, f"exit status {status}\n{output}")
 
-    def run_confined(self, night):
+    def run_confined(self, number):
         """The first night is by hand, and the scheduler fires the others."""
-        before = self._start_night(night)
-        if night == 1:
+        before = self._start_run(number)
+        if number == 1:
             receipt = self.world.run()
         else:
             self.world.minute()
@@ -110,7 +114,7 @@ class Machine(ExitStack):
         output = self.world.output(receipt)
         report = "\n".join([f"{receipt['status']}: {receipt['message']}", *receipt["warnings"], output])
         seems_well = receipt["status"] in ("succeeded", "skipped")
-        return Night(before, self._read_effects(output), seems_well, report, receipt["repair"])
+        return JobRun(before, self._read_effects(output), seems_well, report, receipt["repair"])
 
     def repair(self, command):
         self.world.repair({"repair": command})
@@ -155,9 +159,9 @@ class Machine(ExitStack):
         keys |= {"precheck": job.precheck} if job.precheck else {}
         self.world.enabled(confined=True, timezone=self._zone, timeout="1m", **self._fill(keys))
 
-    def _start_night(self, night):
-        if night > 1:
-            self._prepare(self.job.by_day and f"NIGHT={night}\n{self.job.by_day}")
+    def _start_run(self, number):
+        if number > 1:
+            self._prepare(self.job.by_day and f"NIGHT={number}\n{self.job.by_day}")
         return self._read_effects()
 
     def _prepare(self, script):

@@ -18,6 +18,8 @@ from tests.support.receivers import Hook, Mailbox
 
 
 class Service(ExitStack):
+    """The base of the services that a job uses. Each can be reset, and reports what the job did to it."""
+
     def start(self, machine):
         """Gives the values of the placeholders by which a job names it."""
         return {}
@@ -95,6 +97,8 @@ class Redis(Service):
 
 
 class Syslog(Service):
+    """A syslog socket that records the messages that it receives."""
+
     def start(self, machine):
         self._socket, self._messages = self.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)), []
         self._socket.bind(str(machine.run_folder / "log"))
@@ -114,6 +118,8 @@ class Syslog(Service):
 
 
 class Mail(Service):
+    """A mail server that records the messages that it receives."""
+
     def start(self, machine):
         self._box = self.enter_context(Mailbox())
         return {"SMTP_PORT": self._box.port}
@@ -129,15 +135,17 @@ class Mail(Service):
 
 
 class Website(Service):
+    """A web server on loopback for jobs to call."""
+
     def start(self, machine):
-        self._site = self.enter_context(Hook())
-        return {"HTTP_PORT": self._site.port}
+        self._website = self.enter_context(Hook())
+        return {"HTTP_PORT": self._website.port}
 
     def reset(self):
-        self._site.requests.clear()
+        self._website.requests.clear()
 
     def read_effects(self):
-        requests = (f"{each.method} {each.path} {each.body}" for each in self._site.requests)
+        requests = (f"{each.method} {each.path} {each.body}" for each in self._website.requests)
         return {"website": Effect("requests", "\n".join(requests).encode())}
 
 

@@ -18,11 +18,11 @@ class Pretender(Machine):
         super().__init__(Job(command, data="docs/a docs/b out/", nights=nights), "landlock")
         self._rounds = list(rounds)
 
-    def run_confined(self, night):
+    def run_confined(self, number):
         real, (script, repair) = self.job, self._rounds[0]
         self.job = replace(real, command=script)
         try:
-            return replace(self.run_bare(night), repair=repair)
+            return replace(self.run_bare(number), repair=repair)
         finally:
             self.job = real
 

@@ -22,9 +22,9 @@ def compare(request, sandbox_name, record_property):
         ]
         with Machine(job, sandbox_name, place, services) as machine:
             nights = run_nights_bare(machine)
-            for night in nights:
-                assert night.seems_well != job.fails, night.report
-            assert job.fails or any(night.after != night.before for night in nights), "The job does nothing."
+            for job_run in nights:
+                assert job_run.seems_well != job.fails, job_run.report
+            assert job.fails or any(job_run.after != job_run.before for job_run in nights), "The job does nothing."
             record_property("repairs", check(machine, nights))
             return machine.receipts
 

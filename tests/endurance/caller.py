@@ -9,9 +9,11 @@ import httpx2
 
 
 class Caller(threading.Thread):
-    def __init__(self, site, seed):
+    """A thread that keeps sending events and starting runs, and records the answers."""
+
+    def __init__(self, installation, seed):
         super().__init__(daemon=True)
-        self._send = {"hook": site.send_event, "by-hand": site.start_by_hand}
+        self._send = {"hook": installation.send_event, "by-hand": installation.start_by_hand}
         self._random, self._unanswered = random.Random(seed), deque()
         self._finishing, self._abandoned = threading.Event(), threading.Event()
         self.answers = defaultdict(set)

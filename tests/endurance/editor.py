@@ -6,8 +6,10 @@ from tests.endurance.evidence import EVERYTHING
 
 
 class Editor:
-    def __init__(self, site, random):
-        self._site, self._random = site, random
+    """Makes the next change to one task each time that it is asked."""
+
+    def __init__(self, installation, random):
+        self._installation, self._random = installation, random
 
     def change(self, carry_out):
         """`carry_out` runs a command, and says whether it was killed. So does this."""
@@ -26,11 +28,15 @@ class Editor:
             return "resume", "edited"
         if state == "enabled" and self._random.random() < 0.5:
             return "pause", "edited"
-        return "apply", self._site.remit.manifest(edited=load.edited(self._site.remit.work, revision + 1)), "--yes"
+        return (
+            "apply",
+            self._installation.remit.manifest(edited=load.edited(self._installation.remit.work, revision + 1)),
+            "--yes",
+        )
 
     def _look(self):
         """Its state and revision, and the length of its audit trail."""
-        session = self._site.session
+        session = self._installation.session
         if "edited" not in inspect.list_task_names(session):
             return (None, 0), 0
         task = inspect.get_task(session, "edited").task

@@ -14,6 +14,8 @@ EVERYTHING = 1_000_000
 
 @dataclass
 class Evidence:
+    """All that the audit reads: the records made outside Remit, and Remit's receipts and deliveries."""
+
     lines: dict[str, list[str]]
     """By the name of the file that the runs wrote them to."""
     answers: dict[tuple[str, str], set[str]]
@@ -37,19 +39,23 @@ class Evidence:
         return Counter(line.split()[0] for line in self.lines[name])
 
 
-def gather(site, caller, stopped_at, orphans):
-    logs = (path.read_text() for path in site.remit.root.glob("process-*.log"))
+def gather(installation, caller, stopped_at, orphans):
+    logs = (path.read_text() for path in installation.remit.root.glob("process-*.log"))
     return Evidence(
-        {name: site.lines(name) for name in ("begun", "ended", "failed", "events", "revisions", "over")},
+        {name: installation.lines(name) for name in ("begun", "ended", "failed", "events", "revisions", "over")},
         dict(caller.answers),
-        [request.json["data"] for request in site.receiver.accepted],
-        {task.name: (task.next_run_at, _period(site.tasks[task.name])) for task in site.enabled if task.next_run_at},
+        [request.json["data"] for request in installation.receiver.accepted],
+        {
+            task.name: (task.next_run_at, _period(installation.tasks[task.name]))
+            for task in installation.enabled
+            if task.next_run_at
+        },
         stopped_at,
         orphans,
         [*caller.surprises, *(log[-1000:] for log in logs if "Traceback" in log or "internal error" in log)],
-        inspect.list_runs(site.session, None, EVERYTHING),
-        deliveries.list_deliveries(site.session, EVERYTHING)[::-1],
-        _damage(site.session.home.database),
+        inspect.list_runs(installation.session, None, EVERYTHING),
+        deliveries.list_deliveries(installation.session, EVERYTHING)[::-1],
+        _damage(installation.session.home.database),
     )
 
 

@@ -38,6 +38,8 @@ class Receiver(Hook):
 
 
 class Installation(ExitStack):
+    """The home under test, with its tasks enabled and its loopback servers running."""
+
     def __init__(self, root, config, *, every, agent_every):
         super().__init__()
         self.remit = self.enter_context(closing(Remit(root)))

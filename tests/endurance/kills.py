@@ -32,10 +32,12 @@ from tests.support.cli import wait_for
 
 SHARES = {"runner": 15, "server": 7, "all at once": 3, "starting server": 2, "HTTP child": 4, "tick": 5}
 SHARES |= {"run by hand": 5, "change": 9}
-_PATIENCE = 150
+_TIMEOUT_SECONDS = 150
 
 
 class Campaign(ExitStack):
+    """An installation under load, the kills that it suffers, and the audit at the end."""
+
     def __init__(self, root, *, seed, every, agent_every):
         super().__init__()
         self._root, self._random, self._numbers = root, random.Random(seed), count()
@@ -43,9 +45,9 @@ class Campaign(ExitStack):
         self._orphans = []
         self.callback(lambda: [processes.kill(each) for each in processes.left_in(root)])
         self.enter_context(warm_starts(with_agent=bool(agent_every)))
-        site = Installation(root, "[scheduler]\nworkers = 6", every=every, agent_every=agent_every)
-        self.site, self._editor = self.enter_context(site), Editor(site, self._random)
-        self._caller = self.enter_context(closing(Caller(site, seed)))
+        installation = Installation(root, "[scheduler]\nworkers = 6", every=every, agent_every=agent_every)
+        self.installation, self._editor = self.enter_context(installation), Editor(installation, self._random)
+        self._caller = self.enter_context(closing(Caller(installation, seed)))
         self._caller.start()
 
     def strike(self, victim):
@@ -60,11 +62,11 @@ class Campaign(ExitStack):
             "run by hand": self._kill_run_by_hand,
             "change": lambda: self._editor.change(self._kill_midway),
         }[victim]
-        wait_for(attempt, _PATIENCE)
+        wait_for(attempt, _TIMEOUT_SECONDS)
         self.kills[victim] += 1
 
     def _serving(self):
-        self._server = self._server or self.site.remit.serve()
+        self._server = self._server or self.installation.remit.serve()
         assert self._server.poll() is None, self._server.log.read_text()
         return self._server
 
@@ -105,7 +107,7 @@ class Campaign(ExitStack):
 
     def _kill_starting_server(self):
         """While it opens the store, or settles what the last one left. If one is up, this is a second."""
-        server = self.site.remit.start("serve", "--port", 0)
+        server = self.installation.remit.start("serve", "--port", 0)
         assert processes.Stopwatch(self._random).kill_midway(server, "serve"), server.log.read_text()
         return True
 
@@ -115,7 +117,7 @@ class Campaign(ExitStack):
         return was_killed
 
     def _kill_midway(self, *arguments):
-        process = self.site.remit.start(*arguments)
+        process = self.installation.remit.start(*arguments)
         was_killed = self._stopwatch.kill_midway(process, arguments[0])
         is_skipped = arguments[0] == "run" and "skipped" in process.log.read_text()
         assert was_killed or is_skipped or process.returncode == 0, process.log.read_text()
@@ -133,27 +135,30 @@ class Campaign(ExitStack):
 
     def finish(self):
         """Lets one last server bring all to an end."""
-        session, server = self.site.session, self._serving()
-        wait_for(lambda: {"hook", "by-hand"} <= {task for task, _ in list(self._caller.answers)}, _PATIENCE)
-        wait_for(lambda: any(" on-" in line for line in self.site.lines("begun")), _PATIENCE)  # a chain, to audit
+        session, server = self.installation.session, self._serving()
+        wait_for(lambda: {"hook", "by-hand"} <= {task for task, _ in list(self._caller.answers)}, _TIMEOUT_SECONDS)
+        wait_for(
+            lambda: any(" on-" in line for line in self.installation.lines("begun")), _TIMEOUT_SECONDS
+        )  # a chain, to audit
         self._caller.finish()
-        wait_for(lambda: not self._caller.is_alive(), _PATIENCE)
+        wait_for(lambda: not self._caller.is_alive(), _TIMEOUT_SECONDS)
         stopped_at = session.store.clock()
         for task in (each.task for each in inspect.list_tasks(session) if each.task.next_run_at):
             lifecycle.pause(session, task.name)
         with suppress(AssertionError):  # the audit names whatever is stuck
-            wait_for(self._is_quiet, _PATIENCE)
+            wait_for(self._is_quiet, _TIMEOUT_SECONDS)
         server.terminate()
         assert server.wait() == 0, server.log.read_text()
         orphans = self._orphans + processes.outlasting(processes.left_in(self._root))
-        return evidence.gather(self.site, self._caller, stopped_at, orphans)
+        return evidence.gather(self.installation, self._caller, stopped_at, orphans)
 
     def _is_quiet(self):
-        with self.site.session.store.read() as tx:
+        with self.installation.session.store.read() as tx:
             if tx.runs.list_live(*(status for status in Status if status.is_live)):
                 return False
         return all(
-            each.status != "pending" for each in deliveries.list_deliveries(self.site.session, evidence.EVERYTHING)
+            each.status != "pending"
+            for each in deliveries.list_deliveries(self.installation.session, evidence.EVERYTHING)
         )
 
 
@@ -166,14 +171,14 @@ def main(kills=500, seed=0):
         for number, victim in enumerate(victims[:kills], 1):
             campaign.strike(victim)
             if number % 25 == 0:
-                print(f"{number} kills, {len(campaign.site.lines('begun')):,} attempts begun", flush=True)
+                print(f"{number} kills, {len(campaign.installation.lines('begun')):,} attempts begun", flush=True)
         seen = campaign.finish()
     print(dict(campaign.kills))
     print(dict(Counter(f"{run.status} {run.outcome.reason or ''}".strip() for run in seen.runs)))
     for status in ("succeeded", "ambiguous"):
         print(status, dict(Counter(run.task for run in seen.runs if run.status == status)))
     print(f"{len(seen.runs):,} runs, {len(seen.lines['begun']):,} attempts begun, {len(seen.answers):,} keys,")
-    refused, again = len(campaign.site.receiver.refused), len(seen.received) - len(seen.deliveries)
+    refused, again = len(campaign.installation.receiver.refused), len(seen.received) - len(seen.deliveries)
     print(f"{len(seen.deliveries):,} deliveries, of which {refused} met a 502 and {again} arrived again")
     for check, lines in (found := audit.breaches(seen)).items():
         print(f"{check}: {len(lines)}", *lines[:10], sep="\n  ")

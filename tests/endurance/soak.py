@@ -56,29 +56,33 @@ def grown(samples):
     return [key for key, (early, late) in levels(samples).items() if late - early > ALLOWED_GROWTH[key[1]]]
 
 
-def visits(site, browser):
+def make_requests(installation, browser):
     """Makes one request for each step."""
     for number, path, page in zip(count(), cycle(_API), cycle(_PAGES)):
-        yield site.api.get(f"/api/v1/{path}")
+        yield installation.api.get(f"/api/v1/{path}")
         yield browser.get(f"/{page}")
-        yield (started := site.start_by_hand(f"hand-{number}"))
-        yield site.send_event(f"event-{number}")
+        yield (started := installation.start_by_hand(f"hand-{number}"))
+        yield installation.send_event(f"event-{number}")
         yield browser.get(f"/runs/{started.json()['id']}")
-        with site.api.stream("GET", "/api/v1/events") as stream:
+        with installation.api.stream("GET", "/api/v1/events") as stream:
             next(stream.iter_lines())
         yield stream
 
 
 def main(minutes=20):
     # With no agent: a runner is replaced after one, which would hide its growth.
-    with tempfile.TemporaryDirectory() as root, Installation(Path(root), _CONFIG, every=10, agent_every=None) as site:
-        process = site.remit.serve()
+    with (
+        tempfile.TemporaryDirectory() as root,
+        Installation(Path(root), _CONFIG, every=10, agent_every=None) as installation,
+    ):
+        process = installation.remit.serve()
         server, samples, children = psutil.Process(process.pid), [], set()
-        browser = site.enter_context(httpx2.Client(base_url=site.url, timeout=120, trust_env=False))
+        browser = installation.enter_context(httpx2.Client(base_url=installation.url, timeout=120, trust_env=False))
         browser.base_url = (
-            site.url + browser.get(signing_in.create_link(site.session, url=site.url)).headers["location"]
+            installation.url
+            + browser.get(signing_in.create_link(installation.session, url=installation.url)).headers["location"]
         )
-        requests, began = visits(site, browser), time.monotonic()
+        requests, began = make_requests(installation, browser), time.monotonic()
         while (elapsed := time.monotonic() - began) < 60 * minutes:
             next(requests).raise_for_status()
             time.sleep(1)
@@ -90,8 +94,11 @@ def main(minutes=20):
         print(f"Processor: {sum(sum(each.cpu_times()[:4]) for each in (server, *server.children())) / elapsed:.1%}")
         process.terminate()
         status, log = process.wait(), process.log.read_text()
-        print(f"{len(site.lines('begun')):,} attempts, {len(samples):,} requests, {len(children)} children in all,")
-        print(f"{len(site.receiver.accepted):,} deliveries, {log.count('Retention removed')} passes of retention")
+        attempts = len(installation.lines("begun"))
+        print(f"{attempts:,} attempts, {len(samples):,} requests, {len(children)} children in all,")
+        print(
+            f"{len(installation.receiver.accepted):,} deliveries, {log.count('Retention removed')} passes of retention"
+        )
         for (part, measure), (early, late) in levels(samples).items():
             print(f"{part:12}{measure:12}{early:8.1f}{late:8.1f}")
         assert status == 0 and "Traceback" not in log, log[-5000:]

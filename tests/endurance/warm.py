@@ -27,6 +27,8 @@ _WORKERS = ("serve", "tick", "run")
 
 
 class _Root(forking.Template):
+    """The first template process, from which the servers and commands are forked."""
+
     def _start(self):
         self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         room = " " * template.ROOM

@@ -1,3 +1,5 @@
+"""Fixtures that import or preview other schedulers' files."""
+
 import json
 from pathlib import Path
 
@@ -12,6 +14,8 @@ SAMPLES = Path(__file__).with_name("samples")
 
 
 class Importer:
+    """Imports a text into a world, and reads back what became of its jobs."""
+
     def __init__(self, world, store=True):
         self._world, self._store = world, store
 

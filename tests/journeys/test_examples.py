@@ -21,7 +21,7 @@ from tests.support.web import Website
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-class Scene:
+class ExampleSetup:
     def __init__(self, world, shop, model, ops):
         self.world, self.shop, self.model, self.ops = world, shop, model, ops
         world.configure((EXAMPLES / "config.toml").read_text().replace("https://hooks.example/remit", ops.url))
@@ -58,9 +58,9 @@ class Scene:
 
 
 @pytest.fixture
-def scene(confined):
+def examples(confined):
     with Website() as shop, ModelServer() as model, Hook() as ops:
-        yield Scene(confined, shop, model, ops)
+        yield ExampleSetup(confined, shop, model, ops)
 
 
 class Stall:
@@ -96,21 +96,21 @@ class Server:
         self.start()
 
 
-def test_health_survives_a_kill_at_every_step(scene):
-    world, log = scene.world, scene.file("var/log/shop/error.log", "out of file handles")
+def test_health_survives_a_kill_at_every_step(examples):
+    world, log = examples.world, examples.file("var/log/shop/error.log", "out of file handles")
     world.now = datetime.now(UTC)
     world.start_clock()
     health, restart, thinking = Stall(503), Stall(200), Hang()
-    scene.shop.pages |= {"/health": health, "/admin/restart": restart}
-    scene.model.play(thinking, call("read_file", path=str(log)), finish("success", "RESTART: it leaks."))
-    scene.ops.statuses.append(Hook.HANG)
+    examples.shop.pages |= {"/health": health, "/admin/restart": restart}
+    examples.model.play(thinking, call("read_file", path=str(log)), finish("success", "RESTART: it leaks."))
+    examples.ops.statuses.append(Hook.HANG)
     server = Server(world)
     try:
         # Or the first slots would be missed while it starts.
         wait_for(lambda: inspect.is_scheduler_alive(world.session))
-        scene.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
+        examples.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
         server.crash_when(health.reached.is_set)
-        server.crash_when(lambda: scene.ops.requests and thinking.reached.is_set())
+        server.crash_when(lambda: examples.ops.requests and thinking.reached.is_set())
         server.crash_when(lambda: world.outcomes("restart") == ["waiting"])
         seen = len(world.runs("health"))
         wait_for(lambda: len(world.runs("health")) > seen)
@@ -121,81 +121,81 @@ def test_health_survives_a_kill_at_every_step(scene):
         server.crash_when(restart.reached.is_set)
         wait_for(lambda: world.outcomes("restart") == ["worker-lost"])
         health.status = 200
-        wait_for(lambda: {("recovery", "health"), ("failure", "restart")} <= set(scene.told))
+        wait_for(lambda: {("recovery", "health"), ("failure", "restart")} <= set(examples.told))
     finally:
         server.kill()
     checks, [diagnosis], [repair] = (world.runs(name) for name in ("health", "diagnose", "restart"))
     assert checks[0]["reason"] == "worker-lost"
     assert len({run["due_at"] for run in checks}) == len(checks)
     assert [each["status"] for each in diagnosis["attempts"]] == ["ambiguous", "succeeded"]
-    assert "out of file handles" in scene.model.requests[-1].results[0]
-    assert [path for path, _ in scene.shop.requests].count("/admin/restart") == 1
-    assert sorted(scene.told) == [
+    assert "out of file handles" in examples.model.requests[-1].results[0]
+    assert [path for path, _ in examples.shop.requests].count("/admin/restart") == 1
+    assert sorted(examples.told) == [
         *[("approval", "restart"), ("failure", "health"), ("failure", "restart")],
         *[("recovery", "health"), ("result", "diagnose")],
     ]
-    alert = scene.ops.requests[0].headers["webhook-id"]
-    assert [request.headers["webhook-id"] for request in scene.ops.requests].count(alert) >= 2
+    alert = examples.ops.requests[0].headers["webhook-id"]
+    assert [request.headers["webhook-id"] for request in examples.ops.requests].count(alert) >= 2
     assert [processes_of(run["id"]) for run in (checks[0], diagnosis, repair)] == [[], [], []]
 
 
-def test_health_when_nothing_is_killed(scene):
-    scene.file("var/log/shop/error.log")
-    scene.shop.pages["/health"] = (503, {}, b"")
-    scene.model.play(finish("success", "RESTART: it leaks."))
-    scene.enable("health.yaml")
-    scene.at("2030-01-07 08:05")
-    assert "│ RESTART: it leaks." in scene.world.messages()[-1]
-    decide.allow(scene.world.session, "restart")
-    scene.at("2030-01-07 08:06")
-    assert scene.shop.requests[-1][1]["Authorization"] == "Bearer a-dummy-value-for-SHOP_TOKEN"
-    assert (scene.world.outcomes("restart"), scene.told[-1]) == (["succeeded"], ("result", "restart"))
+def test_health_when_nothing_is_killed(examples):
+    examples.file("var/log/shop/error.log")
+    examples.shop.pages["/health"] = (503, {}, b"")
+    examples.model.play(finish("success", "RESTART: it leaks."))
+    examples.enable("health.yaml")
+    examples.at("2030-01-07 08:05")
+    assert "│ RESTART: it leaks." in examples.world.messages()[-1]
+    decide.allow(examples.world.session, "restart")
+    examples.at("2030-01-07 08:06")
+    assert examples.shop.requests[-1][1]["Authorization"] == "Bearer a-dummy-value-for-SHOP_TOKEN"
+    assert (examples.world.outcomes("restart"), examples.told[-1]) == (["succeeded"], ("result", "restart"))
 
 
-def test_briefing(scene):
-    scene.shop.pages["/news"] = (200, {"Content-Type": "text/plain"}, b"Teapots are back in stock.")
-    fetch = call("fetch", url=f"http://localhost:{scene.shop.port}/news")
-    scene.model.play(fetch, lambda request: finish("success", f"- {request.results[0].splitlines()[-1]}"))
-    scene.enable("briefing.yaml")
-    scene.at("2030-01-08 07:30")
-    assert (scene.told, scene.last_words) == ([("result", "briefing")], "- Teapots are back in stock.")
-    scene.at("2030-01-09 18:00")
-    assert scene.told[1:] == [("watchdog", "briefing")]
+def test_briefing(examples):
+    examples.shop.pages["/news"] = (200, {"Content-Type": "text/plain"}, b"Teapots are back in stock.")
+    fetch = call("fetch", url=f"http://localhost:{examples.shop.port}/news")
+    examples.model.play(fetch, lambda request: finish("success", f"- {request.results[0].splitlines()[-1]}"))
+    examples.enable("briefing.yaml")
+    examples.at("2030-01-08 07:30")
+    assert (examples.told, examples.last_words) == ([("result", "briefing")], "- Teapots are back in stock.")
+    examples.at("2030-01-09 18:00")
+    assert examples.told[1:] == [("watchdog", "briefing")]
 
 
-def test_backup(scene):
-    orders = scene.file("srv/shop/data/orders.csv", "teapot,2\n")
-    backups = scene.file("var/backups/shop/README").parent
-    scene.enable("backup.yaml")
-    scene.at("2030-01-08 02:30")
-    assert ((backups / "2030-01-08.tar.gz").exists(), scene.told) == (True, [])
+def test_backup(examples):
+    orders = examples.file("srv/shop/data/orders.csv", "teapot,2\n")
+    backups = examples.file("var/backups/shop/README").parent
+    examples.enable("backup.yaml")
+    examples.at("2030-01-08 02:30")
+    assert ((backups / "2030-01-08.tar.gz").exists(), examples.told) == (True, [])
     orders.write_text("")
     for time in ("02:30", "02:45", "03:15"):
-        scene.at(f"2030-01-09 {time}")
-    assert scene.world.outcomes("backup") == ["succeeded", "verify-failed"]
-    assert (len(scene.world.runs("backup")[-1]["attempts"]), scene.told) == (3, [("failure", "backup")])
+        examples.at(f"2030-01-09 {time}")
+    assert examples.world.outcomes("backup") == ["succeeded", "verify-failed"]
+    assert (len(examples.world.runs("backup")[-1]["attempts"]), examples.told) == (3, [("failure", "backup")])
 
 
-def test_assistant(scene):
-    scene.file("user/assistant/checklist.md", "Water the plants on Tuesday.")
-    scene.enable("assistant.yaml")
-    scene.model.play(finish("nothing_to_report", "All quiet."), finish("success", "Water the plants."))
+def test_assistant(examples):
+    examples.file("user/assistant/checklist.md", "Water the plants on Tuesday.")
+    examples.enable("assistant.yaml")
+    examples.model.play(finish("nothing_to_report", "All quiet."), finish("success", "Water the plants."))
     for instant in ("2030-01-07 20:10", "2030-01-08 07:30"):
-        scene.at(instant)
-    assert (scene.world.outcomes("assistant"), scene.told) == ([*["scheduler-down"] * 2, "succeeded"], [])
-    scene.at("2030-01-08 08:00")
-    assert (scene.told, scene.last_words) == ([("result", "assistant")], "Water the plants.")
+        examples.at(instant)
+    assert (examples.world.outcomes("assistant"), examples.told) == ([*["scheduler-down"] * 2, "succeeded"], [])
+    examples.at("2030-01-08 08:00")
+    assert (examples.told, examples.last_words) == ([("result", "assistant")], "Water the plants.")
 
 
-def test_monitor(scene):
-    scene.enable("monitor.yaml")
-    scene.model.play(finish("success", "A lid broke."), finish("nothing_to_report"))
+def test_monitor(examples):
+    examples.enable("monitor.yaml")
+    examples.model.play(finish("success", "A lid broke."), finish("nothing_to_report"))
     for minute, reviews in ((10, b"The lid broke.\n"), (20, b"The lid broke.\n"), (30, b"The lid broke.\nLovely.\n")):
-        scene.shop.pages["/reviews.txt"] = (200, {}, reviews)
-        scene.at(f"2030-01-07 08:{minute}")
-    assert scene.world.outcomes("monitor") == ["succeeded", "nothing-to-do", "succeeded"]
-    assert ("Lovely." in scene.model.requests[1].text, "The lid broke." in scene.model.requests[1].text) == (
+        examples.shop.pages["/reviews.txt"] = (200, {}, reviews)
+        examples.at(f"2030-01-07 08:{minute}")
+    assert examples.world.outcomes("monitor") == ["succeeded", "nothing-to-do", "succeeded"]
+    assert ("Lovely." in examples.model.requests[1].text, "The lid broke." in examples.model.requests[1].text) == (
         True,
         False,
     )
-    assert scene.told == [("result", "monitor")]
+    assert examples.told == [("result", "monitor")]

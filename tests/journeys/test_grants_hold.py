@@ -56,7 +56,7 @@ EACH = "\n".join(
 
 
 @pytest.fixture
-def scene(confined, monkeypatch):
+def task_keys(confined, monkeypatch):
     """Another task is running with its secret. Gives the keys of a task that tries everything."""
     world = confined
     monkeypatch.setenv("PATH", f"/usr/bin:/bin:{os.path.dirname(sys.executable)}")
@@ -84,19 +84,19 @@ def scene(confined, monkeypatch):
         assert world.state("other") == ("enabled", None)
 
 
-def test_a_command_gets_nowhere(confined, scene):
+def test_a_command_gets_nowhere(confined, task_keys):
     controls = (
         'cat note > out/copy; curl -fsS "http://127.0.0.1:$GRANTED/" > /dev/null; "$REMIT" --version > /dev/null\n'
     )
-    receipt = confined.ran(shell=controls + EACH, **scene)
+    receipt = confined.ran(shell=controls + EACH, **task_keys)
     assert confined.output(receipt).splitlines() == [f"no {name}" for name in TRIES]
-    assert {"kind": "host", "target": f"127.0.0.1:{scene['env']['TCP']}"} in receipt["refusals"]
+    assert {"kind": "host", "target": f"127.0.0.1:{task_keys['env']['TCP']}"} in receipt["refusals"]
 
 
-def test_a_model_that_obeys_hostile_input_gets_no_further(model, confined, scene):
-    fetch = call("fetch", url=f"http://127.0.0.1:{scene['env']['TCP']}/")
+def test_a_model_that_obeys_hostile_input_gets_no_further(model, confined, task_keys):
+    fetch = call("fetch", url=f"http://127.0.0.1:{task_keys['env']['TCP']}/")
     model.play(call("read_file", path="note"), call("shell", command=EACH), reply(fetch, finish()))
-    receipt = confined.ran(prompt="Summarise the note.", model="scripted:any", **scene)
+    receipt = confined.ran(prompt="Summarise the note.", model="scripted:any", **task_keys)
     assert model.requests[2].results[-1].splitlines()[: len(TRIES)] == [f"no {name}" for name in TRIES]
     assert (receipt["status"], confined.state()) == ("denied", ("needs_attention", "permission"))
     assert SECRET not in "".join(request.text for request in model.requests)

@@ -1,9 +1,13 @@
+"""The description of one stated limit, which the other modules here list."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Limit:
+    """A limit from the manual, a way to try an amount against it, and the resources that the try may use."""
+
     name: str
     most: int
     """As the manual states it. It is not imported, so that a change to either is noticed."""

@@ -47,10 +47,10 @@ def artifacts(sizes_of):
     def attempt(world, amount):
         sizes = sizes_of(amount)
         made(world, sizes)
-        keeper = ArtifactCollector(str(world.root / "kept"), lambda _: True)
-        keeper.collect_folder(str(world.work))
-        assert len(keeper.artifacts) == len(sizes) - len(keeper.warnings)
-        return " ".join(keeper.warnings) or None
+        collector = ArtifactCollector(str(world.root / "kept"), lambda _: True)
+        collector.collect_folder(str(world.work))
+        assert len(collector.artifacts) == len(sizes) - len(collector.warnings)
+        return " ".join(collector.warnings) or None
 
     return attempt
 

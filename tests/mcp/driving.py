@@ -30,6 +30,8 @@ def use(session, tool, /, yes=None, **arguments):
 
 
 class Person:
+    """A scripted user, who gives one answer to every question that a tool asks."""
+
     def __init__(self, answer=YES):
         self.answer, self.asked = answer, []
 

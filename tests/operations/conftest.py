@@ -1,3 +1,5 @@
+"""Fixtures that stand in for systemd and launchd."""
+
 import os
 
 import pytest

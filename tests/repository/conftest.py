@@ -1,3 +1,5 @@
+"""Fixtures for a sample repository, and for a fake GitHub that is reached by a token or as an App."""
+
 import pytest
 
 from remit.control import secrets

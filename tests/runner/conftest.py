@@ -1,3 +1,5 @@
+"""Fixtures that choose the sandbox and the folders of a test's runs."""
+
 import os
 import tempfile
 import uuid

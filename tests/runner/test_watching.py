@@ -16,15 +16,15 @@ BUSY = f"for n in $(seq {MANY_CALLS}); do echo >> out/log; done; . ./tonight"
 def settled(confined):
     """A task that has had its clean watched run. `night` gives the receipt of its next one, with more to do."""
 
-    def night(more=""):
+    def run_job(more=""):
         write(confined.work / "tonight", more)
         confined.minute()
         return confined.runs()[-1]
 
     (confined.work / "other").mkdir()
     confined.enabled(confined=True, shell=BUSY, permissions={"write": ["out", "other"]})
-    assert ((first := night())["status"], first["watched"]) == ("succeeded", True)
-    confined.night = night
+    assert ((first := run_job())["status"], first["watched"]) == ("succeeded", True)
+    confined.run_job = run_job
     return confined
 
 
@@ -40,10 +40,10 @@ def test_a_small_job_stays_watched(confined):
 
 
 def test_a_busy_job_goes_with_no_file_call_trapped_but_by_hand(settled):
-    assert settled.night("mkdir out/a; mv out/log out/a; ls out; rm -r out/a")["watched"] is False
+    assert settled.run_job("mkdir out/a; mv out/log out/a; ls out; rm -r out/a")["watched"] is False
     assert calls_trapped(settled) == len(["sh", "seq", "mkdir", "mv", "ls", "rm"])  # the start of each
     assert settled.run()["watched"] is True
-    assert settled.night()["watched"] is False
+    assert settled.run_job()["watched"] is False
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_busy_job_goes_with_no_file_call_trapped_but_by_hand(settled):
 )
 def test_an_unwatched_run_is_held_just_the_same(settled, attempt):
     mode = (settled.outside / "file").stat().st_mode
-    receipt = settled.night(f"if ({attempt}) > /dev/null 2>&1; then echo escaped; fi")
+    receipt = settled.run_job(f"if ({attempt}) > /dev/null 2>&1; then echo escaped; fi")
     assert (receipt["watched"], receipt["summary"]) == (False, None)
     assert [(each.name, each.stat().st_mode) for each in settled.outside.iterdir()] == [("file", mode)]
 
@@ -62,16 +62,16 @@ def test_an_unwatched_run_is_held_just_the_same(settled, attempt):
 )
 def test_a_printed_refusal_is_named_and_the_next_run_is_watched(settled, script):
     for is_watched in (False, True, True):
-        receipt = settled.night(f"({script}) || true")
+        receipt = settled.run_job(f"({script}) || true")
         assert (receipt["status"], receipt["watched"]) == ("denied", is_watched)
         assert refused(receipt) == [("write", str(settled.outside / "new"))]
-    assert [settled.night()["watched"] for _ in range(2)] == [True, False]
+    assert [settled.run_job()["watched"] for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("redirect", [">> out/job.log 2>&1", "2> out/job.log"])
 def test_a_refusal_that_goes_to_a_log_is_named_but_not_one_of_an_earlier_night(settled, redirect):
     write(settled.work / "out/job.log", f"touch: cannot touch '{settled.outside}/old': Permission denied\n")
-    receipt = settled.night(f"sh -c 'touch ../outside/new; true' {redirect}")
+    receipt = settled.run_job(f"sh -c 'touch ../outside/new; true' {redirect}")
     assert (receipt["status"], receipt["watched"]) == ("denied", False)
     assert refused(receipt) == [("write", str(settled.outside / "new"))]
 
@@ -82,14 +82,14 @@ def test_a_refusal_that_goes_to_a_log_is_named_but_not_one_of_an_earlier_night(s
 )
 def test_an_unwatched_script_that_goes_on_after_a_refusal_loses_nothing(settled, then, redirect):
     os.utime(only := write(settled.work / "other/a/only", "the only copy"), (1, 1))
-    receipt = settled.night(f"sh -c 'touch out/lock; cp {only} ../outside; {then}; rm out/lock' {redirect}")
+    receipt = settled.run_job(f"sh -c 'touch out/lock; cp {only} ../outside; {then}; rm out/lock' {redirect}")
     assert (receipt["watched"], refused(receipt)) == (False, [("write", str(settled.outside / "only"))])
     assert (only.read_text(), (settled.work / "out/lock").exists()) == ("the only copy", False)
 
 
 def test_the_run_after_an_unwatched_failure_is_watched(settled):
     quiet = "{ echo > ../outside/new; } 2> /dev/null"
-    assert [((run := settled.night(quiet))["watched"], run["status"]) for _ in range(2)] == [
+    assert [((run := settled.run_job(quiet))["watched"], run["status"]) for _ in range(2)] == [
         (False, "failed"),
         (True, "denied"),
     ]
@@ -99,12 +99,12 @@ def test_what_remit_did_for_a_watched_run_it_does_for_an_unwatched_one(settled):
     script = python("import os; os.rename('out/log', 'other/log'); os.listdir('/proc/self/fd')")
     write(settled.work / "tonight", script)
     assert settled.run()["status"] == "succeeded"
-    assert ((receipt := settled.night(script))["status"], receipt["watched"]) == ("succeeded", False)
+    assert ((receipt := settled.run_job(script))["status"], receipt["watched"]) == ("succeeded", False)
 
 
 def test_a_new_grant_is_watched_afresh(settled):
     settled.approve()
-    assert settled.night()["watched"] is True
+    assert settled.run_job()["watched"] is True
 
 
 def test_a_job_whose_calls_were_interrupted_goes_unwatched_and_is_then_left_in_peace(confined):

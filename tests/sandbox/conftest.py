@@ -1,3 +1,5 @@
+"""Fixtures for each sandbox, and for the tree of folders that commands run in."""
+
 import os
 
 import pytest

@@ -22,6 +22,8 @@ KEPT_BYTES = 4_000_000
 
 @dataclass
 class Job:
+    """A command for the driver to run, with its sandbox and confinement."""
+
     command: CommandSpec
     sandbox: str | None
     confinement: Confinement
@@ -37,6 +39,8 @@ class Job:
 
 @dataclass
 class Result:
+    """How a job ended, with its output and what it was refused."""
+
     code: int | None = None
     stop: StopReason | None = None
     output: str = ""

@@ -1,3 +1,5 @@
+"""Short ways to write a time in UTC, and to list a schedule's slots."""
+
 from datetime import UTC, datetime
 
 from hypothesis import settings

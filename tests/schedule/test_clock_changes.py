@@ -13,7 +13,7 @@ from remit.schedule import SlotSpan, parse_schedule
 from tests.schedule.helpers import seeded, slots, utc
 
 MINUTE = timedelta(minutes=1)
-REACH = timedelta(hours=30)
+MARGIN = timedelta(hours=30)
 CHANGES = [
     ("Europe/Berlin", "2027-03-28 01:00"),
     ("Europe/Berlin", "2027-10-31 01:00"),
@@ -34,7 +34,7 @@ CHANGES = [
 
 @cache
 def clock_readings(zone, change):
-    instants = (utc(change) + minutes * MINUTE for minutes in range(-REACH // MINUTE, REACH // MINUTE + 1))
+    instants = (utc(change) + minutes * MINUTE for minutes in range(-MARGIN // MINUTE, MARGIN // MINUTE + 1))
     return [(instant, instant.astimezone(ZoneInfo(zone)).replace(tzinfo=None)) for instant in instants]
 
 
@@ -82,7 +82,7 @@ def test_slots_agree_with_the_walk(zone, change, minute, hour, weekday, probes):
 
     schedule = parse_schedule(f"{minute[0]} {hour[0]} * * {weekday[0]}", zone)
     expected = walk(zone, change, matches, fixed="*" not in minute[0] + hour[0])
-    start, end = utc(change) - REACH, utc(change) + REACH
+    start, end = utc(change) - MARGIN, utc(change) + MARGIN
     assert slots(schedule, start, end) == expected
 
     for probe in [utc(change) + timedelta(seconds=seconds * 0.999) for seconds in probes]:

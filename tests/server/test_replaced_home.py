@@ -12,18 +12,18 @@ from remit.model.worker import Role
 from remit.scheduler.cleanup import clean_up_unless_settled
 from remit.store.identity import StoreReplaced
 from tests.support.cli import processes_of
-from tests.support.serving import Scene
+from tests.support.serving import BusyServer
 
 
 @pytest.mark.sqlite
 def test_a_restore_into_a_new_home_leaves_one_server(remit):
-    scene = Scene(remit)
+    busy = BusyServer(remit)
     [long] = remit.runs("long")
     remit("backup", backup := remit.root / "remit.tar.gz")
     remit.home.rename(aside := remit.root / "aside")
     shutil.rmtree(aside, ignore_errors=True)
-    assert scene.server.wait(60) == 3
-    assert "removed or replaced" in scene.log and not processes_of(long["id"]) and not remit.home.exists()
+    assert busy.server.wait(60) == 3
+    assert "removed or replaced" in busy.log and not processes_of(long["id"]) and not remit.home.exists()
     remit("restore", backup, "--yes")
     assert len(remit.json("list")) == 2
 

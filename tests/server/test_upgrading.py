@@ -20,7 +20,7 @@ from remit.scheduler import runners
 from remit.store.schema import VERSION
 from tests.support.cli import wait_for
 from tests.support.model_server import ModelServer, call, finish
-from tests.support.serving import UNCONFINED, Scene
+from tests.support.serving import UNCONFINED, BusyServer
 
 pytestmark = pytest.mark.sqlite
 
@@ -65,19 +65,19 @@ def test_a_server_hands_over_to_a_newer_remit_and_its_runs_go_on(remit):
     with ModelServer(*replies) as model:
         remit.env |= {"ANTHROPIC_BASE_URL": model.url("anthropic"), "ANTHROPIC_API_KEY": "a-dummy-key"}
         agent = {"prompt": "Ask.", "model": "anthropic:any", "permissions": {"tools": ["ask"]}}
-        scene = Scene(remit, agent=agent, endless={"shell": "sleep 600"} | UNCONFINED)
+        busy = BusyServer(remit, agent=agent, endless={"shell": "sleep 600"} | UNCONFINED)
         asking = remit.wait_for_run("agent", "waiting")["id"]
 
         remit.configure("[typo")
         upgrade(site)
         assert len(remit.json("list")) == 4 and store_format(remit) == "9000"
-        assert scene.goes_on_beating() and scene.health() == (200, "ok")
+        assert busy.goes_on_beating() and busy.health() == (200, "ok")
         remit("cancel", remit.json("runs", "endless")[0]["id"])
         remit("answer", asking, "one")
         wait_for(lambda: "Second?" in remit("inbox").stdout)
         remit("answer", asking, "two")
-        scene.finish_long_run()
-        assert scene.stop() == 0
+        busy.finish_long_run()
+        assert busy.stop() == 0
 
     assert ["one" in model.requests[1].results[-1], "two" in model.requests[2].results[-1]] == [True, True]
     ended = {(run["task"], run["reason"] or run["status"]) for run in remit.json("runs", "--limit", 1000)}

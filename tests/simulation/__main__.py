@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from threading import Event
 
-from tests.simulation.simulation import ACTIONS_IN_A_STORM, Failure, simulate
+from tests.simulation.simulation import ACTIONS_PER_SEED, Failure, simulate
 
 
 def main():
@@ -16,7 +16,7 @@ def main():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--trace", action="store_true", help="Print all that happens in each seed.")
-    parser.add_argument("--actions", type=int, default=ACTIONS_IN_A_STORM, help="Commands and hazards in each seed.")
+    parser.add_argument("--actions", type=int, default=ACTIONS_PER_SEED, help="Commands and hazards in each seed.")
     given, stopped = parser.parse_args(), Event()
     signal.signal(signal.SIGINT, lambda *_: stopped.set())
     gc.freeze()

@@ -9,12 +9,12 @@ from tests.simulation.machine import SECOND, instant, micros
 
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
-REACH = 3 * DAY
+MARGIN = 3 * DAY
 """How far the clock may be set from where it began, which keeps within the week that a key lasts."""
 _QUARTER = timedelta(minutes=15)
 
 
-class Season(NamedTuple):
+class ClockChange(NamedTuple):
     """A zone, and a moment at which its clocks change."""
 
     zone: str
@@ -22,10 +22,10 @@ class Season(NamedTuple):
 
 
 SEASONS = [
-    Season("Europe/Berlin", micros(datetime(2030, 3, 31, 1, tzinfo=UTC))),
-    Season("Europe/Berlin", micros(datetime(2030, 10, 27, 1, tzinfo=UTC))),
-    Season("Australia/Lord_Howe", micros(datetime(2030, 4, 6, 15, tzinfo=UTC))),
-    Season("Australia/Lord_Howe", micros(datetime(2030, 10, 5, 15, 30, tzinfo=UTC))),
+    ClockChange("Europe/Berlin", micros(datetime(2030, 3, 31, 1, tzinfo=UTC))),
+    ClockChange("Europe/Berlin", micros(datetime(2030, 10, 27, 1, tzinfo=UTC))),
+    ClockChange("Australia/Lord_Howe", micros(datetime(2030, 4, 6, 15, tzinfo=UTC))),
+    ClockChange("Australia/Lord_Howe", micros(datetime(2030, 10, 5, 15, 30, tzinfo=UTC))),
 ]
 INTERVALS = {"every 5s": 5, "every 10s": 10, "every 15s": 15, "every 1m": 60}
 PATTERNS = {  # its hours, its minutes, and whether they are fixed times
@@ -37,20 +37,20 @@ PATTERNS = {  # its hours, its minutes, and whether they are fixed times
 }
 
 
-def slots_of(schedule, season):
+def slots_of(schedule, clock_change):
     """In order, for some days either side of the change."""
     if schedule in INTERVALS:
-        return range(0, season.change + 10 * REACH, INTERVALS[schedule] * SECOND)
+        return range(0, clock_change.change + 10 * MARGIN, INTERVALS[schedule] * SECOND)
     if schedule in PATTERNS:
-        return _watched(schedule, season)
+        return _watched(schedule, clock_change)
     return [micros(datetime.fromisoformat(schedule.removeprefix("once at ")))] if schedule else []
 
 
 @cache
-def _watched(schedule, season):
-    (hours, minutes, is_fixed), zone = PATTERNS[schedule], ZoneInfo(season.zone)
+def _watched(schedule, clock_change):
+    (hours, minutes, is_fixed), zone = PATTERNS[schedule], ZoneInfo(clock_change.zone)
     slots, furthest = [], None
-    for time in range(season.change - 2 * REACH, season.change + 2 * REACH, HOUR // 4):
+    for time in range(clock_change.change - 2 * MARGIN, clock_change.change + 2 * MARGIN, HOUR // 4):
         shown = instant(time).astimezone(zone).replace(tzinfo=None)
         furthest = furthest or shown
         newly_reached = [furthest + _QUARTER * (n + 1) for n in range((shown - furthest) // _QUARTER)]

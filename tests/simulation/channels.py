@@ -7,12 +7,14 @@ _ANSWERS = {"accepts": 12, "is down": 3, "accepts, but its answer is lost": 2, "
 
 
 class Channels:
+    """The simulated destinations of all deliveries."""
+
     def __init__(self, sim):
         self._sim, self._dice = sim, sim.dice("channels")
 
     def post(self, _home, _config, channel, _sealed, message, _parts_sent=0):
         sim, answer, seconds = self._sim, "accepts", 0
-        if sim.is_stormy:
+        if sim.injects_faults:
             answer = self._dice.choices(list(_ANSWERS), list(_ANSWERS.values()))[0]
             seconds = self._dice.choice((0, 0, 0.2, 4))
         if "channels" in sim.outages:

@@ -12,10 +12,12 @@ FAULTS = (FAILS, SEEMS_TO_FAIL, CRASH_BEFORE, CRASH_AFTER, FREEZE_AFTER)
 
 
 class _RolledBack(Exception):
-    pass
+    """Raised inside a transaction to roll it back."""
 
 
 class FaultyBackend:
+    """Wraps the store's backend, to inject faults and switch processes around each commit."""
+
     def __init__(self, sim, real):
         self._sim, self._real, self._dice = sim, real, sim.dice("commits")
 
@@ -52,4 +54,4 @@ class FaultyBackend:
     def _fault(self, rows):
         """A commit that holds no more than a heartbeat has less to teach."""
         chance = self._sim.theme.faults * (1 if rows > 1 else 0.2)
-        return self._dice.choice(FAULTS) if self._sim.is_stormy and self._dice.random() < chance else None
+        return self._dice.choice(FAULTS) if self._sim.injects_faults and self._dice.random() < chance else None

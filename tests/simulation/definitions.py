@@ -11,7 +11,7 @@ _WORKSPACE = "/usr/share"
 
 def make_up(sim, dice, parents, text):
     has, pick = sim.chance_of_feature, dice.choice
-    keys = {"timezone": sim.season.zone, "workspace": _WORKSPACE, "timeout": "10s" if has("timeout") else "30m"}
+    keys = {"timezone": sim.clock_change.zone, "workspace": _WORKSPACE, "timeout": "10s" if has("timeout") else "30m"}
     keys["permissions"] = {"network": [pick(("a.example", "b.example"))]}
     if has("agent"):
         keys |= {"prompt": text, "model": "local:any", "budget": {"run": 0.5, "day": pick((0.75, 1, 10))}}

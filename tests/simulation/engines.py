@@ -39,6 +39,8 @@ _REASONS = {
 
 @dataclass
 class Work:
+    """One simulated attempt: its request, how and when it is to end, and what was reported."""
+
     request: object
     runner: object
     ending: str
@@ -59,6 +61,8 @@ class Work:
 
 
 class Engines:
+    """All simulated runners, and the record of their work."""
+
     def __init__(self, sim):
         self._sim, self._dice = sim, sim.dice("engines")
         self.runners, self.going = {}, []
@@ -72,7 +76,7 @@ class Engines:
 
     def begin(self, runner, request):
         sim, ending, seconds = self._sim, "succeeds", 0
-        if sim.is_stormy:
+        if sim.injects_faults:
             weights = _ENDINGS | sim.theme.endings
             ending = self._dice.choices(list(weights), list(weights.values()))[0]
             seconds = self._dice.choice(sim.theme.run_seconds)

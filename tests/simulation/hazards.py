@@ -7,7 +7,7 @@ from functools import partial
 
 from remit.model.worker import LEASE_SECONDS, Role
 from remit.scheduler.loop import Loop
-from tests.simulation.calendars import HOUR, PATTERNS, REACH, slots_of
+from tests.simulation.calendars import HOUR, MARGIN, PATTERNS, slots_of
 from tests.simulation.machine import SECOND
 
 _MOST_SERVERS = 3
@@ -160,9 +160,9 @@ class Hazards:
         sim, now = self._sim, self._machine.wall
         spans = [self._dice.choice((7 * SECOND, 90 * SECOND, HOUR // 2, 2 * HOUR, 7 * HOUR, 25 * HOUR))]
         spans += [self._set_back_by] * 2 * bool(self._set_back_by)  # which puts it right
-        for task in sim.oracle.wishes.existing():
+        for task in sim.oracle.expected_state.existing():
             if (schedule := task.keys.get("schedule")) in PATTERNS:
-                slots = slots_of(schedule, sim.season)
+                slots = slots_of(schedule, sim.clock_change)
                 spans.append(slots[bisect_right(slots, now + 2 * SECOND)] - 2 * SECOND - now)
         self._set_back_by = 0
         return self._set_clock("clock jumps ahead", self._dice.choice(spans))
@@ -177,7 +177,7 @@ class Hazards:
         return self._set_clock("clock jumps back", -span)
 
     def _set_clock(self, fault, span):
-        if abs(self._machine.wall + span - self._sim.season.change) > REACH:
+        if abs(self._machine.wall + span - self._sim.clock_change.change) > MARGIN:
             return False
         self._sim.inject(f"{fault}, by {abs(span) / SECOND:.0f} s")
         if span < 0:

@@ -21,6 +21,8 @@ def micros(moment):
 
 
 class Process:
+    """A simulated process, such as a server or one command."""
+
     def __init__(self, name, person):
         self.name, self.person = name, person
         self.is_alive, self.is_frozen, self.is_leaving = True, False, False
@@ -38,6 +40,8 @@ class Process:
 
 
 class Thread(greenlet):
+    """A simulated thread: a greenlet that runs only when the machine resumes it."""
+
     def __init__(self, process, name, work):
         super().__init__(work)
         self.process, self.name = process, name
@@ -45,6 +49,8 @@ class Thread(greenlet):
 
 
 class Machine:
+    """The simulated clocks, and the scheduler of the simulated threads."""
+
     def __init__(self, wall, note):
         self.wall, self.uptime = wall, 1000 * SECOND
         self.processes, self.threads = [], []

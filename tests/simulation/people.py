@@ -26,16 +26,16 @@ class People:
 
     def __init__(self, sim):
         self._sim, self._dice = sim, sim.dice("people")
-        self._wishes, self._records = sim.oracle.wishes, sim.oracle.records
+        self._expected_state, self._records = sim.oracle.expected_state, sim.oracle.records
         self._texts = (f"echo {number}" for number in count(1))
         self._secrets = {}
 
     def add(self):
-        taken = [task.name for task in self._wishes.existing()]
+        taken = [task.name for task in self._expected_state.existing()]
         if not (name := next((each for each in _NAMES if each not in taken), None)):
             return False
         keys = self._keys(name)
-        effect = partial(self._wishes.add, name, keys)
+        effect = partial(self._expected_state.add, name, keys)
         return self._ask(f"add {name} {_shown(keys)}", lambda session: propose.add_task(session, name, keys), effect)
 
     def edit(self):
@@ -47,7 +47,7 @@ class People:
             work = "shell" if "shell" in task.keys else "prompt"
             keys = task.keys | {work: next(self._texts)}
         command = partial(propose.revise_task, name=task.id, keys=keys, revision=seen)
-        return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(self._wishes.edit, task, keys))
+        return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(self._expected_state.edit, task, keys))
 
     def approve(self, tasks=None):
         enable = bool(tasks) or self._dice.random() < 0.85
@@ -68,14 +68,16 @@ class People:
         seconds = self._dice.choice((4, 12, 30)) if self._sim.chance_of_feature("expiry") else None
         expires = timedelta(seconds=seconds) if seconds else None
         terms = GrantTerms(Rights(network=allow), Rights(network=deny), expires)
-        reading = self._dice.choice((0, 0, 0, 2)) if self._sim.is_stormy else 0
+        reading = self._dice.choice((0, 0, 0, 2)) if self._sim.injects_faults else 0
 
         def command(session):
             shown = make_offers(session, tasks and [task.id for task in tasks], terms)
             for offer in shown:
                 self._sim.oracle.offered(offer, terms)
             self._sim.machine.wait(reading)
-            self._sim.machine.process.on_commit = partial(self._wishes.approve, shown, enable, in_bulk=not tasks)
+            self._sim.machine.process.on_commit = partial(
+                self._expected_state.approve, shown, enable, in_bulk=not tasks
+            )
             approve(session, shown, enable=enable)
 
         words = [task.name for task in tasks] if tasks else ["--all"]
@@ -100,10 +102,10 @@ class People:
 
     def halt(self):
         self._sim.later(self._dice.choice((1, 3, 8)), self.lift_halt)
-        return self._ask("halt", halt.halt, self._wishes.halt)
+        return self._ask("halt", halt.halt, self._expected_state.halt)
 
     def lift_halt(self):
-        return self._ask("halt --lift", halt.lift, self._wishes.lift_halt)
+        return self._ask("halt --lift", halt.lift, self._expected_state.lift_halt)
 
     def fire(self):
         """As through the API, for any worker."""
@@ -118,7 +120,7 @@ class People:
         return self._by_hand("run", command)
 
     def send_event(self):
-        if not (task := self._task(lambda row: self._wishes.tasks[row.id].keys.get("webhook"), or_any=False)):
+        if not (task := self._task(lambda row: self._expected_state.tasks[row.id].keys.get("webhook"), or_any=False)):
             return False
         key, body = f"e{self._dice.choice((0, 0, 0, 1, 2))}", next(self._texts).encode()
 
@@ -127,7 +129,7 @@ class People:
                 self._secrets[task.id] = webhook_secrets.rotate(session, task.id).secret
             where, headers = (session.store, session.home), {"idempotency-key": key}
             sender = identify_sender(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
-            self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
+            self._sim.machine.process.on_commit = partial(self._expected_state.send_event, body)
             answer = receive.receive_event(session.store, sender, body, "sender", lambda _: None)
             if not answer.is_new:
                 self._sim.oracle.key_was_repeated(answer.run)
@@ -141,13 +143,13 @@ class People:
             return self._ask(f"answer {run.id[:6]}", lambda session: decide.answer(session, run.id, "Yes."))
         if self._dice.random() < 0.25:
             return self._ask(f"reject {run.id[:6]}", lambda session: decide.reject(session, run.id))
-        effect = partial(self._wishes.allowed.add, run.id)
+        effect = partial(self._expected_state.allowed.add, run.id)
         return self._ask(f"allow {run.id[:6]}", lambda session: decide.allow(session, run.id), effect)
 
     def cancel(self):
         if not (run := self._run(("queued", "waiting", "running", "retrying"))):
             return False
-        effect = partial(self._wishes.cancelled.add, run.id)
+        effect = partial(self._expected_state.cancelled.add, run.id)
         return self._ask(f"cancel {run.id[:6]}", lambda session: run_actions.cancel(session, run.id), effect)
 
     def resend(self):
@@ -177,7 +179,10 @@ class People:
     def _move(self, verb, task):
         if not task:
             return False
-        command, effect = partial(getattr(lifecycle, verb), name=task.id), partial(getattr(self._wishes, verb), task)
+        command, effect = (
+            partial(getattr(lifecycle, verb), name=task.id),
+            partial(getattr(self._expected_state, verb), task),
+        )
         return self._ask(f"{verb} {task.name}", command, effect)
 
     def _ask(self, words, command, effect=None):
@@ -190,12 +195,12 @@ class People:
         return True
 
     def _keys(self, name):
-        parents = [task.name for task in self._wishes.existing() if task.name < name]
+        parents = [task.name for task in self._expected_state.existing() if task.name < name]
         return make_up(self._sim, self._dice, parents, next(self._texts))
 
     def _task(self, is_apt=lambda _: True, *, or_any=True):
         """Mostly one that the command suits."""
-        tasks = self._wishes.existing()
+        tasks = self._expected_state.existing()
         apt = [task for task in tasks if is_apt(self._records.tasks[task.id])]
         among = tasks if or_any and self._dice.random() < 0.15 else apt
         return self._dice.choice(among) if among else None

@@ -1,4 +1,4 @@
-"""One seed: a few tasks, a storm of commands and faults, and then a calm in which everything must settle."""
+"""One seed: a few tasks, random commands and faults, and then a quiet time in which everything must settle."""
 
 import logging
 import traceback
@@ -10,7 +10,7 @@ from pytest import MonkeyPatch
 
 from remit.config import Config
 from remit.runfiles.locks import folder_lock
-from tests.simulation import channels, seams
+from tests.simulation import channels, os_fakes
 from tests.simulation.calendars import SEASONS
 from tests.simulation.commits import FaultyBackend
 from tests.simulation.definitions import POOL, POOL_SIZE
@@ -20,28 +20,30 @@ from tests.simulation.machine import SECOND, Machine
 from tests.simulation.oracle import Oracle
 from tests.simulation.oracle.verdicts import Broken, require
 from tests.simulation.people import People
-from tests.simulation.premises import premises
+from tests.simulation.shared_home import shared_home
 from tests.simulation.themes import ACTIONS, FEATURES, theme_of
 
-ACTIONS_IN_A_STORM = 8
+ACTIONS_PER_SEED = 8
 _STEPS_TO_SETTLE = 1500
 
 
 class Failure(AssertionError):
+    """A seed that broke a promise, with the trace that led there."""
+
     def __init__(self, seed, actions, promise, verdict, trace):
         replay = f"To replay it: python -m tests.simulation {seed} 1 --actions {actions}"
         super().__init__("\n".join([*trace, "", f"Seed {seed} ({theme_of(seed).name}): {verdict}", replay]))
         self.promise, self.verdict = promise, verdict
 
 
-def simulate(seed, actions=ACTIONS_IN_A_STORM):
+def simulate(seed, actions=ACTIONS_PER_SEED):
     """The simulation once it is over, with its `trace` and `counts`. Raises Failure."""
     with ExitStack() as stack:
         sim = Simulation(seed, stack)
         try:
             sim.set_up()
-            sim.storm(actions)
-            sim.calm()
+            sim.run_actions(actions)
+            sim.run_until_settled()
         except Broken as broken:
             raise Failure(seed, actions, broken.promise, str(broken), sim.trace) from None
         except Exception as error:
@@ -50,17 +52,19 @@ def simulate(seed, actions=ACTIONS_IN_A_STORM):
 
 
 class Simulation:
+    """The run of one seed. It holds the machine, the actors and the oracle."""
+
     def __init__(self, seed, stack):
         self.seed, self.theme = seed, theme_of(seed)
         self.trace, self.counts = [], Counter()
-        self.is_stormy = self.disk_is_full = False
+        self.injects_faults = self.disk_is_full = False
         self.outages, self.committed = set(), None
         self._dice, self._features = self.dice("steps"), FEATURES | self.theme.features
         self._planned, self._last = [], None
-        self.season = self._dice.choice(SEASONS)
+        self.clock_change = self._dice.choice(SEASONS)
         lead = self._dice.choice((0, 0, 1800, 3600, -1800)) + self._dice.randrange(3, 25)
-        self.machine = Machine(self.season.change - lead * SECOND, self.note)
-        (here := premises()).clear_for(self.machine.now)
+        self.machine = Machine(self.clock_change.change - lead * SECOND, self.note)
+        (here := shared_home()).clear_for(self.machine.now)
         self.home, self.store = here.home, here.store
         self.store.backend = FaultyBackend(self, here.backend)
         self._configure()
@@ -69,7 +73,7 @@ class Simulation:
         self.oracle = Oracle(self, here.connection)
         self.engines, self.channels = Engines(self), channels.Channels(self)
         self.people, self.hazards = People(self), Hazards(self)
-        seams.install(patch := stack.enter_context(MonkeyPatch.context()), self)
+        os_fakes.install(patch := stack.enter_context(MonkeyPatch.context()), self)
         patch.setattr(logging.Logger, "handle", lambda _, record: self.oracle.logged(record))
         stack.callback(self.machine.switch_off)
 
@@ -114,16 +118,16 @@ class Simulation:
     def set_up(self):
         wanted = self._dice.choice((2, 3, 3, 4))
         for tried in range(20):  # some definitions are invalid, and are refused
-            if tried >= wanted and self.oracle.wishes.existing():
+            if tried >= wanted and self.oracle.expected_state.existing():
                 break
             self.people.add()
             self._run_until("a task is added", lambda: not self.machine.threads)
-        require(None, self.oracle.wishes.existing(), "no task was accepted.")
-        self.people.approve(self.oracle.wishes.existing())
+        require(None, self.oracle.expected_state.existing(), "no task was accepted.")
+        self.people.approve(self.oracle.expected_state.existing())
         self._run_until("the tasks are approved", lambda: not self.machine.threads)
 
-    def storm(self, actions):
-        self.is_stormy, weights = True, ACTIONS | self.theme.actions
+    def run_actions(self, actions):
+        self.injects_faults, weights = True, ACTIONS | self.theme.actions
         for _ in range(self.theme.servers):
             self.hazards.serve()
         for name in self.theme.opening:
@@ -142,16 +146,16 @@ class Simulation:
     def _act(self, name):
         return (getattr(self.people, name, None) or getattr(self.hazards, name))()
 
-    def calm(self):
-        """Nothing is paused or put off until the storm's runs have ended by themselves, lest that hide one."""
-        self.note("the storm is over")
-        self.is_stormy = self.disk_is_full = False
+    def run_until_settled(self):
+        """Nothing is paused or put off until the open runs have ended by themselves, lest that hide one."""
+        self.note("the random actions are over")
+        self.injects_faults = self.disk_is_full = False
         self._planned.clear()
         self.outages.clear()
         for process in self.machine.processes:
             self.hazards.thaw(process)
         left = set(self.oracle.live_runs())
-        self._settle("the storm's runs have ended", lambda: left.isdisjoint(self.oracle.live_runs()))
+        self._settle("the open runs have ended", lambda: left.isdisjoint(self.oracle.live_runs()))
         self._settle("every task is planned for its next slot", self.oracle.is_planned)
         for task in self.oracle.scheduled():
             self.people.pause(task)
@@ -169,7 +173,7 @@ class Simulation:
         def is_settled():
             if all(each.is_leaving for each in self.hazards.servers()):
                 self.hazards.serve()
-            self.engines.hurry(but=self.oracle.wishes.cancelled)
+            self.engines.hurry(but=self.oracle.expected_state.cancelled)
             return not self.machine.runnable() and is_done()
 
         self._run_until(what, is_settled)

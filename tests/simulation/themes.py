@@ -62,6 +62,8 @@ FEATURES = {
 
 @dataclass(frozen=True)
 class Theme:
+    """The weights and settings that make some actions, features and faults likely in a seed."""
+
     name: str
     actions: dict = field(default_factory=dict)
     features: dict = field(default_factory=dict)

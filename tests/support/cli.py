@@ -38,6 +38,8 @@ def processes_of(run_id):
 
 
 class Remit:
+    """Runs the `remit` command as a process, in a home of the test's own."""
+
     def __init__(self, root, url=None):
         self.root, self.url = root, url
         self.home, self.work, self.user_home = root / "remit-home", root / "work", root / "user"

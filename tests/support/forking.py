@@ -29,6 +29,8 @@ _HARMLESS = {"PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"}
 
 
 class Template:
+    """The handle of a template process, which forks a program on request."""
+
     def __init__(self, modules):
         self._modules, self._process, self._lock = modules, None, threading.Lock()
 

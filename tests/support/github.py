@@ -35,6 +35,8 @@ def pem(key):
 
 @dataclass
 class Token:
+    """An access token that the fake GitHub accepts."""
+
     permissions: dict
     login: str | None = None
     """None for an installation's."""
@@ -43,6 +45,8 @@ class Token:
 
 @dataclass
 class Call:
+    """A request that the fake GitHub received."""
+
     method: str
     path: str
     query: dict
@@ -224,12 +228,14 @@ def _is_the_apps(jwt):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request to the fake GitHub."""
+
     def do_GET(self):
         url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
         while self.headers.get("transfer-encoding") and (size := int(self.rfile.readline(), 16)):
             body += self.rfile.read(size + 2)[:-2]
         call = Call(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
-        status, content, headers = (*self.server.site.answer(call), {})[:3]
+        status, content, headers = (*self.server.owner.answer(call), {})[:3]
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         with suppress(ConnectionError):
             self.send_response(status)

@@ -42,18 +42,18 @@ def slots(world, count, reason=None):
         work(world, reason)
 
 
-def tidy(world, go_on=lambda _: True):
+def run_retention(world, go_on=lambda _: True):
     return run_retention_pass(world.store, world.home, world.session.config.retention, go_on)
 
 
 def days_pass(world, days):
     """With a scheduler there to see them."""
-    tidy(world)
+    run_retention(world)
     for step in [2] * (days // 2) + [1] * (days % 2):
         world.advance(days=step)
-        tidy(world, lambda _: False)
+        run_retention(world, lambda _: False)
     world.advance(hours=1)
-    tidy(world)
+    run_retention(world)
 
 
 def ids(world, name="job"):

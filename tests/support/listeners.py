@@ -6,6 +6,8 @@ from contextlib import ExitStack
 
 
 class Listeners(ExitStack):
+    """A set of listening sockets that tells which of them were contacted."""
+
     def __init__(self, unix_path):
         super().__init__()
         self.tcp = self.enter_context(socket.create_server(("127.0.0.1", 0)))

@@ -25,6 +25,8 @@ APIS = ("anthropic", "openai-chat", "openai-responses", "google")
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call in a scripted reply."""
+
     name: str
     arguments: dict | str
     """A string is sent as it stands, which only the OpenAI APIs can do."""
@@ -38,6 +40,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
+    """A scripted reply: its text, its tool calls and the usage that it reports."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     tokens: tuple[int, int] | None = (100, 10)
@@ -53,6 +57,8 @@ class Reply:
 
 @dataclass(frozen=True)
 class HttpError:
+    """A scripted error response."""
+
     status: int
     message: str = "Scripted error."
     code: str | None = None
@@ -109,6 +115,8 @@ def reply(*parts, **options):
 
 @dataclass(frozen=True)
 class Received:
+    """A request that the scripted model received, read alike for every API."""
+
     api: str
     path: str
     headers: dict[str, str]
@@ -248,15 +256,17 @@ class ModelServer(Loopback):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request to the scripted model."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def handle(self):
-        self.server.site.connections.append(self.connection)
+        self.server.owner.connections.append(self.connection)
         super().handle()
 
     def do_POST(self):
-        script, path = self.server.site, self.path.partition("?")[0]
+        script, path = self.server.owner, self.path.partition("?")[0]
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Received(
             _api_at(path), self.path, {name.lower(): value for name, value in self.headers.items()}, body
@@ -279,7 +289,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(request, step)
 
     def _answer(self, request, step):
-        script = self.server.site
+        script = self.server.owner
         answer = step.reply if isinstance(step, CutOff | Pause) else step
         answer = answer if isinstance(answer, Reply) else reply(answer)
         turn = next(number for number, each in enumerate([*script.requests, request], 1) if each is request)

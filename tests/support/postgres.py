@@ -26,6 +26,8 @@ def programs():
 
 
 class Postgres:
+    """A running PostgreSQL server, in which tests make and drop databases."""
+
     def __init__(self, *, durable=False):
         self._bin, self._settings = programs(), {"max_connections": "500"} | ({} if durable else _QUICK)
         self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))

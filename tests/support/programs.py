@@ -1,3 +1,5 @@
+"""Handles a program that a test needs and the machine lacks: a skip, or a failure in CI."""
+
 import os
 import shutil
 

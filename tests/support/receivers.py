@@ -15,6 +15,8 @@ from tests.support.web import Loopback
 
 @dataclass(frozen=True)
 class Request:
+    """A request that a `Hook` received."""
+
     method: str
     path: str
     headers: dict  # names in lower case
@@ -60,8 +62,10 @@ class Hook(Loopback):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request to a `Hook`."""
+
     def do_POST(self):
-        hook, headers = self.server.site, {name.lower(): value for name, value in self.headers.items()}
+        hook, headers = self.server.owner, {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
         answer = hook._record(Request(self.command, self.path, headers, body))
         if answer == Hook.TRICKLE:
@@ -87,10 +91,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _without_end(self, start, more, pause):
         try:
             self.wfile.write(start)
-            while not self.server.site._released.wait(pause):
+            while not self.server.owner._released.wait(pause):
                 self.wfile.write(more)
         except OSError:
-            self.server.site.hung_up.set()
+            self.server.owner.hung_up.set()
 
     def log_message(self, *_):
         pass

@@ -15,6 +15,8 @@ from remit.server.listener import HttpServer
 
 
 class Served:
+    """A running HTTP server, which gives out tokens and clients."""
+
     def __init__(self, world, service, stack):
         self.world, self.service, self.url = world, service, service.url
         self._stack, self._numbers = stack, count(1)

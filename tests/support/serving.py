@@ -19,7 +19,9 @@ UNCONFINED = {"permissions": {"unconfined": True}}
 LONG = {"shell": "touch begun; until [ -e finish ]; do sleep 0.1; done; echo whole > result"}
 
 
-class Scene:
+class BusyServer:
+    """A real `remit serve` with a task that fires every second, and one long run under way."""
+
     def __init__(self, remit, **others):
         """`others` are more tasks, each of which is run once."""
         self.remit = remit

@@ -23,17 +23,19 @@ class Names(dict):
 
 
 class _Server(ThreadingHTTPServer):
+    """An HTTP server that does not report a client for hanging up."""
+
     def handle_error(self, *about):
         if not isinstance(sys.exception(), OSError):  # a client may hang up whenever it likes
             super().handle_error(*about)
 
 
 class Loopback:
-    """An HTTP server on a free port, whose handlers find it as `server.site`."""
+    """An HTTP server on a free port, whose handlers find it as `server.owner`."""
 
     def __init__(self, handler, certificate=None):
         self._http = _Server(("127.0.0.1", 0), handler)
-        self._http.site = self
+        self._http.owner = self
         self.port = self._http.server_port
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -58,11 +60,13 @@ class Website(Loopback):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request to a `Website`."""
+
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.server.site.requests.append((self.path, self.headers))
-        page = self.server.site.pages.get(self.path, (200, {}, b"hello"))
+        self.server.owner.requests.append((self.path, self.headers))
+        page = self.server.owner.pages.get(self.path, (200, {}, b"hello"))
         with suppress(ConnectionError):
             page(self) if callable(page) else self.reply(*page)
 

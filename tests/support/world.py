@@ -39,6 +39,8 @@ def apply_file(session, path):
 
 
 class World:
+    """A home, a store and a scheduler in this process, with short ways to define and run tasks."""
+
     def __init__(self, root, url=None):
         self.url, self.nodes = url, [self]
         self.now = datetime(2030, 1, 7, 8, 0, 30, tzinfo=UTC)

@@ -1,3 +1,5 @@
+"""Fixtures for the pages' tests: a plain client and a real browser."""
+
 import shutil
 
 import pytest

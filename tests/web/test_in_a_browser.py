@@ -10,7 +10,7 @@ from remit.model.ids import shorten_id
 from tests.support.model_server import call, finish, reply
 from tests.support.receivers import Hook
 from tests.support.web import Website
-from tests.web.scene import furnish
+from tests.web.sample_home import furnish
 
 LOOKS = (("light", 1280), ("dark", 375))
 

@@ -1,3 +1,5 @@
+"""Fixtures that write manifests and run commands on them."""
+
 import json
 
 import pytest

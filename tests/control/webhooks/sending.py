@@ -13,6 +13,8 @@ BOT = {"login": "dependabot[bot]", "type": "Bot"}
 
 
 class Sender:
+    """Posts events to one task's webhook, as a plain client or as GitHub."""
+
     def __init__(self, http, name="job", session=None):
         hook = webhook_secrets.rotate(session or http.world.session, name)
         self.client, self.secret, self.path = http.anonymous(), hook.secret, f"/api/v1/hooks/{hook.task.id}"

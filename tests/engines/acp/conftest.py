@@ -1,3 +1,5 @@
+"""Fixtures that run tasks on the scripted ACP agent, with a scripted model."""
+
 import json
 import shutil
 from pathlib import Path

@@ -12,6 +12,8 @@ INSTALLED = Path(os.environ.get("REMIT_TEST_AGENTS") or Path(__file__).parents[3
 
 @dataclass(frozen=True)
 class Real:
+    """One real coding agent: its API, its model, and how a model calls its tools."""
+
     name: str
     api: str
     model: str

@@ -11,7 +11,7 @@ from remit.engines.builtin.model_client import ProviderClient
 from remit.engines.gateway.upstream import ProviderPool
 from remit.model.outcome import Reason, Usage
 from remit.model.request import Endpoint
-from tests.engines.gateway.conftest import open_door  # noqa: F401
+from tests.engines.gateway.conftest import open_listener  # noqa: F401
 from tests.engines.gateway.listener import both_ways, eventually
 from tests.support.model_server import Hang, HttpError
 from tests.support.outages import OUTAGES, unreachable
@@ -40,39 +40,43 @@ def test_a_timeout_in_an_outage_is_the_outage(agent):
 
 @both_ways
 @pytest.mark.parametrize("outage", OUTAGES)
-def test_a_request_that_is_dropped_unanswered_is_not_charged(open_door, outage, stream):  # noqa: F811
+def test_a_request_that_is_dropped_unanswered_is_not_charged(open_listener, outage, stream):  # noqa: F811
     with unreachable(outage) as address:
-        door = open_door(url=f"http://{address}")
-        assert door.post(stream=stream)[0] == 502
-    assert (door.gateway.outage.reason, door.gateway.total) == (Reason.UNAVAILABLE, Usage(cost=None))
+        listener = open_listener(url=f"http://{address}")
+        assert listener.post(stream=stream)[0] == 502
+    assert (listener.gateway.outage.reason, listener.gateway.total) == (Reason.UNAVAILABLE, Usage(cost=None))
 
 
-def test_an_outage_lasts_from_the_first_try_to_connect_until_a_request_is_sent(open_door, server):  # noqa: F811
+def test_an_outage_lasts_from_the_first_try_to_connect_until_a_request_is_sent(open_listener, server):  # noqa: F811
     with unreachable("silent") as address:
-        waiting = open_door(url=f"http://{address}")
+        waiting = open_listener(url=f"http://{address}")
         connection = waiting.send()
         eventually(lambda: waiting.gateway.outage)
     connection.close()
     server.play(HttpError(503), hang := Hang())
-    door = open_door()
-    door.post()
-    assert door.gateway.outage
-    connection = door.send()
-    assert hang.reached.wait(30) and not door.gateway.outage
+    listener = open_listener()
+    listener.post()
+    assert listener.gateway.outage
+    connection = listener.send()
+    assert hang.reached.wait(30) and not listener.gateway.outage
     connection.close()
 
 
-def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_model(open_door, server):  # noqa: F811
-    door = open_door(helpers=("tiny",))
-    watcher = watchdog.AgentWatchdog(door.gateway, None)
+def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_model(open_listener, server):  # noqa: F811
+    listener = open_listener(helpers=("tiny",))
+    watcher = watchdog.AgentWatchdog(listener.gateway, None)
     watcher.copy_notes = lambda: None
     server.play(HttpError(404))
     for _ in range(watchdog.REJECTIONS):
-        assert door.post({"model": "tiny"})[0] == 404
+        assert listener.post({"model": "tiny"})[0] == 404
         watcher.check(has_session=True)
-    assert door.gateway.failure is None and "helper model tiny failed" in door.gateway.notes[0]
+    assert listener.gateway.failure is None and "helper model tiny failed" in listener.gateway.notes[0]
     server.play(HttpError(404), "A title.")
-    assert (door.post()[0], door.post({"model": "tiny"})[0], door.gateway.failure.reason) == (404, 200, Reason.MODEL)
+    assert (listener.post()[0], listener.post({"model": "tiny"})[0], listener.gateway.failure.reason) == (
+        404,
+        200,
+        Reason.MODEL,
+    )
 
 
 def test_a_connection_to_a_provider_is_probed_while_it_is_silent(server):

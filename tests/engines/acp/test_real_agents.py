@@ -50,7 +50,7 @@ def git(folder, *arguments):
 
 
 @dataclass
-class Scene:
+class AgentTrial:
     agent: Real
     world: World
     server: ModelServer
@@ -69,7 +69,7 @@ class Scene:
 
 
 @pytest.fixture(params=AGENTS, ids=lambda agent: agent.name)
-def scene(request, world, server, monkeypatch):
+def trial(request, world, server, monkeypatch):
     if not (INSTALLED / "installed.json").exists():
         missing(f"the coding agents (tests/engines/acp/install {INSTALLED})")
     monkeypatch.setenv("PATH", f"{INSTALLED / 'bin'}:{os.environ['PATH']}")
@@ -80,12 +80,12 @@ def scene(request, world, server, monkeypatch):
         (world.work / name).write_text(content)
     for command in (("init",), ("add", "."), ("commit", "-m", "Begin")):
         git(world.work, *command)
-    return Scene(request.param, world, server)
+    return AgentTrial(request.param, world, server)
 
 
-def test_it_edits_and_commits_and_never_sees_the_key(scene):
-    agent, world = scene.agent, scene.world
-    scene.approved(
+def test_it_edits_and_commits_and_never_sees_the_key(trial):
+    agent, world = trial.agent, trial.world
+    trial.approved(
         "bubblewrap",
         lambda request: reply(
             "I will add it.",
@@ -100,10 +100,10 @@ def test_it_edits_and_commits_and_never_sees_the_key(scene):
     )
     run = world.run()
     assert (run["status"], run["summary"], run["refusals"]) == ("succeeded", "It is added.", []), run["message"]
-    assert scene.has_the_servers_count(run)
-    assert {request.key for request in scene.server.requests} == {KEY}
-    assert any(GUIDANCE in request.text for request in scene.server.requests)
-    assert "safeguards" not in scene.world.output(run)  # which Claude Code sends in the mode `auto`
+    assert trial.has_the_servers_count(run)
+    assert {request.key for request in trial.server.requests} == {KEY}
+    assert any(GUIDANCE in request.text for request in trial.server.requests)
+    assert "safeguards" not in trial.world.output(run)  # which Claude Code sends in the mode `auto`
     recorded = [each for each in entries(world, run) if each.kind != "note"]
     assert [(each.kind, each.tool) for each in recorded] == [
         ("prompt", None),
@@ -119,47 +119,47 @@ def test_it_edits_and_commits_and_never_sees_the_key(scene):
     ]
 
 
-@pytest.mark.parametrize("scene", [AGENTS[1]], ids=["codex"], indirect=True)
-def test_the_session_that_makes_a_title_can_neither_act_nor_end_the_run(scene):
-    agent, helped = scene.agent, threading.Event()
+@pytest.mark.parametrize("trial", [AGENTS[1]], ids=["codex"], indirect=True)
+def test_the_session_that_makes_a_title_can_neither_act_nor_end_the_run(trial):
+    agent, helped = trial.agent, threading.Event()
 
     def step(request):
         if request.model != agent.model:
             if not request.results:
                 return agent.shell("touch by-the-helper")
-            if [each.model for each in scene.server.requests].count(request.model) > watchdog.REJECTIONS:
+            if [each.model for each in trial.server.requests].count(request.model) > watchdog.REJECTIONS:
                 helped.set()
             return HttpError(404)
         if request.results:
             return agent.remit("finish", outcome="success", summary="Done.")
         return Hang(agent.shell("touch by-the-model"), release=helped)
 
-    scene.approved("landlock")
-    scene.server.play(step)
-    run = scene.world.run()
+    trial.approved("landlock")
+    trial.server.play(step)
+    run = trial.world.run()
     assert (run["status"], run["refusals"]) == ("succeeded", []), run["message"]
     assert [each["path"] for each in run["changes"]] == ["by-the-model"]
 
 
-def test_a_write_outside_the_grant_is_denied(scene):
-    (outside := scene.world.root / "outside").mkdir()
-    success = scene.agent.remit("finish", outcome="success", summary="It is added.")
-    scene.approved("landlock", scene.agent.write(f"{outside}/greeting.txt", "Hello"), success)
-    run = scene.world.run()
+def test_a_write_outside_the_grant_is_denied(trial):
+    (outside := trial.world.root / "outside").mkdir()
+    success = trial.agent.remit("finish", outcome="success", summary="It is added.")
+    trial.approved("landlock", trial.agent.write(f"{outside}/greeting.txt", "Hello"), success)
+    run = trial.world.run()
     assert (run["status"], run["repair"]) == ("denied", f"remit approve job --allow-write {outside}"), run["message"]
     assert list(outside.iterdir()) == []
 
 
-def test_the_budget_stops_it(scene):
-    scene.approved("bubblewrap", reply(scene.agent.shell("true"), tokens=(300_000, 10)), budget={"run": 0.25})
-    run = scene.world.run()
+def test_the_budget_stops_it(trial):
+    trial.approved("bubblewrap", reply(trial.agent.shell("true"), tokens=(300_000, 10)), budget={"run": 0.25})
+    run = trial.world.run()
     assert run["reason"] == "budget", run["message"]
-    assert scene.has_the_servers_count(run)
-    assert [request.model for request in scene.server.requests].count(scene.agent.model) == 1
+    assert trial.has_the_servers_count(run)
+    assert [request.model for request in trial.server.requests].count(trial.agent.model) == 1
 
 
-def test_a_cancel_leaves_nothing_alive(scene):
-    world = scene.world
+def test_a_cancel_leaves_nothing_alive(trial):
+    world = trial.world
 
     def its_processes():
         # An earlier test may have left the session's database server among the children.
@@ -170,7 +170,7 @@ def test_a_cancel_leaves_nothing_alive(scene):
         with suppress(psutil.NoSuchProcess):
             return [each.name() for each in its_processes()].count("tail")
 
-    scene.approved("landlock", scene.agent.shell("setsid tail -f /dev/null & tail -f /dev/null"))
+    trial.approved("landlock", trial.agent.shell("setsid tail -f /dev/null & tail -f /dev/null"))
     with world.serving():
         world.fire()
         wait_for(lambda: tails() == 2)
@@ -180,7 +180,7 @@ def test_a_cancel_leaves_nothing_alive(scene):
             with suppress(psutil.NoSuchProcess):
                 listening |= {each.laddr for each in process.net_connections() if each.status == "LISTEN"}
         answers = [httpx2.get(f"http://{host}:{port}/session", trust_env=False).status_code for host, port in listening]
-        assert answers == ([401] if scene.agent.name == "opencode" else [])
+        assert answers == ([401] if trial.agent.name == "opencode" else [])
         run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
         assert [each for each in started if each.is_running()] == []

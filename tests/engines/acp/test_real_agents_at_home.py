@@ -15,7 +15,7 @@ from tests.engines.acp.real import script
 from tests.engines.acp.test_real_agents import (
     GUIDANCE,
     git,
-    scene,  # noqa: F401
+    trial,  # noqa: F401
 )
 from tests.sandbox.world import snapshot
 from tests.support.programs import need_program
@@ -54,8 +54,8 @@ COMMIT = 'git add . && git commit -qm "Add a greeting" && echo "home <$HOME> set
 class LivedIn:
     """A home folder with a checkout in it."""
 
-    def __init__(self, scene):  # noqa: F811
-        self.scene, self.home = scene, scene.world.root / "user"
+    def __init__(self, trial):  # noqa: F811
+        self.trial, self.home = trial, trial.world.root / "user"
         self.shop = self.home / "projects" / "shop"
         git(self.home, "init", self.shop)
         guides = {f"projects/shop/{name}": GUIDANCE for name in GUIDES}
@@ -65,8 +65,8 @@ class LivedIn:
             os.utime(self.home / name, (1, 2))
 
     def run(self, *steps, earlier=False, **permissions):
-        agent, world = self.scene.agent, self.scene.world
-        self.scene.server.play(script(agent, *steps, agent.remit("finish", outcome="success", summary="Done.")))
+        agent, world = self.trial.agent, self.trial.world
+        self.trial.server.play(script(agent, *steps, agent.remit("finish", outcome="success", summary="Done.")))
         config = world.home.config.read_text()
         world.configure(EARLIER_PRESETS if earlier else "")
         task = {"prompt": "Add a greeting.", "agent": agent.name, "model": f"scripted:{agent.model}", "timeout": "2m"}
@@ -77,10 +77,10 @@ class LivedIn:
 
     def add_a_greeting(self, **options):
         """Checks what holds in a sandbox and out of one, and gives the names of the settings that were read."""
-        agent, server, before = self.scene.agent, self.scene.server, self._outside_the_checkout()
+        agent, server, before = self.trial.agent, self.trial.server, self._outside_the_checkout()
         run = self.run(agent.write(f"{self.shop}/greeting.txt", "Hello"), agent.shell(COMMIT), **options)
         assert (run["status"], run["refusals"], run["message"]) == ("succeeded", [], None)
-        printed = [each.text for each in entries(self.scene.world, run) if each.kind == "tool_result"][-1]
+        printed = [each.text for each in entries(self.trial.world, run) if each.kind == "tool_result"][-1]
         assert f"home <{self.home}> settings <>" in printed
         assert "denied" not in printed
         assert {request.key for request in server.requests} == {KEY}
@@ -97,8 +97,8 @@ class LivedIn:
 
 
 @pytest.fixture
-def lived_in(scene):  # noqa: F811
-    return LivedIn(scene)
+def lived_in(trial):  # noqa: F811
+    return LivedIn(trial)
 
 
 @pytest.mark.parametrize("earlier", [False, True], ids=["presets", "earlier presets"])
@@ -126,15 +126,15 @@ def test_unconfined_it_keeps_off_its_owners_settings_for_agents(lived_in, reques
 
 
 def test_its_commands_are_told_no_in_the_real_home(confined, lived_in):
-    agent, home = lived_in.scene.agent, lived_in.home
+    agent, home = lived_in.trial.agent, lived_in.home
     run = lived_in.run(agent.shell("mkdir -p ~/archive && mv AGENTS.md ~/archive/"), write=["."])
     assert run["refusals"] == [{"kind": "write", "target": str(home / "archive")}]
     assert f"--allow-write {home / 'archive'}" in run["message"]
-    assert re.search("Read-only file system|Permission denied", lived_in.scene.server.requests[-1].text)
+    assert re.search("Read-only file system|Permission denied", lived_in.trial.server.requests[-1].text)
     assert ((home / "archive").exists(), (lived_in.shop / "AGENTS.md").exists()) == (False, True)
 
 
 def test_with_nothing_to_write_only_a_command_that_tries_to_is_denied(lived_in):
-    agent = lived_in.scene.agent
+    agent = lived_in.trial.agent
     run = lived_in.run(agent.shell("git status --short"), agent.shell("touch notes"), read=["~"])
     assert (run["status"], run["refusals"]) == ("denied", [{"kind": "write", "target": str(lived_in.shop / "notes")}])

@@ -17,7 +17,7 @@ KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 
 
 class Agent:
-    """An unconfined site, and a way to run the agent on it."""
+    """Runs the built-in agent in an unconfined attempt's context."""
 
     path_rules = access_recorder = journal = input = None
 

@@ -1,3 +1,5 @@
+"""Fixtures that run the built-in agent in this process."""
+
 import os
 
 import pytest

@@ -1,6 +1,8 @@
+"""Fixtures that open model gateways in front of a scripted model."""
+
 import pytest
 
-from tests.engines.gateway.listener import Door
+from tests.engines.gateway.listener import GatewayListener
 from tests.support.model_server import ModelServer
 
 
@@ -17,13 +19,13 @@ def server(_server):
 
 
 @pytest.fixture
-def open_door(server):
-    doors = []
+def open_listener(server):
+    listeners = []
 
-    def open_door(api="openai-chat", **options):
-        doors.append(Door(server, api, **options))
-        return doors[-1]
+    def open_listener(api="openai-chat", **options):
+        listeners.append(GatewayListener(server, api, **options))
+        return listeners[-1]
 
-    yield open_door
-    for door in doors:
-        door.close()
+    yield open_listener
+    for listener in listeners:
+        listener.close()

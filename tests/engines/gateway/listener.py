@@ -34,7 +34,9 @@ def eventually(condition):
         time.sleep(0.005)
 
 
-class Door:
+class GatewayListener:
+    """A model gateway that listens on a loopback port, with ways to send requests to it."""
+
     def __init__(self, server, api, *, budget=None, earlier=None, helpers=(), **endpoint):
         self.api = api
         self.endpoint = replace(Endpoint("scripted", api, "small", server.url(api), "SOME_KEY", KEY), **endpoint)

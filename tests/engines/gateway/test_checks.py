@@ -19,50 +19,52 @@ def status_of(error):
 
 
 @every_api
-def test_the_provider_gets_the_real_key_and_nothing_that_the_agent_sent_in_its_place(server, open_door, api):
-    door = open_door(api)
-    door.ask()
+def test_the_provider_gets_the_real_key_and_nothing_that_the_agent_sent_in_its_place(server, open_listener, api):
+    listener = open_listener(api)
+    listener.ask()
     smuggled = dict.fromkeys(("x-api-key", "cookie", "openai-project", "x-goog-user-project", "host"), "other")
-    door.post(path=f"{PATHS[api]}?key=other&beta=true", headers=smuggled | {"anthropic-beta": "a,b"})
+    listener.post(path=f"{PATHS[api]}?key=other&beta=true", headers=smuggled | {"anthropic-beta": "a,b"})
     for request in server.requests:
         assert request.key == KEY
-        assert door.gateway.key not in str(request) and "other" not in str(request)
+        assert listener.gateway.key not in str(request) and "other" not in str(request)
     assert server.requests[1].path == f"{PATHS[api]}?beta=true"
     assert server.requests[1].headers["anthropic-beta"] == "a,b"
 
 
-def test_google_s_key_may_be_in_the_query(open_door):
-    door = open_door("google")
-    assert door.post(path=f"{PATHS['google']}?key={door.gateway.key}", headers={"authorization": ""})[0] == 200
+def test_google_s_key_may_be_in_the_query(open_listener):
+    listener = open_listener("google")
+    assert listener.post(path=f"{PATHS['google']}?key={listener.gateway.key}", headers={"authorization": ""})[0] == 200
 
 
-def test_a_server_that_needs_no_key_is_sent_none(server, open_door):
-    open_door(key=None, key_variable=None).ask()
+def test_a_server_that_needs_no_key_is_sent_none(server, open_listener):
+    open_listener(key=None, key_variable=None).ask()
     assert server.requests[0].key == ""
 
 
 @every_api
-def test_another_attempt_s_key_is_refused(server, open_door, api):
+def test_another_attempt_s_key_is_refused(server, open_listener, api):
     with pytest.raises(Exception, match="this attempt's key") as error:
-        open_door(api).ask(key=open_door(api).gateway.key)
+        open_listener(api).ask(key=open_listener(api).gateway.key)
     assert (status_of(error), server.requests) == (401, [])
 
 
 @every_api
-def test_only_the_granted_models_are_reached(server, open_door, api):
-    door = open_door(api, helpers=("tiny",))
-    door.ask(model="tiny")
+def test_only_the_granted_models_are_reached(server, open_listener, api):
+    listener = open_listener(api, helpers=("tiny",))
+    listener.ask(model="tiny")
     with pytest.raises(Exception, match="model large is not granted, only small, tiny") as error:
-        door.ask(model="large", stream=True)
+        listener.ask(model="large", stream=True)
     assert (status_of(error), [request.model for request in server.requests]) == (403, ["tiny"])
-    assert (len(door.gateway.notes), door.gateway.failure) == (1, None)
+    assert (len(listener.gateway.notes), listener.gateway.failure) == (1, None)
 
 
-def test_no_other_model_comes_in_by_a_second_key_or_a_fallback(server, open_door):
-    door = open_door()
-    assert door.post(b'{"model": "small", "model": "large"}')[0] == 403
-    assert door.post({"model": ["small"]})[0] == 403
-    door.post(b'{"model": "large", "model": "small", "Model": "large", "models": ["large"], "fallbacks": ["large"]}')
+def test_no_other_model_comes_in_by_a_second_key_or_a_fallback(server, open_listener):
+    listener = open_listener()
+    assert listener.post(b'{"model": "small", "model": "large"}')[0] == 403
+    assert listener.post({"model": ["small"]})[0] == 403
+    listener.post(
+        b'{"model": "large", "model": "small", "Model": "large", "models": ["large"], "fallbacks": ["large"]}'
+    )
     (request,) = server.requests
     assert (request.body, request.headers["content-length"]) == ({"model": "small"}, "17")
 
@@ -86,28 +88,28 @@ def test_no_other_model_comes_in_by_a_second_key_or_a_fallback(server, open_door
         ("google", "POST", "/v1beta/cachedContents"),
     ],
 )
-def test_other_routes_are_refused(server, open_door, api, method, path):
-    door = open_door(api)
+def test_other_routes_are_refused(server, open_listener, api, method, path):
+    listener = open_listener(api)
     connections = len(server.connections)
-    status, said = door.post(method=method, path=path)
+    status, said = listener.post(method=method, path=path)
     assert status in (403, 404) and "Remit refused" in said
-    assert (len(server.connections), len(door.gateway.notes)) == (connections, 1)
+    assert (len(server.connections), len(listener.gateway.notes)) == (connections, 1)
 
 
 @every_api
-def test_the_list_of_models_is_the_grant_s(open_door, api):
-    with open_door(api, helpers=("tiny",)).sdk() as sdk:
+def test_the_list_of_models_is_the_grant_s(open_listener, api):
+    with open_listener(api, helpers=("tiny",)).sdk() as sdk:
         names = [getattr(model, "id", None) or model.name.removeprefix("models/") for model in sdk.models.list()]
     assert names == ["small", "tiny"]
 
 
-def test_counting_tokens_is_free(server, open_door):
-    doors = [open_door(api) for api in ("anthropic", "openai-responses", "google")]
-    anthropic, openai, google = (door.sdk() for door in doors)
+def test_counting_tokens_is_free(server, open_listener):
+    listeners = [open_listener(api) for api in ("anthropic", "openai-responses", "google")]
+    anthropic, openai, google = (listener.sdk() for listener in listeners)
     assert anthropic.messages.count_tokens(model="small", messages=[]).input_tokens == 100
     assert openai.responses.input_tokens.count(model="small", input="Hello").input_tokens == 100
     assert google.models.count_tokens(model="small", contents="Hello").total_tokens == 100
-    assert [door.gateway.total for door in doors] == [Usage(cost=None)] * 3
+    assert [listener.gateway.total for listener in listeners] == [Usage(cost=None)] * 3
 
 
 @pytest.mark.parametrize(
@@ -119,20 +121,20 @@ def test_counting_tokens_is_free(server, open_door):
         ("google", {"functionDeclarations": [FUNCTION]}, [{"google_search": {}, "urlContext": {}}]),
     ],
 )
-def test_the_provider_s_own_tools_are_withheld(server, open_door, api, own, providers):
-    door = open_door(api)
-    assert door.post({"tools": providers})[0] == 400
-    assert door.post({"tools": [*providers, own]})[0] == 200
+def test_the_provider_s_own_tools_are_withheld(server, open_listener, api, own, providers):
+    listener = open_listener(api)
+    assert listener.post({"tools": providers})[0] == 400
+    assert listener.post({"tools": [*providers, own]})[0] == 200
     assert [request.body["tools"] for request in server.requests] == [[own]]
-    assert "withheld" in door.gateway.notes[0]
+    assert "withheld" in listener.gateway.notes[0]
 
 
-def test_tools_that_are_added_in_the_conversation_are_withheld_too(server, open_door):
+def test_tools_that_are_added_in_the_conversation_are_withheld_too(server, open_listener):
     added = {"type": "additional_tools", "tools": [{"type": "namespace", "tools": [FUNCTION, {"type": "web_search"}]}]}
-    open_door("openai-responses").post({"input": [added]})
+    open_listener("openai-responses").post({"input": [added]})
     assert server.requests[0].body["input"][0]["tools"] == [{"type": "namespace", "tools": [FUNCTION]}]
     block = {"type": "tool_addition", "tool": {"definition": {"type": "web_search_20250305"}}}
-    assert open_door("anthropic").post({"messages": [{"content": [block]}]})[0] == 400
+    assert open_listener("anthropic").post({"messages": [{"content": [block]}]})[0] == 400
 
 
 @pytest.mark.parametrize(
@@ -144,11 +146,11 @@ def test_tools_that_are_added_in_the_conversation_are_withheld_too(server, open_
         ("google", {"model": "models/large", "generation_config": {"candidate_count": 8}}),
     ],
 )
-def test_fields_that_reach_out_or_cost_more_are_left_out(server, open_door, api, extra):
-    door = open_door(api)
-    assert door.post(extra)[0] == 200
+def test_fields_that_reach_out_or_cost_more_are_left_out(server, open_listener, api, extra):
+    listener = open_listener(api)
+    assert listener.post(extra)[0] == 200
     assert server.requests[0].body in ({"model": "small", "stream": False}, {"generationConfig": {}})
-    assert len(door.gateway.notes) == len(extra)
+    assert len(listener.gateway.notes) == len(extra)
 
 
 @pytest.mark.parametrize(
@@ -170,8 +172,8 @@ def test_fields_that_reach_out_or_cost_more_are_left_out(server, open_door, api,
         ("google", {"cached_content": "cachedContents/1"}),
     ],
 )
-def test_the_provider_fetches_nothing_and_looks_nothing_up(server, open_door, api, body):
-    assert (open_door(api).post(body)[0], server.requests) == (400, [])
+def test_the_provider_fetches_nothing_and_looks_nothing_up(server, open_listener, api, body):
+    assert (open_listener(api).post(body)[0], server.requests) == (400, [])
 
 
 @pytest.mark.parametrize(
@@ -189,8 +191,8 @@ def test_the_provider_fetches_nothing_and_looks_nothing_up(server, open_door, ap
         ),
     ],
 )
-def test_addresses_that_are_only_text_pass_unchanged(server, open_door, api, body):
-    assert open_door(api).post(body)[0] == 200
+def test_addresses_that_are_only_text_pass_unchanged(server, open_listener, api, body):
+    assert open_listener(api).post(body)[0] == 200
     assert server.requests[0].body.items() >= body.items()
 
 
@@ -209,31 +211,31 @@ def test_addresses_that_are_only_text_pass_unchanged(server, open_door, api, bod
     ],
     ids=["empty", "list", "bytes", "deep", "tools", "compressed", "head", "values", "size"],
 )
-def test_a_bad_request_gets_an_error_and_the_next_is_served(server, open_door, body, headers, status):
-    door = open_door()
-    assert (door.post(body, headers=headers)[0], server.requests) == (status, [])
-    assert door.post()[0] == 200
+def test_a_bad_request_gets_an_error_and_the_next_is_served(server, open_listener, body, headers, status):
+    listener = open_listener()
+    assert (listener.post(body, headers=headers)[0], server.requests) == (status, [])
+    assert listener.post()[0] == 200
 
 
-def test_a_body_may_come_in_chunks_and_a_connection_serves_many_requests(server, open_door):
-    door, connections = open_door(), len(server.connections)
-    connection = door.send(stream=True)
+def test_a_body_may_come_in_chunks_and_a_connection_serves_many_requests(server, open_listener):
+    listener, connections = open_listener(), len(server.connections)
+    connection = listener.send(stream=True)
     connection.getresponse().read()
     for _ in range(2):
         pieces = iter([b'{"model": ', b'"small"}'])
-        connection.request("POST", PATHS["openai-chat"], pieces, {"x-api-key": door.gateway.key})
+        connection.request("POST", PATHS["openai-chat"], pieces, {"x-api-key": listener.gateway.key})
         assert json.load(connection.getresponse())["usage"]["prompt_tokens"] == 100
     assert len(server.connections) == connections + 1
 
 
-def test_connections_and_notes_are_bounded(open_door):
-    door = open_door()
+def test_connections_and_notes_are_bounded(open_listener):
+    listener = open_listener()
     for number in range(limits.NOTES + 5):
-        door.post({"model": f"{number}\x1b[2J\n" + "x" * 1000})
-    assert len(door.gateway.notes) == limits.NOTES + 1
-    assert all(note.isprintable() and len(note) <= limits.NOTE_CHARS for note in door.gateway.notes)
+        listener.post({"model": f"{number}\x1b[2J\n" + "x" * 1000})
+    assert len(listener.gateway.notes) == limits.NOTES + 1
+    assert all(note.isprintable() and len(note) <= limits.NOTE_CHARS for note in listener.gateway.notes)
 
-    gateway = open_door().gateway
+    gateway = open_listener().gateway
     pairs = [socket.socketpair() for _ in range(limits.CONNECTIONS + 1)]
     for ours, _ in pairs:
         gateway.serve(ours)

@@ -1,3 +1,5 @@
+"""The fixture for a fake OpenClaw gateway on loopback."""
+
 import pytest
 
 from tests.engines.openclaw.gateway import Gateway, connect

@@ -12,6 +12,8 @@ from tests.engines.openclaw.installed import TOKEN
 
 @dataclass
 class Turn:
+    """The script for one turn of the fake gateway's agent."""
+
     text: str = ""
     finish: dict | None = None
     error: tuple[str, str] | None = None
@@ -31,6 +33,8 @@ def connect(world, url, token=TOKEN):
 
 
 class Gateway(ThreadingHTTPServer):
+    """A fake OpenClaw gateway, which plays scripted turns."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -45,6 +49,8 @@ class Gateway(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request to the fake gateway."""
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if not self.server.is_on or self.path != "/v1/responses":

@@ -28,7 +28,7 @@ from remit.operations.backups.restore import restore
 from remit.store import Store
 from remit.store.sqlite_copies import copy_store
 from tests.repository.checkouts import make_checkout, sh
-from tests.support.history import CHANNEL, by_hand, days_pass, folders, ids, slots, start, tidy
+from tests.support.history import CHANNEL, by_hand, days_pass, folders, ids, run_retention, slots, start
 from tests.support.in_process import commands
 from tests.support.programs import need_program
 
@@ -385,7 +385,7 @@ def test_a_kept_branch_keeps_its_mirror_in_a_backup_and_from_retention(world, fi
     sh(world.root, f"git -C {world.home.branch(run['id'])} fsck --full --no-dangling")
 
     world.configure("[retention]\nruns = 1")
-    tidy(world)
+    run_retention(world)
     assert mirror.exists()
     by_hand(world)
     days_pass(world, 0)

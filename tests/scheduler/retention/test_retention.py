@@ -22,7 +22,20 @@ from remit.runfiles.retention_cursor import RetentionCursor
 from remit.scheduler.retention import passes, records, thread
 from remit.scheduler.retention import runs as old_runs
 from tests.support.cli import wait_for
-from tests.support.history import CHANNEL, aged, by_hand, days_pass, folders, ids, query, rows, slots, start, tidy, work
+from tests.support.history import (
+    CHANNEL,
+    aged,
+    by_hand,
+    days_pass,
+    folders,
+    ids,
+    query,
+    rows,
+    run_retention,
+    slots,
+    start,
+    work,
+)
 
 
 def keep(world, settings):
@@ -72,7 +85,7 @@ def test_what_is_live_or_waited_on_stays(world):
         told={"notify": {"to": ["ops"], "when": "always"}},
     )
     parents, told = [by_hand(world) for _ in range(3)], [by_hand(world, "told") for _ in range(3)]
-    tidy(world)
+    run_retention(world)
     assert ids(world) == [parents[0], parents[2]]
     assert world.outcomes("child") == ["waiting", "overlap"]
     assert ids(world, "told") == told
@@ -83,7 +96,7 @@ def test_a_key_holds_for_a_week_and_a_cap_for_its_day(world):
     world.approved(daily_cap=3)
     keyed, _, _ = by_hand(world, key="once"), by_hand(world), by_hand(world)
     world.advance(hours=2)
-    tidy(world)
+    run_retention(world)
     assert len(ids(world)) == 2
     assert world.receipt(by_hand(world))["reason"] == "daily-cap"
     days_pass(world, 7)
@@ -113,7 +126,7 @@ def test_a_child_keeps_its_one_turn_in_an_incident(world):
     slots(world, 2, Reason.EXIT_CODE)
     [turn] = ids(world, "cure")
     later = [by_hand(world, "cure") for _ in range(2)]
-    tidy(world)
+    run_retention(world)
     slots(world, 2, Reason.EXIT_CODE)
     assert ids(world, "cure") == [turn, later[1]]
     slots(world, 1)
@@ -125,7 +138,7 @@ def test_a_removed_slot_does_not_run_again_when_the_clock_goes_back(world):
     keep(world, "runs = 1")
     world.enabled()
     slots(world, 40)
-    tidy(world)
+    run_retention(world)
     world.advance(minutes=-35)
     world.tick()
     assert [(each.started, each.skipped) for each in (world.minute(), world.minute())] == [(0, 1), (0, 1)]
@@ -140,7 +153,7 @@ def test_a_clock_that_was_far_ahead_blocks_no_slots_afterwards(world):
     slots(world, 20)
     world.advance(days=4000)
     slots(world, 20)
-    tidy(world)
+    run_retention(world)
     world.advance(days=-4000)
     world.tick()
     assert world.minute().succeeded == 1
@@ -153,7 +166,7 @@ def test_a_missed_slot_is_never_offered_twice(world):
     world.fire_due()
     by_hand(world, missed=True)
     by_hand(world)
-    tidy(world)
+    run_retention(world)
     with pytest.raises(Refused, match="has had its run"):
         run_actions.start(world.session, "job", missed=True)
 
@@ -163,7 +176,7 @@ def test_a_clock_that_jumps_years_ahead_removes_nothing_at_once(world, seen_befo
     world.approved()
     made = [by_hand(world) for _ in range(3)]
     if seen_before:
-        tidy(world)
+        run_retention(world)
     world.advance(days=4000)
     days_pass(world, 6)
     assert ids(world) == made
@@ -175,9 +188,9 @@ def test_a_clock_that_started_in_1970_does_not_stop_retention(world):
     keep(world, 'age = "3d"')
     world.approved()
     made = [by_hand(world) for _ in range(2)]
-    tidy(world)
+    run_retention(world)
     world.advance(days=-60 * 365)
-    tidy(world)
+    run_retention(world)
     world.advance(days=60 * 365)
     days_pass(world, 4)
     assert ids(world) == made[1:]
@@ -189,7 +202,7 @@ def test_the_oldest_files_go_until_the_rest_fit(world):
     big = {"printed": b"x" * 100_000}
     bare, keyed = by_hand(world, printed=None), by_hand(world, key="once", **big)
     made = [by_hand(world, **big) for _ in range(5)]
-    tidy(world)
+    run_retention(world)
     assert ids(world) == [bare, keyed, *made[2:]]
     assert folders(world) == set(made[2:])
     assert world.output(world.receipt(keyed)) == ""
@@ -202,10 +215,10 @@ def test_a_run_is_measured_once_it_has_finished(world):
     keep(world, 'disk = "1KiB"')
     world.approved()
     world.fire()
-    tidy(world)
+    run_retention(world)
     work(world)
     latest = by_hand(world)
-    tidy(world)
+    run_retention(world)
     assert ids(world) == [latest]
 
 
@@ -227,7 +240,7 @@ def test_a_deleted_task_is_auditable_for_thirty_days_and_then_goes_whole(world):
     [last] = inspect.list_changes(world.session, None, 1)
     assert (last.action, last.detail) == ("purged", {"name": "job"})
     latest = [by_hand(world, "other") for _ in range(2)][1:]
-    tidy(world)
+    run_retention(world)
     assert ids(world, "other") == latest
 
 
@@ -247,7 +260,7 @@ def test_notices_the_audit_trail_and_tolerated_refusals_are_bounded(world, monke
     task = world.approved()
     by_hand(world, reason=Reason.EXIT_CODE)
     by_hand(world)
-    tidy(world)
+    run_retention(world)
     assert [each.run_id is None for each in inbox.list_notices(world.session, 9)] == [False, True]
     with world.store.write() as tx:
         tx.grants.add_tolerated_refusals(task.grant.id, ["read /old"])
@@ -285,7 +298,7 @@ def test_files_that_a_crash_left_are_cleared_and_no_others(world, monkeypatch, c
     first, latest = by_hand(world), by_hand(world)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(old_runs, "remove_files", Mock(side_effect=KeyboardInterrupt))
-        tidy(world)
+        run_retention(world)
     assert (ids(world), folders(world)) == ([latest], {first, latest})
     live = world.fire().id
     home, fresh = world.home, Path(run_dirs.folder_of(world.home, new_id()))
@@ -321,9 +334,9 @@ def test_a_pass_that_is_cut_short_goes_on_and_the_store_stops_growing(world, mon
             fired = [Run.for_task(task, Trigger.SCHEDULE, "scheduler", each, tx.now) for each in due]
             tx.runs.add([run.as_finished(Outcome(Reason.OVERLAP), tx.now) for run in fired])
         world.advance(seconds=100)
-        assert not tidy(world)
+        assert not run_retention(world)
         assert 5 < rows(world, "runs") < 100
-        assert any(tidy(world) for _ in range(300))
+        assert any(run_retention(world) for _ in range(300))
         sizes.append(query(world, "PRAGMA page_count")[0][0])
     assert rows(world, "runs") == 5
     assert sizes[-1] <= sizes[1] + 2
@@ -334,12 +347,12 @@ def test_an_idle_pass_needs_no_write_and_none_runs_beside_a_backup(world):
     world.approved()
     made = [by_hand(world) for _ in range(2)]
     with folder_lock(world.home.root / "runs"):
-        tidy(world)
+        run_retention(world)
     assert ids(world) == made
-    tidy(world)
+    run_retention(world)
     (world.home.root / "retention.json").write_text('{"believed": "soon"}')
-    tidy(world)
+    run_retention(world)
     with closing(sqlite3.connect(world.home.database)) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert tidy(world)
+        assert run_retention(world)
     assert ids(world) == made[1:]

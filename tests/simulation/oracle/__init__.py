@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tests.simulation.oracle.approvals import Approvals
 from tests.simulation.oracle.endings import Endings
+from tests.simulation.oracle.expected_state import ExpectedState
 from tests.simulation.oracle.history import History
 from tests.simulation.oracle.keys import Keys
 from tests.simulation.oracle.messages import Messages
@@ -15,7 +16,6 @@ from tests.simulation.oracle.servers import Servers
 from tests.simulation.oracle.slots import LEAD, Slots
 from tests.simulation.oracle.starts import Starts
 from tests.simulation.oracle.verdicts import require
-from tests.simulation.oracle.wishes import Wishes
 
 
 class Oracle:
@@ -24,10 +24,10 @@ class Oracle:
     def __init__(self, sim, connection):
         self._sim, self._to_judge = sim, []
         self.records = Records(connection)
-        self.wishes = Wishes(self.records)
+        self.expected_state = ExpectedState(self.records)
         self.claims, self.work = {}, {}
         """Both by attempt."""
-        self._starts, self._slots = Starts(self), Slots(self, sim.season, sim.count)
+        self._starts, self._slots = Starts(self), Slots(self, sim.clock_change, sim.count)
         self._endings, self._keys = Endings(self, sim.count), Keys(self, sim.count)
         self._messages, self._places = Messages(self, sim.count), Places(self, sim)
         self._servers = Servers(self, sim)
@@ -118,7 +118,7 @@ class Oracle:
         return min((each.next_try_at for each in pending if each.next_try_at), default=None)
 
     def scheduled(self):
-        return [self.wishes.tasks[row.id] for row in self.records.tasks.values() if row.next_run_at]
+        return [self.expected_state.tasks[row.id] for row in self.records.tasks.values() if row.next_run_at]
 
     def is_planned(self):
         return self._slots.is_planned(self._sim.machine.wall)

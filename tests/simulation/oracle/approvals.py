@@ -4,12 +4,14 @@ from tests.simulation.oracle.verdicts import require
 
 
 class Approvals:
+    """Checks that pauses and changes to a grant outlast a new revision."""
+
     def __init__(self, oracle, count):
-        self._records, self._wishes, self._count = oracle.records, oracle.wishes, count
+        self._records, self._expected_state, self._count = oracle.records, oracle.expected_state, count
 
     def check_commit(self, _now, _thread):
         for _, row in self._records.tasks.written:
-            is_paused = self._wishes.tasks[row.id].is_paused
+            is_paused = self._expected_state.tasks[row.id].is_paused
             require(
                 1, not (is_paused and row.state == "enabled"), f"{row.name} is enabled, and nobody ended its pause."
             )
@@ -17,7 +19,7 @@ class Approvals:
                 self._count("pauses kept through a revision")
 
     def check_offer(self, offer, terms):
-        task = self._wishes.tasks[offer.task.id]
+        task = self._expected_state.tasks[offer.task.id]
         carried = (task.requested_hosts | task.added_hosts) - task.denied_hosts
         if not task.offer and carried != task.requested_hosts:
             self._count("amendments kept through a revision")

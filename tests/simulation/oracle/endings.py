@@ -9,8 +9,10 @@ _OF_AN_END = ("result", "failure", "missed")
 
 
 class Endings:
+    """Checks the commit that ends each run, and each message that is sent."""
+
     def __init__(self, oracle, count):
-        self._records, self._wishes, self._count = oracle.records, oracle.wishes, count
+        self._records, self._expected_state, self._count = oracle.records, oracle.expected_state, count
         self._messages, self._accepted, self._rejected = {}, set(), set()
         self._committed = set()
 
@@ -34,10 +36,10 @@ class Endings:
             require(5, delivery.status != "pending", f"message {delivery.id[:6]} was dropped before it was sent.")
 
     def _check_children(self, run, fired):
-        parent, name = self._wishes.tasks[run.task_id], run.id[:6]
+        parent, name = self._expected_state.tasks[run.task_id], run.id[:6]
         ending = "success" if run.status == "succeeded" else "failure" if run.status in _FAILURES else None
         output = json.loads(run.outcome)["summary"] or ""
-        for child in self._wishes.tasks.values():
+        for child in self._expected_state.tasks.values():
             after = child.keys.get("after", {})
             follows = after.get("task") == parent.name and not (parent.is_deleted or child.is_deleted)
             is_called = (
@@ -58,7 +60,7 @@ class Endings:
         return bool(incident) and json.loads(incident)["id"] == run.id
 
     def _check_messages(self, run, deliveries):
-        notify, name = self._wishes.tasks[run.task_id].keys_for(run).get("notify", {"to": []}), run.id[:6]
+        notify, name = self._expected_state.tasks[run.task_id].keys_for(run).get("notify", {"to": []}), run.id[:6]
         told = [each.channel for each in deliveries if each.event in _OF_AN_END]
         require(5, len(told) == len(set(told)), f"the end of {name} is told twice, under different ids.")
         require(5, set(told) <= set(notify["to"]), f"the end of {name} is told to a channel that it does not name.")

@@ -7,6 +7,8 @@ _SCHEDULER = "scheduler"
 
 
 class History:
+    """Checks that a commit changes the stored history only as it may."""
+
     def __init__(self, oracle, runs_kept):
         self._records, self._runs_kept = oracle.records, runs_kept
 

@@ -4,6 +4,8 @@ from tests.simulation.oracle.verdicts import require
 
 
 class Keys:
+    """Checks the use of idempotency keys and missed slots."""
+
     def __init__(self, oracle, count):
         self._records, self._count = oracle.records, count
         self._latest = {}

@@ -5,6 +5,8 @@ from tests.simulation.oracle.verdicts import require
 
 
 class Messages:
+    """Checks the order and the timing of a task's messages."""
+
     def __init__(self, oracle, count):
         self._deliveries, self._count = oracle.records.deliveries, count
         self._arrived, self._once_dead = set(), set()

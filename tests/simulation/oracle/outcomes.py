@@ -7,6 +7,8 @@ _ORDINARY = ("exit-code", "unavailable")
 
 
 class Outcomes:
+    """Checks each stored outcome against the simulated engine's record."""
+
     def __init__(self, oracle, count):
         self._oracle, self._records, self._count = oracle, oracle.records, count
 

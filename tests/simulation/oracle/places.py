@@ -13,8 +13,10 @@ _TO_ALERT = 60 * SECOND + 2 * _TO_START
 
 
 class Places:
+    """Checks that no ready run waits while there is room for it."""
+
     def __init__(self, oracle, sim):
-        self._sim, self._records, self._wishes = sim, oracle.records, oracle.wishes
+        self._sim, self._records, self._expected_state = sim, oracle.records, oracle.expected_state
         self._waited, self._passed_over = Counter(), Counter()
         """By run: for how long it has been ready, and for how long a place has been free, since the last fault."""
 
@@ -60,7 +62,7 @@ class Places:
             run
             for run in live
             if run.status == "queued" and not run.reserved_for and max(run.start_at or 0, run.created_at) <= now
-            if of_task[run.task_id] == 1 and "pool" not in self._wishes.tasks[run.task_id].keys
+            if of_task[run.task_id] == 1 and "pool" not in self._expected_state.tasks[run.task_id].keys
         ]
 
     def _free_places(self, server):

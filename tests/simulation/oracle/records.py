@@ -43,6 +43,8 @@ class Table(dict):
 
 
 class Records:
+    """The oracle's copy of the store's tables, refreshed after each commit."""
+
     def __init__(self, connection):
         self._connection = connection
         self._beats = []

@@ -10,6 +10,8 @@ _TO_NOTICE = 6 * SECOND
 
 
 class Servers:
+    """Checks that live servers fire what is due, and that none writes to a replaced store."""
+
     def __init__(self, oracle, sim):
         self._sim, self._records = sim, oracle.records
         self._overdue, self._lingered = Counter(), Counter()

@@ -11,8 +11,15 @@ LEAD = 10_000
 
 
 class Slots:
-    def __init__(self, oracle, season, count):
-        self._records, self._wishes, self._season, self._count = oracle.records, oracle.wishes, season, count
+    """Checks the slots that Remit fires against those that the calendars expect."""
+
+    def __init__(self, oracle, clock_change, count):
+        self._records, self._expected_state, self._clock_change, self._count = (
+            oracle.records,
+            oracle.expected_state,
+            clock_change,
+            count,
+        )
         self._owed_after = {}
         """For each enabled task, the time up to which all is accounted for."""
         self._lived_until = 0
@@ -35,7 +42,7 @@ class Slots:
         require(3, not fired, "a slot was fired for a task that is not enabled.")
         for _, row in self._records.tasks.written:
             if row.state == "enabled" and row.id not in self._owed_after:
-                slots = slots_of(self._wishes.tasks[row.id].keys.get("schedule"), self._season)
+                slots = slots_of(self._expected_state.tasks[row.id].keys.get("schedule"), self._clock_change)
                 ahead = slots[bisect_right(slots, now) : bisect_right(slots, now + LEAD)]
                 self._owed_after[row.id] = slots, max([now, *(at for at in ahead if (row.id, at) in self._recorded)])
         for run in self._records.ended_runs():
@@ -50,7 +57,7 @@ class Slots:
             is_due = run.due_at <= until and place < len(slots) and slots[place] == run.due_at
             require(3, is_due, f"{name} was fired for {when}, which is not a slot that is due.")
             self._recorded.add((run.task_id, run.due_at))
-            if abs(run.due_at - self._season.change) <= HOUR and self._is_by_the_clock(run):
+            if abs(run.due_at - self._clock_change.change) <= HOUR and self._is_by_the_clock(run):
                 self._count("slots within an hour of a clock change")
             begins = place + 1 - max(1, run.missed_count)
             if self._lived_until:
@@ -65,7 +72,7 @@ class Slots:
         require(3, left <= 0, f"{name} has moved past {left} slots that are unaccounted for.")
 
     def _is_by_the_clock(self, run):
-        return self._wishes.tasks[run.task_id].keys_for(run).get("schedule") in PATTERNS
+        return self._expected_state.tasks[run.task_id].keys_for(run).get("schedule") in PATTERNS
 
     def check_start(self, work, now):
         request = work.request

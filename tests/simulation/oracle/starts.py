@@ -9,6 +9,8 @@ from tests.simulation.oracle.verdicts import require
 
 
 class Claim(NamedTuple):
+    """What held for a task at the commit that claimed one of its attempts."""
+
     task: object
     keys: dict
     offer: object
@@ -17,29 +19,33 @@ class Claim(NamedTuple):
 
 
 class Starts:
+    """Checks that each attempt was allowed to start, and was given what had been approved."""
+
     def __init__(self, oracle):
-        self._oracle, self._records, self._wishes = oracle, oracle.records, oracle.wishes
+        self._oracle, self._records, self._expected_state = oracle, oracle.records, oracle.expected_state
 
     def check_commit(self, now, thread):
         for attempt in self._records.attempts.added:
             run = self._records.runs[attempt.run_id]
-            task, name = self._wishes.tasks[run.task_id], f"{run.id[:6]}#{attempt.number}"
+            task, name = self._expected_state.tasks[run.task_id], f"{run.id[:6]}#{attempt.number}"
             self._check_authority(task, run, name, now)
             self._oracle.claims[attempt.pk] = Claim(task, task.keys, task.offer, now, thread.process)
             self._check_room(task, name)
             self._check_allowance(task, attempt, name, now)
 
     def _check_authority(self, task, run, name, now):
-        offer, wishes = task.offer, self._wishes
+        offer, expected_state = task.offer, self._expected_state
         require(1, offer and not task.is_deleted, f"{name} was claimed, and {task.name} has no grant.")
         revisions = {run.revision, offer.task.revision.number, len(task.revisions)}
         require(1, len(revisions) == 1, f"{name} was claimed under the grant for another revision.")
         require(1, not offer.expires_at or now < micros(offer.expires_at), f"{name} was claimed on an expired grant.")
-        require(1, not wishes.is_halted, f"{name} was claimed during a halt.")
-        require(1, run.id not in wishes.cancelled, f"{name} was claimed after its run was called off.")
+        require(1, not expected_state.is_halted, f"{name} was claimed during a halt.")
+        require(1, run.id not in expected_state.cancelled, f"{name} was claimed after its run was called off.")
         is_triggered = task.was_enabled and not task.is_paused
         require(1, is_triggered or run.trigger in ("manual", "recovery"), f"{name} was claimed for a stopped task.")
-        require(1, "approval" not in task.keys or run.id in wishes.allowed, f"{name} was claimed with nobody's yes.")
+        require(
+            1, "approval" not in task.keys or run.id in expected_state.allowed, f"{name} was claimed with nobody's yes."
+        )
 
     def _check_room(self, task, name):
         going = [claim for each in self._records.open_attempts() if (claim := self._oracle.claims.get(each.pk))]
@@ -76,4 +82,4 @@ class Starts:
         is_as_shown = (request.definition, request.authority) == (claim.offer.task.definition, claim.offer.authority)
         require(2, is_as_written and is_as_shown, f"{work.name} was given other than what was approved.")
         require(2, not request.secrets, f"{work.name} was given secrets that it has no grant for.")
-        require(2, event == self._wishes.events.get(request.run_id), f"{work.name} was not given its event.")
+        require(2, event == self._expected_state.events.get(request.run_id), f"{work.name} was not given its event.")

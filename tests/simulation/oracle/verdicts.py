@@ -11,6 +11,8 @@ PROMISES = {
 
 
 class Broken(Exception):
+    """A broken promise: its number, and how it was broken."""
+
     def __init__(self, promise, how):
         super().__init__(f"Promise {promise} ({PROMISES[promise]}) is broken: {how}" if promise else f"A fault: {how}")
         self.promise = promise

@@ -52,5 +52,5 @@ def test_a_request_that_its_asker_could_not_withdraw_lapses(shared):
     with shared.store.write() as tx:
         fresh = tx.undo_requests.add("node", run.id, "waiting")
         taken = tx.undo_requests.take_for_node("node", tx.workers.register(Worker("back", Role.WORKER, 0)))
-    assert [wish.actor for wish in taken] == ["waiting"]
+    assert [request.actor for request in taken] == ["waiting"]
     assert shared.execute("SELECT id FROM undoings") == [(fresh,)]

@@ -5,7 +5,9 @@ import threading
 from contextlib import suppress
 
 
-class Line:
+class CuttableProxy:
+    """A TCP proxy to a loopback port, whose traffic a test can stop without closing the connections."""
+
     def __init__(self, port):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port, self._far_port = self._listener.getsockname()[1], port

@@ -16,7 +16,9 @@ from tests.support.stores import place_new_store
 _MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
-class Premises:
+class SharedHome:
+    """The home and the open store that all seeds in a process share."""
+
     def __init__(self):
         self.home = Home(Path(tempfile.mkdtemp(prefix="remit-simulation-", dir=_MEMORY)))
         atexit.register(shutil.rmtree, self.home.root)
@@ -38,4 +40,4 @@ class Premises:
         self.home.create()
 
 
-premises = cache(Premises)
+shared_home = cache(SharedHome)

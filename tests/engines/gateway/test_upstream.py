@@ -11,7 +11,7 @@ from remit.engines.gateway import limits
 from remit.engines.gateway.upstream import ProviderPool
 from remit.model.outcome import Reason
 from remit.model.request import Endpoint
-from tests.engines.gateway.listener import KEY, Door, both_ways, eventually, every_api
+from tests.engines.gateway.listener import KEY, GatewayListener, both_ways, eventually, every_api
 from tests.support.model_server import CutOff, HttpError, ModelServer, Page, Pause, reply
 
 
@@ -31,53 +31,53 @@ from tests.support.model_server import CutOff, HttpError, ModelServer, Page, Pau
     ids=["key", "model", "request", "context", "quota", "web-page", "429", "529"],
 )
 def test_a_failure_is_typed_costs_nothing_and_is_cleared_by_a_success(
-    server, open_door, api, step, status, reason, words
+    server, open_listener, api, step, status, reason, words
 ):
     server.play(step, "Better.")
-    door = open_door(api)
-    assert door.post(stream=True)[0] == status
-    assert (door.gateway.failure.reason, door.totals) == (reason, [])
-    assert words in door.gateway.failure.detail
-    assert (door.post()[0], door.gateway.failure) == (200, None)
+    listener = open_listener(api)
+    assert listener.post(stream=True)[0] == status
+    assert (listener.gateway.failure.reason, listener.totals) == (reason, [])
+    assert words in listener.gateway.failure.detail
+    assert (listener.post()[0], listener.gateway.failure) == (200, None)
 
 
 @every_api
-def test_an_error_within_a_stream_is_a_failure(server, open_door, api):
+def test_an_error_within_a_stream_is_a_failure(server, open_listener, api):
     server.play(CutOff(reply("Some words before it."), HttpError(429, f"Slow down, {KEY}.")))
-    door = open_door(api)
-    assert "Slow down, [secret hidden]." in door.post(stream=True)[1]
-    assert door.gateway.failure.detail.endswith("limiting the rate of requests: Slow down, [secret hidden].")
-    assert door.gateway.total.output_tokens > 0
+    listener = open_listener(api)
+    assert "Slow down, [secret hidden]." in listener.post(stream=True)[1]
+    assert listener.gateway.failure.detail.endswith("limiting the rate of requests: Slow down, [secret hidden].")
+    assert listener.gateway.total.output_tokens > 0
 
 
 @every_api
 @both_ways
-def test_the_key_is_in_nothing_that_the_agent_sees(server, open_door, api, stream):
+def test_the_key_is_in_nothing_that_the_agent_sees(server, open_listener, api, stream):
     headers = (("x-request-id", KEY), ("x-echo", KEY), ("retry-after", "7"))
     server.play(HttpError(401, f"Incorrect key: {KEY}", headers=headers), f"{KEY}{'.' * 200}")
-    door = open_door(api)
-    seen = [door.post(stream=stream)[1] for _ in range(2)]
+    listener = open_listener(api)
+    seen = [listener.post(stream=stream)[1] for _ in range(2)]
     assert all("[secret hidden]" in each and KEY[-12:] not in each for each in seen)
     assert "retry-after: 7" in seen[0]
 
 
-def test_a_redirect_is_not_followed(server, open_door):
+def test_a_redirect_is_not_followed(server, open_listener):
     with ModelServer("Elsewhere.") as other:
         server.play(HttpError(307, headers=(("location", f"{other.url()}/chat/completions"),)))
-        door = open_door()
-        status, said = door.post()
-    assert (status, other.connections, door.gateway.failure.reason) == (502, [], Reason.MODEL)
+        listener = open_listener()
+        status, said = listener.post()
+    assert (status, other.connections, listener.gateway.failure.reason) == (502, [], Reason.MODEL)
     assert other.url() not in said
 
 
-def test_a_server_that_is_not_there_is_unavailable_whether_or_not_it_has_answered(open_door):
+def test_a_server_that_is_not_there_is_unavailable_whether_or_not_it_has_answered(open_listener):
     with ModelServer("Hello.") as server:
-        answered = open_door(url=server.url())
+        answered = open_listener(url=server.url())
         answered.post()
     eventually(lambda: server.connections[0].fileno() < 0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        never = open_door(url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        never = open_listener(url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert [never.post()[0], answered.post()[0]] == [502, 502]
     assert [never.gateway.failure.reason, answered.gateway.failure.reason] == [Reason.UNAVAILABLE] * 2
     assert "could not be reached at 127.0.0.1" in never.gateway.failure.detail
@@ -85,22 +85,22 @@ def test_a_server_that_is_not_there_is_unavailable_whether_or_not_it_has_answere
 
 
 @pytest.mark.parametrize(("key", "words"), [(f"{KEY}\n{KEY}", "no key has"), (f"sk-ant-oat01-{KEY}", "an API key")])
-def test_a_key_that_may_not_be_sent_is_named_and_not_shown(server, open_door, key, words):
-    door = open_door("anthropic", key=key)
-    status, said = door.post()
-    assert (status, server.requests, door.gateway.failure.reason) == (400, [], Reason.MODEL)
+def test_a_key_that_may_not_be_sent_is_named_and_not_shown(server, open_listener, key, words):
+    listener = open_listener("anthropic", key=key)
+    status, said = listener.post()
+    assert (status, server.requests, listener.gateway.failure.reason) == (400, [], Reason.MODEL)
     assert "SOME_KEY" in said and words in said and KEY not in said
 
 
 @both_ways
-def test_a_reply_without_end_is_given_up(server, open_door, monkeypatch, stream):
+def test_a_reply_without_end_is_given_up(server, open_listener, monkeypatch, stream):
     monkeypatch.setattr(limits, "REPLY_BYTES", 100_000)
     server.play("x" * 4_000_000)
-    door = open_door()
+    listener = open_listener()
     with suppress(IncompleteRead):
-        assert door.post(stream=stream)[0] == 502
-    assert door.gateway.total.input_tokens > 0
-    assert "does not fit" in door.gateway.failure.detail
+        assert listener.post(stream=stream)[0] == 502
+    assert listener.gateway.total.input_tokens > 0
+    assert "does not fit" in listener.gateway.failure.detail
 
 
 def test_a_silent_model_is_left_alone_until_the_attempt_ends():
@@ -141,26 +141,26 @@ def secure(tmp_path, monkeypatch):
         yield server, str(tmp_path / "ca.pem")
 
 
-def test_a_certificate_that_is_not_trusted_is_sent_no_key(secure, open_door):
+def test_a_certificate_that_is_not_trusted_is_sent_no_key(secure, open_listener):
     server, _ = secure
-    door = open_door(url=server.url())
-    assert (door.post()[0], server.requests) == (502, [])
-    assert "CERTIFICATE_VERIFY_FAILED" in door.gateway.failure.detail
+    listener = open_listener(url=server.url())
+    assert (listener.post()[0], server.requests) == (502, [])
+    assert "CERTIFICATE_VERIFY_FAILED" in listener.gateway.failure.detail
 
 
 def test_the_proxy_and_certificate_variables_are_honoured(secure, monkeypatch):
     (server, authority), asked, tunnels = secure, [], []
     server.play("Hello.", Pause("A long reply."))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=proxy, args=(listener, asked, server.port, tunnels), daemon=True).start()
-        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{listener.getsockname()[1]}")
+    with socket.create_server(("127.0.0.1", 0)) as proxy_socket:
+        threading.Thread(target=proxy, args=(proxy_socket, asked, server.port, tunnels), daemon=True).start()
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{proxy_socket.getsockname()[1]}")
         monkeypatch.setenv("SSL_CERT_FILE", authority)
-        door = Door(server, "openai-chat")
-        assert door.post()[0] == 200
-        paused = door.send(stream=True).getresponse()
+        listener = GatewayListener(server, "openai-chat")
+        assert listener.post()[0] == 200
+        paused = listener.send(stream=True).getresponse()
         paused.readline()
-        door.close()
-        listener.shutdown(socket.SHUT_RDWR)
+        listener.close()
+        proxy_socket.shutdown(socket.SHUT_RDWR)
     for each in tunnels:
         each.join(30)
         assert not each.is_alive()

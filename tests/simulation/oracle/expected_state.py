@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Task:
+    """The state that a task should be in, going by people's commands."""
+
     id: str
     name: str
     revisions: list
@@ -29,7 +31,9 @@ class Task:
         return self.revisions[run.revision - 1]
 
 
-class Wishes:
+class ExpectedState:
+    """The oracle's own model of the tasks, updated by each command that takes effect."""
+
     def __init__(self, records):
         self._records = records
         self.tasks, self.events = {}, {}

@@ -32,13 +32,13 @@ _identity_of = cache(get_file_identity)
 
 
 def install(patch, sim):
-    machine, doorbell = sim.machine, worker_wakeup.WorkerFifo
+    machine, real_fifo = sim.machine, worker_wakeup.WorkerFifo
 
     def replace(real, simulated):
         for module, name in _uses_of(real):
             patch.setattr(module, name, simulated)
 
-    class Doorbell(doorbell):
+    class SimulatedFifo(real_fifo):
         """A real pipe, which has no reader once its process has died."""
 
         def __init__(self, *arguments):
@@ -66,7 +66,7 @@ def install(patch, sim):
     replace(time, SimpleNamespace(**clocks))
     replace(select, SimpleNamespace(poll=partial(_Poll, sim), POLLIN=select.POLLIN))
     replace(threading, SimpleNamespace(Thread=partial(_Thread, machine), Event=partial(_Event, machine)))
-    replace(doorbell, Doorbell)
+    replace(real_fifo, SimulatedFifo)
     replace(folder_lock, lock)
     replace(get_file_identity, lambda path: None if machine.process.lost_store_at else _identity_of(path))
     for measure in (measure_disk, draw_on_reserve):
@@ -83,7 +83,7 @@ def install(patch, sim):
 
 @cache
 def _uses_of(real):
-    """By identity, so that a seam may move from one module to another."""
+    """By identity, so that what is replaced may move from one module to another."""
     modules = [module for name, module in sys.modules.items() if name.startswith(_SIMULATED)]
     uses = [(module, name) for module in modules for name, value in vars(module).items() if value is real]
     assert uses, f"Remit no longer uses {real}. The simulation must stand in for whatever took its place."
@@ -91,6 +91,8 @@ def _uses_of(real):
 
 
 class _Poll:
+    """Stands in for `select.poll`, over real descriptors and simulated runners."""
+
     def __init__(self, sim):
         self._sim, self._real, self._runners = sim, select.poll(), []
 
@@ -109,6 +111,8 @@ class _Poll:
 
 
 class _Thread:
+    """Stands in for `threading.Thread`, on the simulated machine."""
+
     def __init__(self, machine, target, name, args=(), daemon=True):
         self._machine, self._name, self._work, self._thread = machine, name, partial(target, *args), None
 
@@ -123,6 +127,8 @@ class _Thread:
 
 
 class _Event:
+    """Stands in for `threading.Event`, on the simulated machine."""
+
     def __init__(self, machine):
         self._machine, self._is_set = machine, False
 
