@@ -69,7 +69,8 @@ def test_a_flood_takes_little_memory_and_can_be_cancelled(agent, world):
     with world.serving():
         world.fire()
         wait_for((world.work / "flooded").exists)
-        [runner] = [child for child in psutil.Process().children() if "remit.runner" in child.cmdline()]
+        living = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+        [runner] = [child for child in living if "remit.runner" in child.cmdline()]
         assert runner.memory_info().rss < 150_000_000
         run_actions.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
