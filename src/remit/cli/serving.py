@@ -1,5 +1,6 @@
 """Runs a worker with its log, signals and handover, for `remit serve`, `up`, `worker` and `tick`."""
 
+import gc
 import logging
 import os
 import sys
@@ -187,6 +188,7 @@ def _run_loop(session: Session, role: Role, process: ServerProcess, log_greeting
             log.warning(no_sandbox, extra=event("no-sandbox"))
         if halted:
             log.warning("%s", halt.describe_halt_with_advice(halted), extra=event("halted"))
+        gc.set_threshold(700)  # the usual, which `main` raises: a process that lasts should not let garbage pile up
         loop.run(log_sweep)
 
 
