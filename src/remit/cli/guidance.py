@@ -22,6 +22,19 @@ def report_change(out: Terminal, session: Session, task: Task, verb: str) -> Non
     warn_if_nothing_starts(out, session, [task])
 
 
+def report_changes(out: Terminal, session: Session, tasks: Sequence[Task], verb: str) -> None:
+    """Print the result of the same change to several tasks. In JSON it is an array."""
+    if out.as_json:
+        overviews = inspect.make_overviews(session, tasks)
+        out.print_json([disclose_document(session, "task", documents.task(overview)) for overview in overviews])
+    else:
+        for task in tasks:
+            print_task_state(out, task, verb)
+        if paused := [task.name for task in tasks if task.state is State.PAUSED]:
+            out.print_suggestion("To go on", Command("resume", " ".join(paused)))
+    warn_if_nothing_starts(out, session, tasks)
+
+
 def print_task_state(out: Terminal, task: Task, verb: str) -> None:
     """Print what was done to a task, its state unless `verb` already says that, and its next run."""
     state: list[Span] = [] if verb.lower() == task.state else [" State: ", format_state(task), "."]

@@ -1,23 +1,28 @@
 """Use cases that change a task's state: enabling, pausing, resuming, revoking and deleting it.
 
-Each takes an optional `revision`, and refuses if the task is at another one.
+Each takes an optional `revision`, and refuses if the task is at another one. Those for several tasks take a map from
+each name or id to such a revision, and change all of the tasks or none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
-from remit.model.errors import Refused
+from remit.model.errors import NotFound, Refused
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Reason
 from remit.model.proposal import Action
+from remit.model.rules.chains import ChainGraph
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_grant_expiry, cancel_run, save_task_change, stop_for_attention
 from remit.transitions.notices import notify_owner
 
+Targets = Mapping[str, int | None]
+"""The names or ids of some tasks, each with the revision that it must be at, if any."""
 _Transition = Callable[[Transaction, Task], Task]
 """Returns a task in its new state, or the same object if it is in that state already."""
 
@@ -40,6 +45,33 @@ def resume(session: Session, name: str, revision: int | None = None) -> Task:
 @needs(Scope.CANCEL)
 def delete(session: Session, name: str, revision: int | None = None) -> Task:
     return _change_state(session, name, revision, "deleted", _delete_task)
+
+
+@needs(Scope.APPROVE)
+def enable_tasks(session: Session, targets: Targets) -> list[Task]:
+    return _change_states(session, targets, "enabled", _enable_task)
+
+
+@needs(Scope.WRITE)
+def pause_tasks(session: Session, targets: Targets) -> list[Task]:
+    return _change_states(session, targets, "paused", _pause_task)
+
+
+@needs(Scope.WRITE)
+def resume_tasks(session: Session, targets: Targets) -> list[Task]:
+    return _change_states(session, targets, "resumed", _resume_task)
+
+
+@needs(Scope.CANCEL)
+def delete_tasks(session: Session, targets: Targets) -> list[Task]:
+    return _change_states(session, targets, "deleted", _delete_task)
+
+
+@needs(Scope.CANCEL)
+def find_tasks_to_delete(session: Session, targets: Targets) -> list[Task]:
+    """Find the tasks that a person is about to confirm deleting. They are then deleted by these ids and revisions."""
+    with session.store.read() as tx, _explain_all_or_none(targets, "deleted"):
+        return _find_targets(session, tx, targets)
 
 
 @needs(Scope.APPROVE)
@@ -107,6 +139,12 @@ def apply_proposed_action(session: Session, tx: Transaction, task: Task, action:
         Action.CANCEL: ("deleted", _delete_task),
     }
     return _apply_transition(session, tx, task, *transitions[action], **detail)
+
+
+def sort_children_first(tasks: Sequence[Task]) -> list[Task]:
+    """Order tasks so that none raises an alert about losing its parent when it is about to be deleted too."""
+    links = ChainGraph({task.name: task.definition.after.task for task in tasks if task.definition.after}, ())
+    return sorted(tasks, key=lambda task: -len(links.list_ancestry(task.name)))
 
 
 def _apply_transition(
@@ -186,7 +224,31 @@ def _resume_task(tx: Transaction, task: Task) -> Task:
 
 def _change_state(session: Session, name: str, revision: int | None, action: str, transition: _Transition) -> Task:
     """Find a task, and apply a transition to it in a transaction of its own."""
-    with session.begin_change() as tx:
-        return _apply_transition(
-            session, tx, apply_grant_expiry(tx, session.find_task_to_change(tx, name, revision)), action, transition
-        )
+    return _change_states(session, {name: revision}, action, transition)[0]
+
+
+def _change_states(session: Session, targets: Targets, action: str, transition: _Transition) -> list[Task]:
+    """Apply a transition to some tasks in one transaction, and return them in the order in which they were named."""
+    with session.begin_change() as tx, _explain_all_or_none(targets, action):
+        tasks, changed = _find_targets(session, tx, targets), dict[str, Task]()
+        for task in sort_children_first(tasks):
+            current = session.find_task(tx, task.id) if changed else task  # changing one task can change another
+            changed[task.id] = _apply_transition(session, tx, apply_grant_expiry(tx, current), action, transition)
+        return [changed[task.id] for task in tasks]
+
+
+def _find_targets(session: Session, tx: Transaction, targets: Targets) -> list[Task]:
+    """Find each task once, even if it is given by both its name and its id."""
+    found = (session.find_task_to_change(tx, name, revision) for name, revision in targets.items())
+    return list({task.id: task for task in found}.values())
+
+
+@contextmanager
+def _explain_all_or_none(targets: Targets, action: str) -> Iterator[None]:
+    """Add to an error about one of several tasks that the others were left alone too."""
+    try:
+        yield
+    except (NotFound, Refused) as error:
+        if len(targets) > 1:
+            error.message = f"No task was {action}. " + error.message
+        raise
