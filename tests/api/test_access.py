@@ -22,12 +22,12 @@ NEEDS = {
         GET /tasks/{task}/webhook, GET /runs, GET /runs/{run}, GET /runs/{run}/receipt, GET /runs/{run}/tree,
         GET /runs/{run}/undo, GET /runs/{run}/transcript, GET /runs/{run}/artifacts, GET /runs/{run}/artifacts/{name},
         GET /inbox, GET /deliveries, GET /audit, GET /proposals, GET /proposals/{proposal}, GET /events, GET /secrets,
-        GET /preview, GET /workers""",
+        GET /preview, GET /workers, GET /tasks/{task}/notes, GET /tasks/{task}/notes/{name}""",
     "schedule.write": """
         POST /tasks, PUT /tasks/{task}, POST /tasks/{task}/pause, POST /tasks/{task}/resume,
         POST /tasks/{task}/duplicate, POST /inbox/dismiss, POST /inbox/{notice}/dismiss,
         POST /deliveries/{delivery}/resend""",
-    "schedule.cancel": "DELETE /tasks/{task}, POST /runs/{run}/cancel",
+    "schedule.cancel": "DELETE /tasks/{task}, POST /runs/{run}/cancel, DELETE /tasks/{task}/notes",
     "run.start": "POST /tasks/{task}/runs",
     "grant.approve": """
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,

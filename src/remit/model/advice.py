@@ -3,18 +3,21 @@
 A terminal shows a step as a command. The pages show it as a link or a button, and a message on a channel gets a link.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel key", "channel test",
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "list", "logs", "migrate", "move",
+    "notes",
     "open", "receipt", "recovery-key", "reject", "resend", "resettle", "restore", "resume", "review", "run", "runs",
     "secret list", "secret set", "serve", "service install", "service restart", "service status",
     "service uninstall", "show", "tick", "token create", "token list", "undo", "user enable", "user list", "webhook",
     "why", "worker",
 ]  # fmt: skip
+
+_VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore")
 
 THIS_TASK, THIS_RUN = "{task}", "{run}"
 """Subjects for the advice in an outcome, which are filled in when its run is finished."""
@@ -173,6 +176,22 @@ def _rewrite_part(part: Part, change: Callable[[str], str]) -> Part:
         return change(part)
     step: Step = rewrite_fields(part)
     return replace(step, commands=tuple(map(rewrite_fields, part.commands)))
+
+
+def rename_task_in_steps(message: str, old_names: Collection[str], name: str) -> str:
+    """Make the commands that a message suggests for a task under one of its old names use its present name."""
+
+    def rename(command: Command) -> Command:
+        is_about_a_task = " " not in command.verb and command.verb not in _VERBS_ABOUT_FILES
+        return replace(command, subject=name) if is_about_a_task and command.subject in old_names else command
+
+    parts = get_parts(message)
+    return Advice(
+        *(
+            replace(part, commands=tuple(map(rename, part.commands))) if isinstance(part, Step) else part
+            for part in parts
+        )
+    )
 
 
 def steps_to_json(message: str | None) -> list[dict[str, Any]] | None:

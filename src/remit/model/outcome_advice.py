@@ -22,6 +22,7 @@ from remit.model.outcome import Outcome, Reason, Status
 from remit.model.refusals import describe_refusals, list_missing_rights, list_targets_to_ignore, suggest_repair
 
 _RUN, _EDIT, _RESUME = Command("run", THIS_TASK), Command("edit", THIS_TASK), Command("resume", THIS_TASK)
+_NOTES = Command("notes", THIS_TASK)
 _RUN_MISSED = Command("run", THIS_TASK, options="--missed")
 _APPROVE, _LOGS = Command("approve", THIS_TASK), Command("logs", THIS_RUN)
 
@@ -64,7 +65,10 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.VERIFY_FAILED: ("Its `verify` command failed.", _READ_LOGS),
     Reason.PRECHECK_FAILED: ("Its `precheck` command failed.", _READ_LOGS),
     Reason.QUESTION_UNANSWERED: ("Nobody answered the agent's question.", linked_step("See what it asked", _LOGS)),
-    Reason.NOTES_LIMIT: ("Its notes are too large.", step_then("Remove some of them, then", _RUN)),
+    Reason.NOTES_LIMIT: (
+        "Its notes are too large.",
+        inline_step("To see them, and remove them with --clear: {}", _NOTES, on_page="To clear some, {}."),
+    ),
     Reason.HALT: ("It was cancelled because Remit was halted.", _LIFT_HALT),
     Reason.HALTED: ("Remit was halted.", _LIFT_HALT),
     Reason.CONCURRENCY: (

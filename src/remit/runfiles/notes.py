@@ -79,9 +79,9 @@ def scan_changes(folder: str, known: Mapping[str, NotesEntry], *, thorough: bool
 
     Unless `thorough`, a file of the same size, mode and time is not read.
     """
-    root = os.path.join(os.path.realpath(os.path.dirname(folder)), os.path.basename(folder))
+    root = resolve_notes_folder(folder)
     changes, bytes_left = NotesChanges(), _MAX_SCANNED_BYTES
-    found = dict(islice(_walk(root, changes.unread), _MAX_SCANNED_ENTRIES))
+    found = dict(islice(walk_notes(root, changes.unread), _MAX_SCANNED_ENTRIES))
     if len(found) == _MAX_SCANNED_ENTRIES:
         changes.unread.add("")
     for name, status in sorted(found.items(), key=lambda item: item[1].st_size):
@@ -102,12 +102,17 @@ def scan_changes(folder: str, known: Mapping[str, NotesEntry], *, thorough: bool
     return changes
 
 
+def resolve_notes_folder(folder: str) -> str:
+    """Resolve the symlinks that lead to a folder of notes, but not one that a run has put in its place."""
+    return os.path.join(os.path.realpath(os.path.dirname(folder)), os.path.basename(folder))
+
+
 def _parent_folders(name: str) -> list[str]:
     """Return the folders that lead to a relative path, outermost first."""
     return [name[:index] for index, character in enumerate(name) if character == "/"]
 
 
-def _walk(root: str, unread: set[str]) -> Iterator[tuple[str, os.stat_result]]:
+def walk_notes(root: str, unread: set[str]) -> Iterator[tuple[str, os.stat_result]]:
     """Yield every file, folder and symlink under `root`.
 
     Add to `unread` what cannot be listed or has too long a path.

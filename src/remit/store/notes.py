@@ -1,4 +1,4 @@
-"""Reads and merges a task's notes (the files that it keeps from run to run) in a shared store."""
+"""Reads, merges and removes a task's notes (the files that it keeps from run to run) in a shared store."""
 
 from collections.abc import Mapping
 from urllib.parse import quote, unquote
@@ -20,6 +20,23 @@ def read_notes(tx: FileTransaction, task_id: str) -> list[tuple[str, NotesEntry,
     stored = _list_note_files(tx, task_id)
     contents = tx.files.read_contents([file.id for file in stored.values()])
     return [(name, _note_from_file(file), contents[file.id]) for name, file in sorted(stored.items())]
+
+
+def list_entries(tx: FileTransaction, task_id: str) -> dict[str, NotesEntry]:
+    """Return the details of each of the task's notes, by name."""
+    return {name: _note_from_file(file) for name, file in _list_note_files(tx, task_id).items()}
+
+
+def read_note(tx: FileTransaction, task_id: str, name: str) -> bytes:
+    """Return the content of one note that `list_entries` has given."""
+    file_id = _list_note_files(tx, task_id)[name].id
+    return tx.files.read_contents([file_id])[file_id]
+
+
+def remove_notes(tx: FileTransaction, task_id: str, name: str | None) -> None:
+    """Remove one note with all that is in it or, if `name` is None, all of the task's notes."""
+    stored = _list_note_files(tx, task_id)
+    tx.files.remove([file.id for path, file in stored.items() if name in (None, path) or path.startswith(f"{name}/")])
 
 
 def merge_notes(

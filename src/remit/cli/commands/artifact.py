@@ -1,4 +1,4 @@
-"""`remit artifact`, which prints or saves a file that a run kept."""
+"""`remit artifact` and `notes`, for the files that a run kept and that a task keeps between runs."""
 
 import errno
 import io
@@ -11,10 +11,17 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, RunId
+from remit.cli.guidance import report_change
+from remit.cli.options import Json, Name, RunId, Yes
+from remit.cli.render.formatting import format_local_time
 from remit.cli.terminal import Terminal
+from remit.control import documents
 from remit.control.queries import inspect
+from remit.control.session import Session
+from remit.control.tasks.notes import MOST_LISTED, Note, TaskNotes, clear_notes, list_notes, read_note
+from remit.model.advice import Command
 from remit.model.errors import BadInput
+from remit.model.messages.wording import format_count
 from remit.model.text.safe_text import make_printable
 from remit.runfiles.artifacts import ReadableFile
 from remit.runfiles.folders import open_folder_nofollow
@@ -41,6 +48,70 @@ def artifact(
     else:
         with source.open("rb") as content:
             shutil.copyfileobj(content, sys.stdout.buffer)
+
+
+def notes(
+    name: Name,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="One note, by its name in the list.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove that file or folder, or else all of them.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """They are the files in its $REMIT_NOTES. They cannot be cleared while one of its runs is going."""
+    session, out = open_session(), Terminal(as_json)
+    if clear:
+        _confirm_and_clear(out, session, name, file, yes)
+    elif file is None:
+        _print_listing(out, list_notes(session, name))
+    else:
+        _print_note(out, *read_note(session, name, file))
+
+
+def _confirm_and_clear(out: Terminal, session: Session, name: str, file: str | None, yes: bool) -> None:
+    subject = "all the notes" if file is None else f"{file[:80]!r} from the notes"
+    if not yes:
+        task = inspect.get_task(session, name).task
+        out.require_yes(f"Clear {subject} of {task.name}? This cannot be undone.", "Nothing was cleared.")
+        name = task.id
+    task = clear_notes(session, name, file)
+    if out.as_json:
+        report_change(out, session, task, "Cleared")
+    else:
+        out.print_line(f"Cleared {subject} of ", (task.name, "bold"), ".")
+
+
+def _print_listing(out: Terminal, listing: TaskNotes) -> None:
+    name = listing.task.name
+    if out.as_json:
+        out.print_json([documents.note(note) for note in listing.notes])
+    elif not listing.notes:
+        out.print_line(f"{name} has no notes. A run can keep files in $REMIT_NOTES for the next.")
+    else:
+        rows = [
+            (
+                note.kind,
+                f"{note.bytes:,}" if note.modified_at else "-",
+                format_local_time(note.modified_at) if note.modified_at else "-",
+                (note.name, "bold"),
+            )
+            for note in listing.notes
+        ]
+        out.print_table(("kind", "bytes", "written", "name"), rows)
+        out.print_line(f"{format_count(len(rows), 'note')}, {format_count(listing.bytes, 'byte')}.")
+        out.print_suggestion("Print one", Command("notes", name, options="FILE"))
+        out.print_suggestion("Remove them all", Command("notes", name, options="--clear"))
+    if not listing.is_complete:
+        out.print_warning(f"There are more. Only {MOST_LISTED:,} are listed.")
+
+
+def _print_note(out: Terminal, note: Note, content: bytes) -> None:
+    if out.as_json:
+        out.print_json({**documents.note(note), "text": content.decode(errors="replace")})
+    elif sys.stdout.isatty():
+        text = make_printable(content.decode(errors="replace"))
+        print(text, end="" if text.endswith("\n") or not text else "\n")
+    else:
+        sys.stdout.buffer.write(content)
 
 
 def _save_artifact(source: ReadableFile, size: int, output: Path) -> Path:

@@ -7,6 +7,7 @@ public: a class's name without `Document`, its docstring, and any text in a key'
 
 from remit.control.documents.common import Document
 from remit.control.documents.grants import grant, listed_grant
+from remit.control.documents.notes import note
 from remit.control.documents.people import issued_token, person, secret, token
 from remit.control.documents.proposals import decided_proposal, examined_proposal, proposal
 from remit.control.documents.runs import artifact, delivery, receipt, run_tree, timeline, transcript_entry, undoing
@@ -24,6 +25,7 @@ __all__ = [
     "halt",
     "issued_token",
     "listed_grant",
+    "note",
     "notice",
     "person",
     "proposal",

@@ -24,6 +24,7 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "resume": ("/tasks/{}", "resume it on its page"),
     "cancel": ("/runs/{}", "cancel it on its page"),
     "edit": ("/tasks/{}/edit", "edit the task"),
+    "notes": ("/tasks/{}/notes", "see its notes"),
     "webhook": ("/tasks/{}/webhook", "make its secret"),
     "runs": ("/runs?task={}", "see its runs"),
     "list": ("/", "see the tasks"),
