@@ -7,7 +7,7 @@ from datetime import timedelta
 from remit.api.shapes import definitions
 from remit.manifest.keys import TaskKeys
 from remit.manifest.schema import manifest_schema
-from remit.model.definition import Definition, ShellWork
+from remit.model.definition import REMEMBERED_FIELDS, Definition, ShellWork
 from remit.model.stored_form import decode_fields, encode_fields
 from remit.model.task_options import Notify
 
@@ -15,7 +15,8 @@ WORK_KEYS = {"shell", "prompt", "agent", "model", "budget"}
 
 
 def test_every_key_is_stored_and_every_field_has_a_key():
-    assert {field.name for field in fields(Definition)} - {"work"} == TaskKeys.model_fields.keys() - WORK_KEYS
+    stored = {field.name for field in fields(Definition)} - {"work", *REMEMBERED_FIELDS}
+    assert stored == TaskKeys.model_fields.keys() - WORK_KEYS
 
 
 def test_the_editor_and_the_api_are_told_of_every_key():

@@ -74,6 +74,9 @@ class DefinitionBuilder:
                 is_once = isinstance(parse_schedule(schedule, timezone), OnceSchedule)
             if is_once and takes_events:
                 raise KeyFault(("schedule",), "a task that runs once is then completed, so it cannot also take events.")
+        jitter = keys.jitter if schedule and keys.jitter != "none" else None
+        if own.jitter not in (None, "none") and not schedule:
+            raise KeyFault(("jitter",), "applies only to a task with a schedule.")
         can_be_late = bool(schedule or keys.after or takes_events or keys.retries or keys.approval == "required")
         if own.grace and not can_be_late:
             raise KeyFault(("grace",), "applies only to a task with a schedule, a parent, events, retries or approval.")
@@ -100,6 +103,7 @@ class DefinitionBuilder:
             "workspace": workspace,
             "timezone": timezone,
             "schedule": schedule,
+            "jitter": jitter,
             "description": keys.description or None,
             "permissions": permissions,
             "limits": _build_limits(keys.limits or LimitKeys(), permissions),

@@ -19,6 +19,7 @@ _MAX_TASK_FAULTS = 100
 """The most faults that are collected for one task from validating its keys, and again from building it."""
 _DEPENDS_ON = {
     "grace": {"schedule", "after", "webhook", "github", "retries", "approval"},
+    "jitter": {"schedule"},
     "approval_timeout": {"approval", "prompt"},
     "concurrency": {"overlap"},
     "permissions": {"workspace", "repository", "prompt"},

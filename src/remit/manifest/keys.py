@@ -102,6 +102,9 @@ class TaskKeys(Section):
         api_note="Such as `weekdays at 9am`, `every 15m` or five cron fields.",
     )
     timezone: values.Zone | None = key("An IANA name, such as Europe/Berlin. By default, the author's zone.")
+    jitter: values.DurationOrNone | None = key(
+        "Start each slot up to this much later, such as 10m. The task's delay is the same each time."
+    )
     after: Annotated[AfterKeys | None, values.short_for("task")] = key(
         "The task that it follows, and when. A name alone means on success."
     )
@@ -125,6 +128,7 @@ class TaskKeys(Section):
         "A command that says whether there is anything to do: exit 0 to go on, 1 for nothing to do."
     )
     verify: values.Command | None = key("A command that has the last word on a success.")
+    pin: bool | None = key("Stop for review whenever a script that it names has changed, whoever changed it.")
     workspace: values.Line | None = key(
         "The folder that it starts in and may read. By default, the manifest's.", api_note="A folder on the server."
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +98,8 @@ class Manifest:
         for the first task that inherits it, and no other.
         """
         place, source = self.place(name), str(self.source) if self.source else None
-        text, key_faults = _build_text(
-            FaultCollector(self.tasks[name], self._unreliable_keys), self._defaults.keys, builder, earlier, source
-        )
+        collector = FaultCollector(self.tasks[name], self._unreliable_keys)
+        text, key_faults = _build_text(name, collector, self._defaults.keys, builder, earlier, source)
         faults = [place.fault((), problem) for problem in _find_name_faults(name)]
         for fault in key_faults:
             is_inherited, identity = place.inherits(fault.location), (fault.location, fault.message)
@@ -129,7 +128,7 @@ def read_keys(
     for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
     text, faults = _build_text(
-        FaultCollector(written), TaskKeys(), DefinitionBuilder(folder, paths, config), earlier, None
+        name, FaultCollector(written), TaskKeys(), DefinitionBuilder(folder, paths, config), earlier, None
     )
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)
@@ -156,6 +155,7 @@ def _find_name_faults(name: str) -> list[str]:
 
 
 def _build_text(
+    name: str,
     collector: FaultCollector,
     defaults: TaskKeys,
     builder: DefinitionBuilder,
@@ -166,6 +166,8 @@ def _build_text(
     try:
         if (definition := collector.build(builder, defaults, earlier)) is None:
             return None, collector.faults
+        if definition.jitter:
+            definition = replace(definition, jitter_seed=(earlier and earlier.jitter_seed) or name)
         text = definition.to_text()
         size = len(text.encode()) + len(str(source).encode())
     except UnicodeError:

@@ -99,14 +99,17 @@ class AgentWork:
 
 _ALWAYS_STORED = frozenset({"workspace", "permissions", "limits", "timeout", "overlap", "pause_after"})
 """The keys that are stored even at their default. Adding one would change the digest of every definition."""
+REMEMBERED_FIELDS = ("schedule_phrase", "jitter_seed")
+"""The fields that are stored, but are not keys. A revision takes them from the one before, so a manifest needs none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
     """A task's manifest keys, checked and with the defaults filled in.
 
-    Each field but `work` has the name of a key in `manifest/keys.py`, which says what it means. `stored_form.py`
-    stores a field according to its type. The fields are in the order in which `remit export` writes them.
+    Each field but `work` and the `REMEMBERED_FIELDS` has the name of a key in `manifest/keys.py`, which says what it
+    means. `stored_form.py` stores a field according to its type. The fields are in the order in which `remit export`
+    writes them.
     """
 
     description: str | None = None
@@ -115,10 +118,12 @@ class Definition:
     webhook: bool = False
     github: GitHubTrigger | None = None
     timezone: str
+    jitter: timedelta | None = None
     work: Annotated[ShellWork | AgentWork, PLAIN]
     """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
+    pin: bool = False
     workspace: str = NO_WORKSPACE
     """The folder that runs work in. A task with a repository has none, until a runner puts the attempt's clone here."""
     repository: Repository | None = None
@@ -145,6 +150,10 @@ class Definition:
     expect_success_within: timedelta | None = None
     pause_after: int = 3
     artifacts: tuple[str, ...] = ()
+    schedule_phrase: str | None = None
+    """What was written, such as `tomorrow at 8`, if `schedule` is the fixed form of that."""
+    jitter_seed: str | None = None
+    """What the task's delay is worked out from: the name that it had when it was given `jitter`."""
 
     @property
     def is_on_github(self) -> bool:
@@ -218,7 +227,7 @@ class Definition:
         for key, value in encode_fields(self, always).items():
             if key == "work":
                 keys |= self.work.to_json() if isinstance(self.work, AgentWork) else {"shell": self.work.to_json()}
-            elif not (key == "workspace" and self.repository):
+            elif key not in REMEMBERED_FIELDS and not (key == "workspace" and self.repository):
                 keys[key] = value
         return keys
 
@@ -227,7 +236,8 @@ class Definition:
 
         Changing one byte makes applied tasks drafts again.
         """
-        return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+        remembered = {name: value for name in REMEMBERED_FIELDS if (value := getattr(self, name))}
+        return json.dumps(self.to_json() | remembered, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
     @classmethod
     def from_text(cls, text: str) -> Self:

@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 
 from remit.model.errors import BadInput
 from remit.schedule.base import Schedule
-from remit.schedule.cronfields import FIELDS
+from remit.schedule.cronfields import DAY, FIELDS, CronField
 from remit.schedule.pattern import WallTimePattern
 from remit.schedule.recurring import FixedTimeSchedule, WildcardSchedule
 
@@ -22,6 +22,7 @@ _SHORTHANDS = {
     "@annually": "0 0 1 1 *",
 }
 _FIVE_FIELDS = "minute, hour, day of month, month and day of week"
+_LEADING_LONG_STEP = re.compile(r"^\*/(?:3[1-9]|[4-9][0-9]|[1-9][0-9]{2,5})(?=,)")
 _ORDINAL_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 
 
@@ -35,7 +36,11 @@ def parse_shorthand(text: str, zone: ZoneInfo) -> Schedule:
 
 def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
     """Parse a lower-case cron expression of five fields. Raise BadInput if it is malformed or never fires."""
-    fields = [field.normalize(part) for field, part in zip(FIELDS, _split_five_fields(text), strict=True)]
+    parts = _split_five_fields(text)
+    if parts[4] != "*":
+        # In `*/100,1-7 * mon` the step is too long on purpose: a leading `*` makes both day fields have to match.
+        parts[2] = _LEADING_LONG_STEP.sub("*/31", parts[2])
+    fields = [_normalize_field(field, part, parts) for field, part in zip(FIELDS, parts, strict=True)]
     try:
         cron = to_cronsim(fields)
     except CronSimError:  # the fields are each valid, so the day is in none of the months
@@ -45,6 +50,12 @@ def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
         raise _never_fires_error(text)
     schedule_class = WildcardSchedule if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimeSchedule
     return schedule_class(describe_cron(fields), zone.key, pattern, zone)
+
+
+def _normalize_field(field: CronField, text: str, parts: list[str]) -> str:
+    if field is DAY and parts[4] != "*" and text.startswith("*/31,"):
+        return "*/31," + field.normalize(text.removeprefix("*/31,"))
+    return field.normalize(text)
 
 
 def to_cronsim(fields: list[str]) -> CronSim:

@@ -9,13 +9,18 @@ from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
 from remit.schedule import Schedule, default_grace, parse_schedule
+from remit.schedule.jitter import add_jitter
 
 IN_THE_PAST = "that time has passed, so the task would never run."
 """The error for a definition that `is_set_in_the_past`."""
 
 
 def schedule_of(definition: Definition) -> Schedule | None:
-    return parse_schedule(definition.schedule, definition.timezone) if definition.schedule else None
+    """Return the task's schedule, whose slots have its jitter in them."""
+    if not definition.schedule:
+        return None
+    schedule = parse_schedule(definition.schedule, definition.timezone)
+    return add_jitter(schedule, definition.jitter, definition.jitter_seed or "") if definition.jitter else schedule
 
 
 def next_slot(definition: Definition, after: datetime) -> datetime | None:
