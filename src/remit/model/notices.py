@@ -26,6 +26,7 @@ class NoticeKind(StrEnum):
     REMINDER = "reminder"
     UNDELIVERED = "undelivered"
     PROPOSAL = "proposal"
+    LEARNING = "learning"
 
 
 KINDS_OF_WAITING_RUNS = (NoticeKind.APPROVAL, NoticeKind.QUESTION)

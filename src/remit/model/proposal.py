@@ -1,4 +1,4 @@
-"""A change to a task that a model has asked for, and that waits for a person."""
+"""A change to a task that a model has asked for or Remit has learned, and that waits for a person."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,6 +9,7 @@ from remit.model.errors import Refused
 from remit.model.task import State, Task
 
 LIFETIME = timedelta(hours=24)
+LEARNED_LIFETIME = timedelta(days=30)
 MAX_OPEN_PER_TASK = 5
 MAX_OPEN_PER_OWNER = 50
 
@@ -19,6 +20,8 @@ class Action(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     CANCEL = "cancel"
+    CONFINE = "confine"
+    """Give it the permissions that were learned from a run. No model can ask for this."""
 
     @property
     def scope(self) -> Scope:
@@ -45,13 +48,17 @@ class ProposedChange:
     revision: int
     action: Action
     definition: str | None
-    """The new definition's stored text, if the action is an update."""
+    """The new definition's stored text, if the action is to update or to confine."""
     status: Standing
     proposer: str
     created_at: datetime
     expires_at: datetime
     decided_by: str | None = None
     decided_at: datetime | None = None
+    run_id: str | None = None
+    """The run that its permissions were learned from."""
+    notes: tuple[str, ...] = ()
+    """What to weigh before allowing learned permissions, such as credentials among the paths."""
 
     def get_status(self, now: datetime) -> Standing:
         """Return the proposal's status at this time, whether or not a scheduler has yet recorded its expiry."""

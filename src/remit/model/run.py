@@ -15,7 +15,8 @@ from remit.model.task import Task
 from remit.model.text.storable import make_storable
 
 
-# What fired a run. `recovery` is a missed slot that a person ran by hand. A docstring would show in the API.
+# What fired a run. `recovery` is a missed slot that a person ran by hand, and `learn` a run with a grant of its own
+# that is watched. A docstring would show in the API.
 class Trigger(StrEnum):
     SCHEDULE = "schedule"
     MANUAL = "manual"
@@ -23,10 +24,11 @@ class Trigger(StrEnum):
     CHAIN = "chain"
     WEBHOOK = "webhook"
     GITHUB = "github"
+    LEARN = "learn"
 
     @property
     def is_by_hand(self) -> bool:
-        return self in (Trigger.MANUAL, Trigger.RECOVERY)
+        return self in (Trigger.MANUAL, Trigger.RECOVERY, Trigger.LEARN)
 
     @property
     def is_event(self) -> bool:
@@ -139,6 +141,11 @@ class Run:
     def is_executing(self) -> bool:
         """Whether a worker holds an attempt of the run."""
         return self.status is Status.RUNNING or self.awaits_answer
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether the run's first attempt is watched, in order to learn the permissions that its task needs."""
+        return self.trigger is Trigger.LEARN or bool(self.extras.events and self.extras.count("watched"))
 
     @property
     def holds_its_key(self) -> bool:

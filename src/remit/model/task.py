@@ -112,6 +112,8 @@ class Task:
     check_at: datetime | None = None
     """When to tell the owner if the task is still a draft or, if it is enabled, has still not succeeded."""
     has_children: bool = False
+    learns_next: bool = False
+    """Whether its next run is to be watched, in order to learn the permissions that it needs."""
 
     @property
     def definition(self) -> Definition:
@@ -208,7 +210,9 @@ class Task:
         return {"paused_for": self.paused_for, "resumes_to": self.resumes_to} if self.paused_for else {}
 
     def _as_draft(self, reason: str, **changes: Any) -> Self:
-        return self._move_to(State.DRAFT, reason, grant=None, failures=0, **self._pause_fields, **changes)
+        return self._move_to(
+            State.DRAFT, reason, grant=None, failures=0, learns_next=False, **self._pause_fields, **changes
+        )
 
     def _move_to(self, state: State, reason: str | None = None, **changes: Any) -> Self:
         if state not in TASK_TRANSITIONS[self.state]:

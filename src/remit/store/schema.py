@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0006"
+VERSION = "0007"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -91,6 +91,7 @@ tasks = Table(  # a task's current state; its definition is in `revisions`
     Column("runs_on", Text),
     Column("queues", Boolean, nullable=False),  # its overlap policy is `queue`
     Column("created_at", Instant, nullable=False),
+    Column("learns_next", Boolean, nullable=False, server_default=false()),  # its next run is to be watched
     UniqueConstraint("owner", "held_name", name="tasks_held_name"),
     one_of("state", State, "tasks_state"),
     CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
@@ -126,9 +127,28 @@ grants = Table(  # a person's approval of one revision
     Column("granted_at", Instant, nullable=False),
     Column("expires_at", Instant),
     Column("revoked_at", Instant),
+    Column("run_id", Text),  # the only run that it allows, if it is not a task's standing grant
     UniqueConstraint("id", name="grants_id"),
     ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="grants_revision"),
     Index("grants_task", "task_id", "seq"),
+)
+
+former_names = Table(  # a name that a task had before it was renamed
+    "former_names",
+    metadata,
+    Column("task_id", Text, ForeignKey("tasks.id", name="former_names_task"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("renamed_at", Instant, nullable=False),
+    Column("may_be_in_manifest", Boolean, nullable=False),  # the task has a manifest, not applied since
+)
+
+task_scripts = Table(  # the scripts that were last approved for a task, and what has come of changes to them
+    "task_scripts",
+    metadata,
+    Column("task_id", Text, ForeignKey("tasks.id", name="task_scripts_task"), primary_key=True),
+    Column("texts", JSON, nullable=False),  # by digest
+    Column("noticed", JSON, nullable=False),  # the digests of the changes that its owner has been told of
+    Column("needs_review", Boolean, nullable=False),
 )
 
 tolerated = Table(  # a refusal that a successful run of a grant has met
@@ -383,7 +403,7 @@ events = Table(  # a received webhook event; its body is a file beside its run's
     Index("events_kept", "task_id", "is_kept", "seq"),
 )
 
-proposals = Table(  # a change that a model has asked for, which a person must decide
+proposals = Table(  # a change that a model has asked for or Remit has learned, which a person must decide
     "proposals",
     metadata,
     seq_column(),
@@ -398,6 +418,8 @@ proposals = Table(  # a change that a model has asked for, which a person must d
     Column("expires_at", Instant, nullable=False),
     Column("decided_by", Text),
     Column("decided_at", Instant),
+    Column("run_id", Text),  # the run that its permissions were learned from
+    Column("notes", JSON(none_as_null=True)),
     UniqueConstraint("id", name="proposals_id"),
     Index("proposals_by_task", "task_id", "status"),
     Index("proposals_by_expiry", "status", "expires_at"),

@@ -12,7 +12,7 @@ from remit.model.proposal import Standing
 from remit.model.refusals import identify_refusal
 from remit.model.rules.consequences import decide_consequences
 from remit.model.rules.gate import gate_waiting_run
-from remit.model.run import Cancellation, Run
+from remit.model.run import Cancellation, Run, Trigger
 from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.children import fire_children, withdraw_approvals
@@ -31,7 +31,8 @@ def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str,
     changed: dict[str, Task] = {}
     parents: list[tuple[Run, Task]] = []
     for run in runs:
-        if run.outcome is None:
+        # A run that was made only to learn from leaves its task as it was, and fires no other.
+        if run.outcome is None or run.trigger is Trigger.LEARN:
             continue
         before = changed.get(run.task_id) or tasks[run.task_id]
         if (after := _apply_run_consequences(tx, before, run, run.outcome)) is not before:

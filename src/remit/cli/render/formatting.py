@@ -41,7 +41,10 @@ def format_last_run(run: Run) -> list[Span]:
 
 
 def format_grant(grant: Grant | None) -> str:
-    return f"{shorten_id(grant.id)}, by {grant.grantor}, {format_local_time(grant.granted_at)}" if grant else "none"
+    if grant is None:
+        return "none"
+    extent = ", for this run only" if grant.run_id else ""
+    return f"{shorten_id(grant.id)}, by {grant.grantor}, {format_local_time(grant.granted_at)}{extent}"
 
 
 def format_local_time(instant: datetime) -> str:

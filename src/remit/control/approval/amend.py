@@ -42,8 +42,15 @@ def amend_task(session: Session, tx: Transaction, before: Task, revision: Revisi
 
     A task with no live grant is left a draft. `detail` goes into the audit trail.
     """
+    return store_revision(session, tx, before, revision, make_carry_over_offer(before, revision, tx.now), **detail)
+
+
+def store_revision(
+    session: Session, tx: Transaction, before: Task, revision: Revision, offer: Offer | None, /, **detail: str
+) -> Task:
+    """Store a new revision with the grant that `offer` makes, and put the task back in the state that it had."""
     require_future_schedule(before, revision, tx.now)
-    offer, draft = make_carry_over_offer(before, revision, tx.now), before.with_revision(revision)
+    draft = before.with_revision(revision)
     tx.tasks.add_revisions([draft])
     # By way of a draft, so that slots and runs that waited under the old revision are accounted for.
     draft = save_task_change(tx, before, draft)

@@ -28,6 +28,7 @@ from remit.model.grants.carried_rights import compute_denied_rights, start_from_
 from remit.model.grants.grant import Rights, amend_permissions, list_rights
 from remit.model.people import Person
 from remit.model.request import Authority
+from remit.model.revision import Revision
 from remit.model.task import Task
 from remit.model.text.durations import parse_duration
 from remit.sandbox.choose import choose_sandbox
@@ -140,6 +141,22 @@ def make_offers(
     # Outside the transaction, since it asks each MCP server.
     authorities = pin_server_tools(session, [offer.authority for offer in new_offers])
     return [replace(offer, authority=authority) for offer, authority in zip(new_offers, authorities, strict=True)]
+
+
+def make_offer_for_revision(session: Session, tx: Transaction, task: Task, revision: Revision) -> Offer | None:
+    """Work out the grant that approving a next revision would give, or None if the task has no live grant.
+
+    Its PATH, home folder and umask are that grant's, wherever the approver now is. Nothing is stored.
+    """
+    if not (task.grant and task.has_live_grant(tx.now)):
+        return None
+    held = task.grant.authority
+    toolchains = find_toolchains(held.path, held.user_home, str(session.home.root))
+    base = Authority(
+        Permissions(), held.path, toolchains, held.user_home, held.umask, pipeline_shell=held.pipeline_shell
+    )
+    offer = _make_offer(session, tx, task.with_revision(revision), base, GrantTerms(), in_bulk=False)
+    return replace(offer, task=replace(task, revision=revision))
 
 
 def find_revoked_offers(session: Session, offered: Sequence[Offer]) -> list[Offer]:

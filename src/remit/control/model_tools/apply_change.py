@@ -102,7 +102,7 @@ def _list_open_proposals(tx: Transaction, task_id: str) -> list[ProposedChange]:
     return [
         proposal
         for proposal in tx.proposals.list_open_for_task(task_id)
-        if proposal.get_status(tx.now) is Standing.OPEN
+        if proposal.get_status(tx.now) is Standing.OPEN and proposal.action is not Action.CONFINE
     ]
 
 

@@ -96,9 +96,12 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
     """Decide whether a queued run starts its next attempt.
 
     Return the run as running, as waiting for approval or as finished, or None if it keeps its place in the queue.
+    For a run that has a grant of its own, `task` holds that grant.
     """
     if (run := gate_waiting_run(run, task, now)).outcome:
         return run
+    if run.trigger is Trigger.LEARN and not (task.grant and task.grant.run_id == run.id):
+        return _turn_away(run, task, Outcome(Reason.GRANT_REVOKED), now)
     definition = task.definition
     # A retry has kept its place among its task's runs, and needs only one in its pool.
     is_crowded = not run.attempts and load.running >= definition.concurrency
@@ -115,7 +118,11 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
     if excess := check_daily_limits(definition, load, compute_reservation(run, definition)):
         return _turn_away(run, task, excess, now)
     run = _hold_if_approval_needed(run, task, now)
-    return run if run.awaits_approval else run.as_running(task.require_grant(now), now)
+    if run.awaits_approval:
+        return run
+    if task.learns_next and not run.attempts and not run.is_learning:
+        run = run.with_event("watched", now)
+    return run.as_running(task.require_grant(now), now)
 
 
 def compute_reservation(run: Run | None, definition: Definition) -> float:
@@ -148,10 +155,11 @@ def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
         return Reason.OWNER_DISABLED
     if run.revision != task.revision.number:
         return Reason.SUPERSEDED
-    if task.grant is None:
-        return Reason.GRANT_REVOKED
-    if task.grant.has_expired(now):
-        return Reason.GRANT_EXPIRED
+    if run.trigger is not Trigger.LEARN:  # which has a grant of its own, checked at its start
+        if task.grant is None:
+            return Reason.GRANT_REVOKED
+        if task.grant.has_expired(now):
+            return Reason.GRANT_EXPIRED
     # A one-shot is completed from the moment its slot is fired.
     if not run.trigger.is_by_hand and task.state not in (State.ENABLED, State.COMPLETED):
         return Reason.PAUSED
@@ -163,7 +171,7 @@ def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
 
 
 def _hold_if_approval_needed(run: Run, task: Task, now: datetime) -> Run:
-    if not task.definition.approval or run.extras.count("allowed"):
+    if not task.definition.approval or run.extras.count("allowed") or run.trigger is Trigger.LEARN:
         return run
     return run.as_awaiting_approval(now + task.definition.approval_timeout, now)
 
@@ -192,7 +200,7 @@ def _make_overlap_outcome(definition: Definition) -> Outcome:
 def _turn_away(run: Run, task: Task, outcome: Outcome, now: datetime) -> Run:
     """Finish a run that may not start. A run that has had an attempt is not skipped: it ends as that attempt did."""
     if outcome.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
-        by_hand = next_step("To start it by hand", Command("run", THIS_TASK))
+        by_hand = next_step("To start it by hand", Command("learn" if run.is_learning else "run", THIS_TASK))
         show_event = Command("webhook", THIS_TASK, options=f"--event {THIS_RUN}", needs_terminal=True)
         resend = "Send the event again. " + linked_step("It is in", show_event)
         outcome = fast_replace(outcome, advice=resend if run.trigger.is_event else by_hand)

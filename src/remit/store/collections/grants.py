@@ -20,10 +20,11 @@ from remit.model.rules.watch_history import WatchHistory
 from remit.store.collections.base import Queries
 from remit.store.schema import grants, tolerated, watch_histories
 
-_FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at")
+_FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at", "run_id")
 GRANT_COLUMNS = grants.c[_FIELDS]
 _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
-_LATEST = select(*GRANT_COLUMNS).where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
+STANDING_GRANTS = select(*GRANT_COLUMNS).where(grants.c.run_id.is_(None))
+_LATEST = STANDING_GRANTS.where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
 _INSERT = insert(grants)
 _TOLERATED = select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam("grant"))
 _WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
@@ -59,7 +60,7 @@ class GrantQueries(Queries):
         return {row.id: grant_from_row(row) for row in self._rows_for_keys(_BY_IDS, ids)}
 
     def get_latest(self, task_id: str) -> Grant | None:
-        """Return the task's newest grant, whatever its revision and even if it is revoked."""
+        """Return the task's newest grant, whatever its revision and even if it is revoked. One for one run is none."""
         return next(map(grant_from_row, self._rows(_LATEST, task=task_id)), None)
 
     def get_first_granted_at(self, task_id: str, expires_at: datetime) -> datetime:

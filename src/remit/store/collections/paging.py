@@ -16,7 +16,7 @@ from remit.model.revision import Revision
 from remit.model.run import Run
 from remit.model.task import State, Task
 from remit.store.collections.base import AnyRow, Queries, unindexed
-from remit.store.collections.grants import GRANT_COLUMNS, grant_from_row
+from remit.store.collections.grants import STANDING_GRANTS, grant_from_row
 from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES, notice_from_row
 from remit.store.collections.outbox import DELIVERIES, delivery_from_row
 from remit.store.collections.runs import RUNS, run_from_row
@@ -95,7 +95,7 @@ class PagingQueries(Queries):
         return self._read_newest_page(query, revisions.c.number, before, limit, lambda row: Revision(*row[:-1]))
 
     def list_grants(self, task_id: str, before: int | None, limit: int) -> ResultPage[Grant]:
-        query = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id)
+        query = STANDING_GRANTS.where(grants.c.task_id == task_id)
         return self._read_newest_page(query, grants.c.seq, before, limit, lambda row: grant_from_row(row[:-1]))
 
     def _sample_depth(self, condition: ColumnElement[bool], before: int | None) -> int:

@@ -1,7 +1,6 @@
-"""Queries on proposals: changes to tasks that a model has asked for, and that a person must decide."""
+"""Queries on proposals: changes to tasks, asked for by a model or learned, that a person must decide."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -18,7 +17,7 @@ _CLOSE = update(proposals).where(proposals.c.id == bindparam("proposal"))
 
 class ProposalQueries(Queries):
     def add(self, new: ProposedChange) -> None:
-        self._write(insert(proposals), [vars(new)])
+        self._write(insert(proposals), [vars(new) | {"notes": list(new.notes) or None}])
 
     def list_by_prefix(self, owner: str, prefix: str, limit: int) -> list[ProposedChange]:
         query = _PROPOSALS.where(tasks.c.owner == owner, has_prefix(proposals.c.id, prefix))
@@ -29,8 +28,14 @@ class ProposalQueries(Queries):
         query = _PROPOSALS.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now)
         return list(map(_proposal_from_row, self._rows(query.order_by(proposals.c.seq.desc()))))
 
+    def find_for_run(self, task_id: str, run_id: str) -> ProposedChange | None:
+        """Return the proposal that was learned from this run, whatever has become of it."""
+        query = _PROPOSALS.where(proposals.c.task_id == task_id, proposals.c.run_id == run_id)
+        return next(map(_proposal_from_row, self._rows(query)), None)
+
     def count_open(self, owner: str, now: datetime) -> int:
-        count = select(func.count()).select_from(proposals.join(tasks))
+        """Count the owner's open proposals that models have made."""
+        count = select(func.count()).select_from(proposals.join(tasks)).where(proposals.c.run_id.is_(None))
         return int(self._rows(count.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now))[0][0])
 
     def list_open_for_task(self, task_id: str) -> list[ProposedChange]:
@@ -46,4 +51,5 @@ class ProposalQueries(Queries):
 
 
 def _proposal_from_row(row: AnyRow) -> ProposedChange:
-    return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=Standing(row.status))
+    typed = {"action": Action(row.action), "status": Standing(row.status), "notes": tuple(row.notes or ())}
+    return ProposedChange(**row._asdict() | typed)

@@ -19,7 +19,7 @@ from remit.store.schema import grants, revisions, tasks
 _FIXED_FIELDS = ("id", "owner", "name", "created_at")
 _CHANGEABLE_FIELDS = (
     *("source", "state", "state_reason", "next_run_at", "planned_at"),
-    *("resumes_to", "paused_for", "failures", "check_at"),
+    *("resumes_to", "paused_for", "failures", "check_at", "learns_next"),
 )
 _get_changeable_fields = attrgetter(*_CHANGEABLE_FIELDS)
 _PLAIN_FIELDS = (*_FIXED_FIELDS, *_CHANGEABLE_FIELDS, "incident", "has_children")
