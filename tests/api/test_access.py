@@ -33,7 +33,7 @@ NEEDS = {
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,
         POST /runs/{run}/allow, POST /runs/{run}/reject, POST /runs/{run}/answer, POST /runs/{run}/undo,
         POST /proposals/{proposal}/allow, POST /proposals/{proposal}/reject, PUT /secrets/{secret},
-        DELETE /secrets/{secret}""",
+        DELETE /secrets/{secret}, POST /tasks/{task}/rename""",
     "sweep": "POST /sweep",
     "admin": """
         POST /halt, DELETE /halt, GET /tokens, POST /tokens, DELETE /tokens/{token}, GET /people, POST /people,
@@ -46,6 +46,7 @@ SIGNED = {"POST /hooks/{task}", "POST /hooks/{task}/github"}
 BODIES = {
     "PUT /tasks/{task}": {"definition": {"shell": "true"}, "expected_revision": 1},
     "POST /tasks/{task}/grants": {"expected_revision": 1},
+    "POST /tasks/{task}/rename": {"name": "other"},
     "POST /runs/{run}/answer": {"text": "yes"},
 }
 

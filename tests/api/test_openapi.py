@@ -48,7 +48,7 @@ def _operations(pattern, token, task=None):
 def test_schemathesis_finds_nothing(world, api, http):
     """No worker is there, sweeps are left out, and only tasks made here are ever approved."""
     ids = furnish(world) | {"name": "report.txt", "token": "own", "person": member(world).actor.owner}
-    world.apply(draft={"shell": "true"})
+    world.apply(**{name: {"shell": "true"} for name in ("draft", "to-rename")})
     http.service._requests = http.service._changes = RateLimiter(Rate(10**9, 1, "any number"))
     general = http.token("schedule.read", "schedule.write", "schedule.cancel", "run.start")
     approver = http.token("grant.approve")
@@ -59,6 +59,7 @@ def test_schemathesis_finds_nothing(world, api, http):
         _operations("^(POST .*/(allow|reject|answer|undo)|(PUT|DELETE) .*/secrets/.*)$", approver),
         _operations("/(tokens|people|halt)", http.token("admin")),
         _operations("^(GET .*/tasks/|POST .*/(runs|pause|resume|duplicate)$)", general, "job"),
+        _operations("^POST .*/rename$", approver, "to-rename"),
         _operations("^PUT .*/tasks/", general, "draft"),
     ]
     (world.root / "schemathesis.toml").write_text("\n".join(settings))

@@ -24,6 +24,7 @@ COMMANDS = {
     "add": CommandEntry(_DEFINE, "add:add", "Make a draft without a manifest."),
     "edit": CommandEntry(_DEFINE, "define:edit", "Change a task in your editor."),
     "duplicate": CommandEntry(_DEFINE, "define:duplicate", "Make a draft that is a copy of a task."),
+    "rename": CommandEntry(_DEFINE, "define:rename", "Give a task another name. It keeps its history and grant."),
     "export": CommandEntry(_DEFINE, "define:export", "Print tasks as a manifest."),
     "import": CommandEntry(_DEFINE, "importing:import_jobs", "Make drafts of another scheduler's jobs."),
     "preview": CommandEntry(_DEFINE, "reference:preview", "Say a schedule in English, with its next times."),

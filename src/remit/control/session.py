@@ -145,7 +145,7 @@ class Session:
         """Find one of the owner's tasks by name or id. A deleted task is found too, unless another has its name."""
         owner, wanted = self.actor.owner, make_storable(name_or_id)
         task = (tx.tasks.get_by_ids([wanted]) if is_id(wanted) else tx.tasks.get_by_names(owner, [wanted])).get(wanted)
-        task = task if task and task.owner == owner else tx.tasks.find_last_deleted(owner, wanted)
+        task = task if task and task.owner == owner else self._find_deleted_task(tx, wanted)
         if task is None:
             hint = did_you_mean(
                 wanted,
@@ -154,6 +154,17 @@ class Session:
             )
             raise NotFound(f"There is no task named {wanted[:80]!r}. " + hint)
         return task
+
+    def _find_deleted_task(self, tx: Transaction, name: str) -> Task | None:
+        """Find the deleted task that last had a name. Raises NotFound if the last to have it was renamed instead."""
+        deleted = tx.tasks.find_last_deleted(self.actor.owner, name)
+        former = tx.renames.find_latest(self.actor.owner, name)
+        if not former or (deleted and deleted.created_at >= former.renamed_at):
+            return deleted
+        if not self.may_read:
+            raise NotFound(f"There is no task named {name!r}.")
+        see_it = linked_step("See it", Command("show", former.present_name))
+        raise NotFound(f"{name} has been renamed to {former.present_name}. " + see_it)
 
     def find_task_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
         """Find a task, and refuse if it is deleted or is not at the expected `revision`."""
@@ -172,7 +183,7 @@ class Session:
     def find_run(self, tx: Transaction, prefix: str) -> Run:
         """Find a run by the start of its id. A task's name stands for that task's live run, or else its latest."""
         owner, prefix = self.actor.owner, make_storable(prefix)
-        if task := tx.tasks.get_by_names(owner, [prefix]).get(prefix) or tx.tasks.find_last_deleted(owner, prefix):
+        if task := tx.tasks.get_by_names(owner, [prefix]).get(prefix) or self._find_deleted_task(tx, prefix):
             if not (runs := tx.runs.list_live_for_task(task.id) or tx.runs.list_newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]

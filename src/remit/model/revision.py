@@ -1,7 +1,7 @@
 """One immutable version of a task's definition."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 
@@ -26,6 +26,11 @@ class Revision:
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
+
+    def with_parent(self, name: str) -> "Revision":
+        """Return a copy whose `after`, if it has one, names another task."""
+        after = self.definition.after
+        return replace(self, text=replace(self.definition, after=after and replace(after, task=name)).to_text())
 
 
 _make_cached_revision = lru_cache(maxsize=2048)(Revision)

@@ -22,6 +22,7 @@ from remit.store.collections.people import OwnerQueries, TokenQueries
 from remit.store.collections.proposals import ProposalQueries
 from remit.store.collections.queue import QueueQueries
 from remit.store.collections.ready_runs import ReadyRunQueries
+from remit.store.collections.renames import RenameQueries
 from remit.store.collections.retention import RetentionQueries
 from remit.store.collections.run_retention import RunRetentionQueries
 from remit.store.collections.runs import RunQueries
@@ -59,6 +60,7 @@ class Transaction:
     is_shared = False
     owners = _LazyCollection(OwnerQueries)
     tasks = _LazyCollection(TaskQueries)
+    renames = _LazyCollection(RenameQueries)
     grants = _LazyCollection(GrantQueries)
     runs = _LazyCollection(RunQueries)
     queue = _LazyCollection(QueueQueries)

@@ -14,7 +14,7 @@ from remit.control.disclosure import hide_error_details
 from remit.control.documents.tasks import RevisionDocument, TaskDocument, TaskTreeDocument, WhyDocument
 from remit.control.queries import chains, inspect, paging, why
 from remit.control.session import Session
-from remit.control.tasks import propose
+from remit.control.tasks import propose, rename
 from remit.model.errors import Refused
 from remit.model.task import State, Task, check_task_name
 
@@ -39,6 +39,10 @@ class Expecting(Body):
 
 class Copy(Expecting):
     name: str | None = None
+
+
+class NewName(Expecting):
+    name: str
 
 
 def task_document(session: Session, task: Task) -> TaskDocument:
@@ -102,6 +106,12 @@ def duplicate_task(session: Caller, task: TaskName, body: Copy) -> TaskDocument:
     name = body.name and check_task_name(body.name)
     with hide_error_details(session, task):
         return task_document(session, propose.duplicate_task(session, task, name, body.expected_revision))
+
+
+@router.declare("POST /tasks/{task}/rename", rename.rename_task)
+def rename_task(session: Caller, task: TaskName, body: NewName) -> TaskDocument:
+    """It keeps its id, revision, grant and state. Each child gets a revision with the new name, and keeps the rest."""
+    return task_document(session, rename.rename_task(session, task, body.name, body.expected_revision).task)
 
 
 @router.declare("GET /tasks/{task}/why", why.explain_task)

@@ -52,7 +52,7 @@ def artifact(
 
 def notes(
     name: Name,
-    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="One note, by its name in the list.")] = None,
+    file: Annotated[str | None, typer.Argument(metavar="FILE", help="One note, by its name in the list.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove that file or folder, or else all of them.")] = False,
     yes: Yes = False,
     as_json: Json = False,

@@ -1,4 +1,4 @@
-"""`remit apply`, `edit`, `duplicate` and `export`, which turn manifests into tasks and tasks into manifests."""
+"""`remit apply`, `edit`, `duplicate`, `rename` and `export`, which define tasks and turn them into manifests."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import report_change, suggest_approving_all, suggest_next_steps
+from remit.cli.guidance import print_task_state, report_change, suggest_approving_all, suggest_next_steps
 from remit.cli.options import Json, Manifests, Name, Names, Revision, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import (
@@ -34,6 +34,7 @@ from remit.control.session import Session
 from remit.control.tasks import propose
 from remit.control.tasks.apply import ApplyPlan
 from remit.control.tasks.plan import TaskChange
+from remit.control.tasks.rename import rename_task
 from remit.manifest.writer import build_manifest, to_yaml
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, RemitError
@@ -111,6 +112,28 @@ def duplicate(
 ) -> None:
     session = open_session()
     report_change(Terminal(as_json), session, propose.duplicate_task(session, name, new_name, revision), "Created")
+
+
+def rename(
+    name: Name,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="The name that it is to have.")],
+    revision: Revision = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Its id, notes, state and webhook stay too, and its children follow. Change the name in its manifest as well."""
+    session, out = open_session(), Terminal(as_json)
+    renamed = rename_task(session, name, new_name, revision)
+    if as_json:
+        report_change(out, session, renamed.task, "Renamed")
+    else:
+        print_task_state(out, renamed.task, f"Renamed {renamed.old_name} to")
+    if not session.may_read:
+        return
+    if renamed.children and not as_json:
+        out.print_paragraph(f"Now running after {new_name}: {', '.join(child.name for child in renamed.children)}.")
+    for manifest in renamed.manifests:
+        out.print_warning(f"Change {renamed.old_name} to {new_name} in {manifest} too, before you apply that again.")
 
 
 def export(names: Names = None, as_json: Json = False) -> None:

@@ -8,7 +8,7 @@ from remit import worker_wakeup
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.advice import Command, linked_step
+from remit.model.advice import Command, linked_step, rename_task_in_steps
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grants.grant import Grant
@@ -182,5 +182,18 @@ def load_receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
             requests.get(run.id),
             reasons.get(run.id),
         )
+        for run in update_names_in_advice(tx, found)
+    ]
+
+
+def update_names_in_advice(tx: Transaction, found: Sequence[Run]) -> list[Run]:
+    """Return the runs with their tasks' present names in the commands that they suggest. What is stored stays."""
+    old_names = defaultdict(list)
+    for former in tx.renames.list_for_tasks({run.task_id for run in found if run.message}):
+        old_names[former.task_id].append(former.name)
+    return [
+        replace(run, message=rename_task_in_steps(run.message, old_names[run.task_id], run.task))
+        if run.message and run.task_id in old_names
+        else run
         for run in found
     ]

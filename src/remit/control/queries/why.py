@@ -7,6 +7,7 @@ from functools import cache
 
 from remit.control import halt
 from remit.control.address import is_server_listening
+from remit.control.queries.inspect import update_names_in_advice
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
@@ -42,7 +43,7 @@ class TaskExplanation:
 def explain_task(session: Session, name: str) -> TaskExplanation:
     with session.store.read() as tx:
         task = session.find_task(tx, name).as_of(tx.now)
-        recent = tx.runs.list_newest(task.owner, _RECENT_RUNS, task.id)
+        recent = update_names_in_advice(tx, tx.runs.list_newest(task.owner, _RECENT_RUNS, task.id))
         after = task.definition.after
         parent = tx.tasks.get_by_names(task.owner, [after.task]).get(after.task) if after else None
         last = [

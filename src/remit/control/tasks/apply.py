@@ -9,7 +9,7 @@ from functools import cache
 
 from remit.control import lifecycle
 from remit.control.session import Session
-from remit.control.tasks import drift, plan
+from remit.control.tasks import drift, former_names, plan
 from remit.control.tasks.manifest_cache import read_applied_manifest
 from remit.control.tasks.plan import TaskChange
 from remit.manifest import LoadedManifests
@@ -18,7 +18,6 @@ from remit.manifest.files import canonical_path, is_manifest_candidate
 from remit.model.access.actor import Scope
 from remit.model.definition import Definition
 from remit.model.proposal import Action
-from remit.model.rules.chains import ChainGraph
 from remit.model.task import Task
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_grant_expiry
@@ -68,17 +67,14 @@ def plan_with_faults(
             after.task for proposal in reading.proposals if (after := Definition.from_text(proposal.text).after)
         }
     results, faults = plan.plan_changes(session, tx, reading.proposals, pruned, trusted)
-    return results, reading.sorted_faults([fault for fault in faults if isinstance(fault, FileFault)])
+    outdated = former_names.find_outdated_names(session, tx, reading, lambda: _find_left_behind(session, tx, reading))
+    return results, reading.sorted_faults([*outdated, *(fault for fault in faults if isinstance(fault, FileFault))])
 
 
 def prune_tasks(session: Session, tx: Transaction, tasks: Sequence[Task]) -> dict[str, Task]:
-    """Delete the tasks, and return them as deleted, by id.
-
-    Children go first, so that none raises an alert about losing its parent when it is about to be deleted too.
-    """
-    links = ChainGraph({task.name: task.definition.after.task for task in tasks if task.definition.after}, ())
+    """Delete the tasks, and return them as deleted, by id."""
     deleted = {}
-    for task in sorted(tasks, key=lambda task: -len(links.list_ancestry(task.name))):
+    for task in lifecycle.sort_children_first(tasks):
         present = apply_grant_expiry(tx, task)
         deleted[task.id] = lifecycle.apply_proposed_action(
             session, tx, present, Action.CANCEL, pruned_from=task.source or ""

@@ -26,6 +26,7 @@ class DriftKind(StrEnum):
     BOTH_EDITED = "both-edited"
     DIFFERS = "differs"
     REMOVED = "removed"
+    RENAMED = "renamed"
     FILE_GONE = "file-gone"
     UNREADABLE = "unreadable"
 
@@ -38,6 +39,7 @@ _MESSAGES = {
     ),
     DriftKind.DIFFERS: "It differs from its manifest.",
     DriftKind.REMOVED: "It is no longer in its manifest.",
+    DriftKind.RENAMED: "It has been renamed, and its manifest does not have the new name yet.",
     DriftKind.FILE_GONE: "Its manifest is gone.",
     DriftKind.UNREADABLE: "It cannot be compared with its manifest.",
 }
@@ -86,7 +88,16 @@ def find_drifts(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
         except BadInput as error:
             drifts = [Drift(DriftKind.UNREADABLE, error.message)] * len(source_tasks)
         drift_by_id |= {task.id: drift for task, drift in zip(source_tasks, drifts, strict=True) if drift}
-    return drift_by_id
+    return drift_by_id | _find_renamed(session, drift_by_id)
+
+
+def _find_renamed(session: Session, drifts: dict[str, Drift]) -> dict[str, Drift]:
+    """Return the drift, by id, of the tasks that only seem to be gone from their manifests, for having a new name."""
+    if not (missing := [task_id for task_id, drift in drifts.items() if drift.kind is DriftKind.REMOVED]):
+        return {}
+    with session.store.read() as tx:
+        former_names = tx.renames.list_for_tasks(missing)
+    return {former.task_id: Drift(DriftKind.RENAMED) for former in former_names if former.may_be_in_manifest}
 
 
 def classify_drift(task: Task, text: str, applied: AppliedManifest | None) -> Drift | None:

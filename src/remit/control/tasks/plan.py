@@ -9,8 +9,9 @@ from remit.control.session import Session
 from remit.manifest import ProposedTask
 from remit.manifest.errors import Place, fault_at, raise_faults
 from remit.manifest.files import canonical_path
+from remit.model.access.actor import Scope
 from remit.model.advice import Command, next_step
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
 from remit.model.grants.carried_rights import restate_definition, start_from_grant
 from remit.model.ids import new_id
 from remit.model.notices import AuditEntry, Notice, NoticeKind
@@ -128,15 +129,22 @@ def find_chain_faults(
     parents = {child: parent for child, parent in stored.items() if child not in changed and child not in pruned}
     parents |= {name: after.task for name, after in changed.items() if after}
     names = {*tx.tasks.list_names(session.actor.owner), *changed, *trusted}.difference(pruned)
-    return list(find_broken_links(parents, names, places, pruned))
+    former_names = reversed(tx.renames.list_for_owner(session.actor.owner)) if session.may_read else ()
+    renamed = {former.name: former.present_name for former in former_names}
+    return list(find_broken_links(parents, names, places, pruned, renamed))
 
 
 def find_broken_links(
-    parents: Mapping[str, str], names: Collection[str], places: Mapping[str, Place], pruned: Collection[str] = ()
+    parents: Mapping[str, str],
+    names: Collection[str],
+    places: Mapping[str, Place],
+    pruned: Collection[str] = (),
+    renamed: Mapping[str, str] | None = None,
 ) -> Iterator[BadInput]:
     """Yield one fault for each task in `places` whose `after` is to blame for a broken chain.
 
-    `parents` gives each task's parent, and `names` has every task that would exist.
+    `parents` gives each task's parent, and `names` has every task that would exist. `renamed` gives the present
+    name for each former one.
     """
     links, blamed_already, reported = ChainGraph(parents, names), set[str](), set[str]()
     # A new link can also push tasks that are not in this manifest too deep.
@@ -147,6 +155,8 @@ def find_broken_links(
         try:
             if (parent := parents[name]) in pruned:
                 raise BadInput(f"{parent} is no longer in any of these manifests, and would be pruned.")
+            if parent not in names and renamed and parent in renamed:
+                raise BadInput(f"{parent} has been renamed to {renamed[parent]}. Change the name here too.")
             if parent not in names and len(blamed_already) >= _MAX_HINTS:
                 raise BadInput(f"there is no task named {parent!r}.")
             links.check(name)
@@ -157,9 +167,22 @@ def find_broken_links(
             reported.add(error.message)
 
 
+def require_no_former_names(session: Session, tx: Transaction, names: Collection[str]) -> None:
+    """Refuse a new task the former name of another, unless the actor may approve.
+
+    Messages that were sent before the rename say to approve that name, and a model's draft must not answer to them.
+    """
+    if names and not session.actor.has_scope(Scope.APPROVE):
+        for former in tx.renames.list_for_owner(session.actor.owner):
+            if former.name in names:
+                raise Refused(f"Another task used to be named {former.name}. Choose another name.", code="name-taken")
+
+
 def store_changes(session: Session, tx: Transaction, results: Sequence[TaskChange]) -> None:
     """Store planned changes, add them to the audit trail, and tell the owner of each task that they stop."""
-    tx.tasks.add([result.task for result in results if result.change == "created"])
+    created = [result.task for result in results if result.change == "created"]
+    require_no_former_names(session, tx, {task.name for task in created})
+    tx.tasks.add(created)
     tx.tasks.add_revisions([result.task for result in results if result.change == "changed"])
     for result in results:
         if result.keeps_grant and result.task.grant and result.before and result.before.grant:

@@ -12,7 +12,7 @@ from typing import Any
 from remit.control.approval.carried_rights import definition_as_granted
 from remit.control.disclosure import mask_earlier_values
 from remit.control.session import Session, expect_revision, needs
-from remit.control.tasks import apply
+from remit.control.tasks import apply, former_names
 from remit.control.tasks import plan as planning
 from remit.control.tasks.apply import ApplyPlan, plan_manifests
 from remit.control.tasks.manifest_cache import AppliedManifest, write_applied_manifest
@@ -75,6 +75,7 @@ def apply_manifests(session: Session, reading: LoadedManifests, *, prune: Sequen
         store_changes(session, tx, [result for result in applied.results if result.change != "pruned"])
         to_prune = [result.before for result in applied.results if result.change == "pruned" and result.before]
         deleted = apply.prune_tasks(session, tx, to_prune)
+        former_names.mark_applied(session, tx, [result.task for result in applied.results])
     _record_applied_manifests(session, reading, applied.results)
     results = [
         replace(result, task=deleted[result.task.id]) if result.task.id in deleted else result
@@ -88,7 +89,7 @@ def add_task(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
     """Store a new draft with these manifest keys. The name must be free."""
     proposal = build_proposal(session, name, keys)
     with session.begin_change() as tx:
-        _require_free_name(session, tx, name)
+        require_free_name(session, tx, name)
         return apply_proposals(session, tx, [proposal])[0].task
 
 
@@ -138,7 +139,8 @@ def duplicate_task(session: Session, name: str, new_name: str | None, revision: 
         original = session.find_task(tx, name)
         expect_revision(original, revision)
         new_name = check_task_name(new_name or _choose_copy_name(session, tx, original.name))
-        _require_free_name(session, tx, new_name)
+        require_free_name(session, tx, new_name)
+        planning.require_no_former_names(session, tx, [new_name])
         granted = definition_as_granted(session, tx, original)
         text = original.revision.text if granted == original.definition else granted.to_text()
         copy = planning.make_draft(session, new_name, text, None, tx.now)
@@ -178,9 +180,10 @@ def _revision_numbers(tasks: Sequence[Task]) -> dict[str, int]:
     return {task.id: task.revision.number for task in tasks}
 
 
-def _require_free_name(session: Session, tx: Transaction, name: str) -> None:
+def require_free_name(session: Session, tx: Transaction, name: str, advice: str | None = None) -> None:
+    """Refuse a name that a task has. The usual `advice` is to edit that task."""
     if tx.tasks.get_by_names(session.actor.owner, [name]):
-        advice = next_step("To change it", Command("edit", name))
+        advice = advice or next_step("To change it", Command("edit", name))
         raise Refused(f"There is already a task named {name}. " + advice, code="name-taken")
 
 

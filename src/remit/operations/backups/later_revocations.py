@@ -117,6 +117,7 @@ def carry_over(tx: Transaction, actor: str, old: OldStore, *, revive: bool) -> C
         if (later := old.people.get(person.name)) and _restrict_person(tx, person, later, is_later=old.is_later):
             carried.people.append(person.name)
     tasks = {task.id: task for task in list_all_tasks(tx)}
+    old = _undo_renames(tx, actor, old, tasks)
     for task_id in () if revive else tasks:
         if (task := tx.tasks.get_by_ids([task_id])[task_id]).state is not State.DELETED:
             _restrict_task(tx, actor, task, old, carried)
@@ -126,6 +127,26 @@ def carry_over(tx: Transaction, actor: str, old: OldStore, *, revive: bool) -> C
     RestoreQueries.within(tx).add_starts(old.starts, tasks, tx.now)
     _use_up_run_keys(tx, old.keyed_runs, tasks)
     return carried
+
+
+def _undo_renames(tx: Transaction, actor: str, old: OldStore, tasks: dict[str, Task]) -> OldStore:
+    """Record that the tasks which were renamed since have their names back, as their manifests may have the later ones.
+
+    Return the old store with those names in its tasks' `after`, so that following a rename does not count as a change.
+    """
+    names = {}
+    for task in tasks.values():
+        later = old.tasks.get(task.id)
+        if later and later.name != task.name and State.DELETED not in (task.state, later.state):
+            names[task.owner, later.name] = task.name
+            tx.renames.add_former_name(task, later.name, tx.now)
+            tx.audit.add([AuditEntry.for_task(task, actor, "renamed", tx.now, **{"from": later.name, "to": task.name})])
+    children = {
+        child.id: replace(child, revision=child.revision.with_parent(parent))
+        for child in (old.tasks.values() if names else ())
+        if (after := child.definition.after) and (parent := names.get((child.owner, after.task)))
+    }
+    return replace(old, tasks=old.tasks | children)
 
 
 def _list_made_since(tx: Transaction, old: OldStore, tasks: dict[str, Task]) -> list[str]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from remit.model.run import Trigger
+from remit.model.task import Task
 from remit.runfiles import run_dirs
 from remit.scheduler.retention.pass_state import BATCH, IDEMPOTENCY_KEY_AGE, PAGE, RetentionPass
 from remit.store import Transaction
@@ -144,16 +145,17 @@ def remove_runs(pass_: RetentionPass, runs: Sequence[RunRecord]) -> list[RunReco
 def find_removable(pass_: RetentionPass, tx: Transaction, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """Return those of these runs that nothing still depends on."""
     found = tx.run_retention.list_removable([run.seq for run in runs], pass_.ago(IDEMPOTENCY_KEY_AGE))
-    chains = {(run.owner, run.origin, run.task_id) for run in found if run.trigger is Trigger.CHAIN}
-    kept = {_find_child_run_of_incident(tx, *chain) for chain in chains}
+    child_ids = {run.task_id for run in found if run.trigger is Trigger.CHAIN}
+    kept = {_find_child_run_of_incident(tx, child) for child in tx.tasks.get_by_ids(child_ids).values()}
     return [run for run in found if run.id not in kept]
 
 
-def _find_child_run_of_incident(tx: Transaction, owner: str, parent_name: str, child_id: str) -> str | None:
+def _find_child_run_of_incident(tx: Transaction, child: Task) -> str | None:
     """Return the id of the run which shows that a child has been fired for its parent's open incident, if any."""
-    parent = tx.tasks.get_by_names(owner, [parent_name]).get(parent_name)
+    after = child.definition.after
+    parent = tx.tasks.get_by_names(child.owner, [after.task]).get(after.task) if after else None
     child_run = (
-        tx.runs.find_latest_by_key_prefix(child_id, f"{CHAIN_KEY_PREFIX}{parent.incident.id}:")
+        tx.runs.find_latest_by_key_prefix(child.id, f"{CHAIN_KEY_PREFIX}{parent.incident.id}:")
         if parent and parent.incident
         else None
     )
