@@ -14,6 +14,7 @@ from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
+from remit.model.secrets.masking import Mask
 from remit.model.secrets.secret import Secret
 from remit.runfiles import postgres_marker
 from remit.runfiles.durable import write_private_file
@@ -35,6 +36,14 @@ def reveal(home: Home, owner_secrets: Mapping[str, Secret], names: Collection[st
         subject = f"The secrets {', '.join(missing)} are" if missing[1:] else f"The secret {missing[0]} is"
         raise Refused(f"{subject} not set " + ask_to_set_secrets(*missing) + ".", code="secret-missing")
     return {name: _unseal(home, owner_secrets[name]) for name in names}
+
+
+def make_mask(home: Home, owner_secrets: Mapping[str, Secret]) -> Mask:
+    """Return a mask for all of an owner's secrets. If the key does not open them, it hides nothing."""
+    try:
+        return Mask(reveal(home, owner_secrets, owner_secrets))
+    except Refused:
+        return Mask({})
 
 
 def add_endpoint_key(

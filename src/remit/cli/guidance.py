@@ -9,6 +9,7 @@ from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.model.advice import Command
+from remit.model.outcome import Reason
 from remit.model.task import State, Task
 
 
@@ -54,6 +55,8 @@ def suggest_next_steps(out: Terminal, task: Task) -> None:
             out.print_suggestion("Let it run by itself", Command("enable", name))
     elif task.state is State.PAUSED:
         out.print_suggestion("To go on", Command("resume", name))
+    elif task.state_reason == Reason.SCRIPT_CHANGED:
+        out.print_suggestion("Review the change to its script", Command("approve", name))
     elif task.state is State.NEEDS_ATTENTION:
         out.print_suggestion("See what stopped it", Command("inbox"))
         out.print_suggestion("When its grant is right", Command("resume", name))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from remit.cli.guidance import print_task_state
 from remit.cli.render.review import print_review, print_warnings
+from remit.cli.render.scripts import print_script_changes
 from remit.cli.terminal import Terminal
 from remit.control.approval.approve import approve, find_revoked_offers
 from remit.control.approval.offer import Offer
@@ -18,8 +19,8 @@ def review_and_approve(
 ) -> list[Task]:
     """Show each offer's review and ask whether to approve it. Returns the tasks that were approved.
 
-    With `yes` nothing is asked and only the warnings are shown. A task whose grant was revoked then stays a draft,
-    unless it was named.
+    With `yes` nothing is asked and only the warnings and the changes to scripts are shown. A task whose grant was
+    revoked then stays a draft, unless it was named.
     """
     if yes:
         revoked = {offer.task.id: offer.task.name for offer in find_revoked_offers(session, offers)}
@@ -34,6 +35,7 @@ def review_and_approve(
         approved = approve(session, offers, enable=enable)
         for task, review in zip(approved, reviewed, strict=False):
             _report_approval(out, review.offer, task, enable=enable)
+            print_script_changes(out, (script.change for script in review.scripts))
             print_warnings(out, review, named=len(offers) > 1)
         return approved
     approved = []

@@ -20,6 +20,7 @@ from remit.schedule.due import next_slot
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_grant_expiry, cancel_run, save_task_change, stop_for_attention
 from remit.transitions.notices import notify_owner
+from remit.transitions.script_changes import require_reviewed_scripts
 
 Targets = Mapping[str, int | None]
 """The names or ids of some tasks, each with the revision that it must be at, if any."""
@@ -166,6 +167,7 @@ def _enable_task(tx: Transaction, task: Task) -> Task:
     task.require_grant(tx.now)
     if task.state is State.ENABLED:
         return task
+    require_reviewed_scripts(tx, task)
     if _is_spent(tx, task):
         raise Refused(
             f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name)),
@@ -205,6 +207,7 @@ def _resume_task(tx: Transaction, task: Task) -> Task:
     task.require_grant(tx.now)
     if task.state is State.ENABLED:
         return task
+    require_reviewed_scripts(tx, task)
     if task.state not in INTERRUPTED:
         message = f"{task.name} is {task.state}, so there is nothing to resume."
         if task.state is State.READY:

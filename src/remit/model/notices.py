@@ -26,6 +26,7 @@ class NoticeKind(StrEnum):
     REMINDER = "reminder"
     UNDELIVERED = "undelivered"
     PROPOSAL = "proposal"
+    SCRIPT = "script"
     LEARNING = "learning"
 
 

@@ -6,6 +6,8 @@ The fields of `Outcome` and of its parts are stored under their names.
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from remit.model.access.scripts import ScriptChange
+
 
 # Where a run is in its life. The first four statuses are live, and the rest are final. A docstring would show in the
 # API.
@@ -87,6 +89,7 @@ class Reason(StrEnum):
     GRANT_EXPIRED = "grant-expired", Status.DENIED
     GRANT_REVOKED = "grant-revoked", Status.DENIED
     OWNER_DISABLED = "owner-disabled", Status.DENIED
+    SCRIPT_CHANGED = "script-changed", Status.DENIED
     REQUESTED = "requested", Status.CANCELLED
     REVOKED = "revoked", Status.CANCELLED
     SHUTDOWN = "shutdown", Status.CANCELLED
@@ -239,6 +242,8 @@ class Outcome:
     """How the attempt was watched, or None if it was not confined."""
     may_have_acted: bool = False
     """Whether work may have been done although no usage shows it. If so, it is not tried again unasked."""
+    script_changes: tuple[ScriptChange, ...] = ()
+    """How the scripts that it found differ from those that its grant pins."""
 
     @property
     def status(self) -> Status:

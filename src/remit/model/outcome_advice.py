@@ -94,6 +94,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE_AGAIN),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE_AGAIN),
     Reason.OWNER_DISABLED: ("Its owner had been disabled.", next_step("Once an admin has enabled them", _RESUME)),
+    Reason.SCRIPT_CHANGED: ("A script has changed.", linked_step("Review the change", _APPROVE)),
     Reason.REQUESTED: ("It was cancelled.", _START_AGAIN),
     Reason.REVOKED: ("It was cancelled because its grant was revoked.", _APPROVE_AGAIN),
     Reason.SHUTDOWN: ("It was cancelled because Remit was stopped.", _START_AGAIN),

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from remit.model.access.destinations import SERVICES, Destination, normalize_address
 from remit.model.access.permissions import Permissions, Right
+from remit.model.access.scripts import Script
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.mcp_servers import McpServer, ServerTool
@@ -98,6 +99,8 @@ class Authority:
     """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
     github: tuple[str, ...] = ()
     """The addresses of GitHub and of its API. Empty if it has no repository there, or does not pin them."""
+    scripts: tuple[Script, ...] = ()
+    """The local scripts that its commands name, as they were reviewed."""
 
     def allows_gateway(self, gateway: Endpoint) -> bool:
         return self.agent == gateway.as_gateway()
@@ -146,7 +149,7 @@ class Request:
     is_for_first_owner: bool = False
     """Whether the task is the first owner's, whose runs alone may use the worker's model keys and git settings."""
     owner: Person | None = None
-    """The task's owner, if it has a repository, which is fetched with no more than their rights."""
+    """The task's owner, if it has a repository or scripts, which are read with no more than their rights."""
     github: GitHubAccess | None = None
     is_watched: bool = True
     """Whether its file calls are trapped, so that each refusal is named."""

@@ -63,7 +63,7 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
         request = fast_replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
     if definition.is_agent or not authority.permissions.unconfined:
         request = fast_replace(request, is_for_first_owner=tx.owners.get_by_name(task.owner).is_first)
-    if definition.repository:
+    if definition.repository or authority.scripts:
         request = fast_replace(request, owner=tx.owners.get_by_name(task.owner))
     if run.trigger is Trigger.CHAIN and run.parent:
         request = fast_replace(request, parent=_summarize_run(tx.runs.get_by_ids([run.parent])[run.parent]))

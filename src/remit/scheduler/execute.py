@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from remit.config import Config
+from remit.engines.scripts.query import ScriptQuery
 from remit.home import Home
 from remit.model.limits import STORE_WORK_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
@@ -19,6 +20,7 @@ from remit.scheduler.claim import Claim
 from remit.scheduler.cleanup import clean_up_unless_settled
 from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.scheduler.runners import NEVER_STARTED, Runner
+from remit.scheduler.script_answers import answer_script_query
 from remit.store import Store, Transaction
 from remit.store.handover_files import AttemptOrders
 
@@ -193,6 +195,10 @@ class Executor:
         if isinstance(outcome := runner.receive(), OwnerQuestion):
             self._busy[runner].is_asking = True
             self.questions[self._busy[runner].attempt] = outcome
+            return
+        if isinstance(outcome, ScriptQuery):
+            asking = self._busy[runner]
+            runner.send(answer_script_query(self._store, asking.attempt, asking.request, outcome))
             return
         if (running := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from remit.engines.scripts.query import ScriptAnswer, ScriptQuery
 from remit.model.advice import Command, next_step
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
@@ -50,19 +51,19 @@ class Runner:
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def send(self, message: Job | str | None) -> None:
-        """Send a job, the text of an answer, or None to cancel the job. If the runner has died, `receive` says so."""
+    def send(self, message: Job | ScriptAnswer | str | None) -> None:
+        """Send a job, an answer, or None to cancel the job. If the runner has died, `receive` says so."""
         self._last_sent_a_job = isinstance(message, Job)
         try:
             self._connection.send_bytes(pickle.dumps(message))
         except ConnectionError:
             self._died_unread = True
 
-    def receive(self) -> Outcome | OwnerQuestion | None:
+    def receive(self) -> Outcome | OwnerQuestion | ScriptQuery | None:
         """Read the runner's message. Return None if it died after taking its job, and NEVER_STARTED if before."""
         self.idle_since = time.monotonic()
         try:
-            message: Outcome | OwnerQuestion = self._connection.recv()
+            message: Outcome | OwnerQuestion | ScriptQuery = self._connection.recv()
         except (EOFError, OSError) as error:
             self._died_unread |= isinstance(error, ConnectionResetError)  # as a socket says if data was left in it
             return NEVER_STARTED if self._died_unread and self._last_sent_a_job else None

@@ -26,6 +26,7 @@ from remit.store.collections.renames import RenameQueries
 from remit.store.collections.retention import RetentionQueries
 from remit.store.collections.run_retention import RunRetentionQueries
 from remit.store.collections.runs import RunQueries
+from remit.store.collections.scripts import ScriptQueries
 from remit.store.collections.secrets import SecretQueries
 from remit.store.collections.spent_slots import SpentSlotQueries
 from remit.store.collections.starts import StartQueries
@@ -62,6 +63,7 @@ class Transaction:
     tasks = _LazyCollection(TaskQueries)
     renames = _LazyCollection(RenameQueries)
     grants = _LazyCollection(GrantQueries)
+    scripts = _LazyCollection(ScriptQueries)
     runs = _LazyCollection(RunQueries)
     queue = _LazyCollection(QueueQueries)
     ready_runs = _LazyCollection(ReadyRunQueries)

@@ -19,6 +19,7 @@ from remit.transitions.children import fire_children, withdraw_approvals
 from remit.transitions.create_runs import make_due_runs
 from remit.transitions.notices import close_proposals, dismiss_run_requests, notify_owner
 from remit.transitions.pull_requests import enqueue_pull_request
+from remit.transitions.script_changes import record_script_changes
 
 _MOST_TOLERATED = 1_000
 
@@ -108,6 +109,8 @@ def _apply_run_consequences(tx: Transaction, before: Task, run: Run, outcome: Ou
     after, notices = decide_consequences(before, run, outcome, tx.now, by_agent=definition.is_agent)
     if run.status is Status.SUCCEEDED and outcome.refusals:
         notices += _tolerate_refusals(tx, before, run, outcome)
+    if outcome.script_changes:
+        notices += record_script_changes(tx, before, run, outcome)
     dismiss_run_requests(tx, run, SCHEDULER)
     notify_owner(tx, before, notices, run)
     if outcome.work and run.status is Status.SUCCEEDED:

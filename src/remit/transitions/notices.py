@@ -10,6 +10,7 @@ from remit.model.delivery import LIFETIME, Delivery
 from remit.model.ids import new_id, shorten_id
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.messages.approval_request import write_approval_request
+from remit.model.messages.script_changes import add_script_diffs
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.proposal import ProposedChange, Standing
@@ -43,7 +44,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
 
     `run` is the run that the notices are about. A finished run may have a report to send even with no notices.
     """
-    tx.inbox.add(notices)
+    tx.inbox.add([add_script_diffs(notice, run) for notice in notices])
     definition = _find_reviewed_definition(tx, task, run)
     if not definition or not (notify := definition.notify) or notify.when == "never" or not notify.to:
         return

@@ -131,9 +131,13 @@ def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_run
         return [each.warnings for each in build_reviews(world.session, make_offers(world.session, names, GrantTerms()))]
 
     assert warnings("caller") == [[]], "a draft can write nothing"
+    stops = "So any change to it stops"
     expected = [
-        [f"It runs {world.work}/{script}, which the task writer may change with no review."],
-        [f"It may change {world.work}/{script}, which the task caller runs with its own grant."],
+        [f"It runs {world.work}/{script}, which the task writer may change. {stops} this task for review."],
+        [
+            f"It may change {world.work}/{script}, which the task caller runs with its own grant. "
+            f"{stops} that task for review."
+        ],
     ]
     assert warnings("caller", "writer") == (expected if script else [[], []])
     world.approve("writer")

@@ -16,6 +16,7 @@ from remit.control.approval.approve import (
 )
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.review import build_reviews
+from remit.control.approval.script_pins import expect_shown_scripts, remember_shown_scripts
 from remit.control.disclosure import hide_error_details
 from remit.control.documents.grants import ListedGrantDocument
 from remit.control.documents.tasks import ReviewDocument, TaskDocument
@@ -30,6 +31,8 @@ class Approval(Body):
     """The one that was reviewed."""
     expected_grant: str | None = None
     """The id of the review's `grant`, or null if it had none. If this key is given, nothing is done under another."""
+    expected_scripts: str | None = None
+    """The review's `scripts_digest`. Nothing is done if a script has changed since."""
     enable: bool = False
     """It ends a pause too."""
     expires: str | None = None
@@ -48,6 +51,7 @@ class Approval(Body):
 def review_task(session: Caller, task: TaskName) -> ReviewDocument:
     """Show this to whoever is to approve it."""
     [found] = build_reviews(session, make_offers(session, [task], GrantTerms()))
+    remember_shown_scripts(session, found.offer)
     return documents.review(found, inspect.make_overviews(session, [found.offer.task])[0])
 
 
@@ -68,4 +72,5 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> TaskDocumen
         # From here on, approving itself makes sure that the grant is still the offer's.
         if "expected_grant" in body.model_fields_set:
             expect_grant(offer.task, body.expected_grant)
+        expect_shown_scripts(session, offer, body.expected_scripts)
         return task_document(session, approve(session, [offer], enable=body.enable)[0])

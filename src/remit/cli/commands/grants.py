@@ -13,6 +13,7 @@ from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.approval.approve import GrantTerms, make_offers, parse_expiry, parse_rights
 from remit.control.approval.review import build_reviews
+from remit.control.approval.script_pins import expect_scripts
 from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.model.advice import Command
@@ -27,10 +28,10 @@ def review(name: Name, as_json: Json = False) -> None:
     if as_json:
         return out.print_json(documents.review(task_review, overview))
     print_review(out, task_review)
-    if (task := overview.task).grant is None:
-        out.print_suggestion(
-            "To approve exactly this", Command("approve", task.name, options=f"--revision {task.revision.number}")
-        )
+    if (task := overview.task).grant is None or any(script.change for script in task_review.scripts):
+        scripts = f" --scripts {task_review.offer.scripts_digest}" if task_review.scripts else ""
+        options = f"--revision {task.revision.number}{scripts}"
+        out.print_suggestion("To approve exactly this", Command("approve", task.name, options=options))
     return None
 
 
@@ -67,14 +68,17 @@ def approve(
         bool, typer.Option("--as-requested", help="Drop all that was allowed, denied or ignored before.")
     ] = False,
     revision: Revision = None,
+    scripts: Annotated[
+        str | None, typer.Option(metavar="DIGEST", help="Only if its scripts are those that `review` showed.")
+    ] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """A new grant starts from the task's present one or, for a draft, from its request as you last changed that."""
     if bool(names) == everything:
         raise BadInput("Name the tasks to approve, or pass --all.")
-    if revision is not None and len(names or ()) != 1:
-        raise BadInput("--revision goes with one task's name.")
+    if (revision is not None or scripts is not None) and len(names or ()) != 1:
+        raise BadInput(f"{'--scripts' if revision is None else '--revision'} goes with one task's name.")
     session, out = open_session(), Terminal(as_json)
     allow = Rights(
         read=_to_tuple(allow_read),
@@ -103,6 +107,8 @@ def approve(
     allow, deny = parse_rights(session, allow, allow=True), parse_rights(session, deny, allow=False)
     terms = GrantTerms(allow, deny, parse_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)
     offered = make_offers(session, names or None, terms, revision)
+    for offer in offered:
+        expect_scripts(offer, scripts)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
     if offered and not approved and not yes:
         raise Refused("Nothing was approved.", code="declined")

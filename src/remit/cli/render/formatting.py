@@ -13,7 +13,7 @@ from remit.model.task import State, Task
 _COLOURS = {
     **dict.fromkeys(("enabled", "succeeded", "result", "recovery", "delivered"), "green"),
     **dict.fromkeys(("ready", "queued", "running", "pending"), "cyan"),
-    **dict.fromkeys(("draft", "paused", "missed", "late", "cancelled", "refusal", "reminder"), "yellow"),
+    **dict.fromkeys(("draft", "paused", "missed", "late", "cancelled", "refusal", "reminder", "script"), "yellow"),
     **dict.fromkeys(("waiting", "retrying", "approval", "question", "proposal"), "magenta"),
     **dict.fromkeys(("watchdog", "undelivered", "dead"), "red"),
     **dict.fromkeys(("needs_attention", "attention", "failed", "failure", "denied", "ambiguous"), "red"),

@@ -1,6 +1,7 @@
 """Prints the review of a task: what it runs, when, and what it may touch."""
 
 from remit.cli.render.formatting import format_in_zone, format_state, format_time_and_distance
+from remit.cli.render.scripts import print_script_changes, print_scripts
 from remit.cli.render.tasks import print_task_work
 from remit.cli.terminal import Terminal, label_rows
 from remit.control.approval.review import Review
@@ -14,6 +15,7 @@ def print_review(out: Terminal, review: Review) -> None:
     if task.definition.description:
         out.print_quote(task.definition.description, "italic")
     print_task_work(out, task.definition)
+    print_scripts(out, review)
     out.print_heading("When")
     if preview := review.preview:
         times = [format_in_zone(time, preview.timezone) for time in preview.times] or ["none: its time has passed"]
@@ -38,6 +40,7 @@ def print_review(out: Terminal, review: Review) -> None:
     if review.diff:
         out.print_heading(f"Changes since revision {review.last_approved}, the last that was approved")
         out.print_diff(review.diff)
+    print_script_changes(out, (script.change for script in review.scripts))
     out.print_line()
     print_warnings(out, review)
 

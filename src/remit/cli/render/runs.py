@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from remit.cli.render.formatting import format_grant, format_local_time, format_status, format_time_and_distance
+from remit.cli.render.scripts import print_script_changes
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Line, Terminal, label_rows
 from remit.control import documents
@@ -97,6 +98,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
         out.print_heading("Chain")
         print_run_tree(out, chain)
     print_summary(out, outcome)
+    print_script_changes(out, outcome.script_changes)
     if (work := outcome.work) and work.count:
         _print_changes(out, "Changes in its clone", FileChanges(work.files, work.count, work.diff))
     if outcome.changes:

@@ -14,6 +14,7 @@ from remit.control.approval.granting import store_grants
 from remit.control.approval.ignored_refusals import update_ignored_targets
 from remit.control.approval.model_key import find_model_key
 from remit.control.approval.offer import Offer
+from remit.control.approval.script_pins import pin_scripts, resume_after_review
 from remit.control.approval.server_tools import pin_server_tools
 from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
@@ -136,6 +137,7 @@ def make_offers(
         in_bulk = in_bulk or names is None
         unique_tasks = {task.id: task for task in tasks}.values()
         new_offers = [_make_offer(session, tx, task, base_authority, terms, in_bulk=in_bulk) for task in unique_tasks]
+    new_offers = pin_scripts(session, new_offers)
     if not person.is_admin:
         return new_offers
     # Outside the transaction, since it asks each MCP server.
@@ -146,7 +148,7 @@ def make_offers(
 def make_offer_for_revision(session: Session, tx: Transaction, task: Task, revision: Revision) -> Offer | None:
     """Work out the grant that approving a next revision would give, or None if the task has no live grant.
 
-    Its PATH, home folder and umask are that grant's, wherever the approver now is. Nothing is stored.
+    Its PATH, home folder, umask and scripts are that grant's, wherever the approver now is. Nothing is stored.
     """
     if not (task.grant and task.has_live_grant(tx.now)):
         return None
@@ -155,6 +157,7 @@ def make_offer_for_revision(session: Session, tx: Transaction, task: Task, revis
     base = Authority(
         Permissions(), held.path, toolchains, held.user_home, held.umask, pipeline_shell=held.pipeline_shell
     )
+    base = replace(base, scripts=held.scripts)
     offer = _make_offer(session, tx, task.with_revision(revision), base, GrantTerms(), in_bulk=False)
     return replace(offer, task=replace(task, revision=revision))
 
@@ -183,7 +186,7 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
             confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
             choose_sandbox(session.config.sandbox.use).check(confinement)
     with session.begin_change() as tx:
-        tasks = store_grants(session, tx, accepted)
+        tasks = [resume_after_review(session, tx, task) for task in store_grants(session, tx, accepted)]
         if not enable:
             return tasks
         return [_enable_unless_paused(session, tx, offer, task) for offer, task in zip(accepted, tasks, strict=True)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from remit.control.approval.model_key import save_model_key
 from remit.control.approval.offer import Offer, describe_excess
+from remit.control.approval.script_pins import save_script_texts
 from remit.control.session import Session, expect_revision
 from remit.model.errors import Forbidden, Refused
 from remit.model.grants.grant import Grant
@@ -38,6 +39,7 @@ def store_grants(session: Session, tx: Transaction, accepted: Sequence[Offer]) -
             AuditEntry.for_task(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions, **ignored)
         )
     tx.tasks.save(tasks)
+    save_script_texts(session, tx, accepted)
     tx.audit.add(changes)
     return tasks
 

@@ -1,10 +1,12 @@
 """The offer: a grant that has not been given yet, which is what a person reviews."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from remit.control.approval.model_key import ModelKey
+from remit.model.access.scripts import digest_scripts
 from remit.model.grants.carried_rights import CarriedRights
 from remit.model.people import Person
 from remit.model.request import Authority
@@ -25,6 +27,15 @@ class Offer:
     """The rights that the offer started from, before the approver's terms were applied."""
     in_bulk: bool = False
     """Whether the task is being approved along with others, without having been named."""
+    script_texts: Mapping[str, str] | None = None
+    """The masked texts of the scripts that it pins, by digest. None if it keeps the pins of the task's grant."""
+    unpinned_scripts: tuple[str, ...] = ()
+    """What the task's commands run that cannot be known beforehand, as it is written."""
+
+    @property
+    def scripts_digest(self) -> str:
+        """A digest of the scripts that it pins, by which an approval can say which ones were reviewed."""
+        return digest_scripts(self.authority.scripts)
 
     @property
     def keeps_pause(self) -> bool:

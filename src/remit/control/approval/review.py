@@ -2,12 +2,21 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from remit.control.approval import carried_rights, coding_agents, destinations, repositories, server_tools
+from remit.control.approval import (
+    carried_rights,
+    coding_agents,
+    destinations,
+    repositories,
+    script_review,
+    server_tools,
+)
 from remit.control.approval.offer import Offer, describe_excess
 from remit.control.approval.policy_text import describe_policies
+from remit.control.approval.script_pins import make_script_mask
+from remit.control.approval.script_review import ScriptReview
 from remit.control.approval.socket_warnings import find_socket_warnings
 from remit.control.approval.tampering import TamperingCheck
 from remit.control.approval.warnings import (
@@ -21,6 +30,7 @@ from remit.control.approval.warnings import (
 )
 from remit.control.session import Session, needs
 from remit.engines.pipelines import has_pipeline
+from remit.engines.scripts.read import ScriptReader
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
 from remit.model.access.hosts import describe_host_entry
@@ -72,14 +82,18 @@ class Review:
     """The number of the revision that was last approved."""
     diff: list[str]
     """The changes to the definition since that revision."""
+    scripts: list[ScriptReview]
+    """The local scripts that its commands name."""
 
 
 @needs(Scope.READ)
 def build_reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
     """Build the review of each offer, one at a time as they are iterated over."""
     with session.store.read() as tx:
-        tampering = TamperingCheck(tx.tasks.list_for_owner(session.actor.owner), offers)
-    return (_build_review(session, offer, tampering) for offer in offers)
+        tasks = tx.tasks.list_for_owner(session.actor.owner)
+    tampering = TamperingCheck(tasks, offers, ScriptReader(session.person, str(session.home.root)))
+    hide_secrets = make_script_mask(session)
+    return (_build_review(session, offer, tampering, hide_secrets) for offer in offers)
 
 
 def diff_definitions(old: Definition, new: Definition) -> list[str]:
@@ -88,7 +102,9 @@ def diff_definitions(old: Definition, new: Definition) -> list[str]:
     return list(BoundedDiffer().hunks(before, after, context=2, end=""))
 
 
-def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> Review:
+def _build_review(
+    session: Session, offer: Offer, tampering: TamperingCheck, hide_secrets: Callable[[str], str]
+) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
         last_grant = tx.grants.get_latest(task.id)
@@ -100,6 +116,7 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
     sockets = find_socket_warnings(
         filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home
     )
+    scripts = script_review.review_scripts(session, offer, last_grant, hide_secrets)
     warnings = [
         *filter(None, [describe_excess(session.person, offer)]),
         *sockets.grave,
@@ -107,6 +124,7 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
         *sockets.plain,
         *(carried_rights.find_warnings(last_grant, offer, tx.now) if last_grant else ()),
         *(destinations.find_warnings(last_grant.authority, offer) if last_grant else ()),
+        *script_review.find_warnings(offer, scripts),
         *tampering.find_warnings(offer),
         *server_tools.find_warnings(offer.authority),
         *caveats,
@@ -126,6 +144,7 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
         policies=repositories.describe_policies(session, offer)
         | dict(describe_policies(definition, session.config, tx.now))
         | _describe_pipelines(offer)
+        | script_review.describe_policies(offer)
         | destinations.describe_policies(offer)
         | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.describe_policies(offer),
@@ -138,6 +157,7 @@ def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> 
         sandbox=sandbox,
         last_approved=last_grant.revision if last_grant else None,
         diff=diff_definitions(approved, definition),
+        scripts=scripts,
     )
 
 

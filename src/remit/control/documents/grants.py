@@ -3,6 +3,7 @@
 from typing import Annotated, TypedDict
 
 from remit.control.documents.common import PermissionsJson, instant
+from remit.control.documents.scripts import ScriptDocument, script
 from remit.model.grants.grant import Grant
 from remit.model.text.formats import Instant, format_rfc3339
 
@@ -15,6 +16,7 @@ class GrantDocument(TypedDict):
     model_address: Annotated[str | None, "Where its model is reached, if it pins that."]
     path: Annotated[str, "The `PATH` that its runs get."]
     toolchains: list[str]
+    scripts: Annotated[list[ScriptDocument], "The local scripts that its commands name, as they were approved."]
     grantor: str
     granted_at: Instant
     expires_at: Instant | None
@@ -31,6 +33,7 @@ def grant(grant: Grant) -> GrantDocument:
         "model_address": authority.provider.address if authority.provider else None,
         "path": authority.path,
         "toolchains": list(authority.toolchains),
+        "scripts": list(map(script, authority.scripts)),
         "grantor": grant.grantor,
         "granted_at": format_rfc3339(grant.granted_at),
         "expires_at": instant(grant.expires_at),

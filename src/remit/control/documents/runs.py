@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from remit.control.documents.common import instant
 from remit.control.documents.grants import GrantDocument, grant
+from remit.control.documents.scripts import ScriptChangeDocument, script_change
 from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.outcome import Artifact, CloneResult, FileChanges, Outcome, Status
@@ -161,6 +162,7 @@ class RunDocument(TypedDict):
     refusals: list[RefusalDocument]
     changes: list[FileChangeDocument]
     diff: str | None
+    script_changes: list[ScriptChangeDocument]
     undo: UndoableDocument | None
     work: WorkDocument | None
     pull_request: Annotated[str | None, "Its link, once it is open. Until then it is among the `deliveries`."]
@@ -207,6 +209,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "refusals": [{"kind": refusal.kind, "target": refusal.target} for refusal in outcome.refusals],
         "changes": [{"path": file.path, "kind": file.kind} for file in changed_files],
         "diff": (work.diff if work else "") + changes.diff or None,
+        "script_changes": list(map(script_change, outcome.script_changes)),
         "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
         "work": _work(work) if work else None,
         "pull_request": receipt.pull_request.link if receipt.pull_request else None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 from remit.control.documents.common import AfterJson, DefinitionJson, PermissionsJson, instant
 from remit.control.documents.grants import GrantDocument, grant
 from remit.control.documents.runs import RunDocument, receipt
+from remit.control.documents.scripts import ReviewedScriptDocument, reviewed_script
 from remit.control.queries.inspect import TaskOverview
 from remit.model.grants.grant import describe_right
 from remit.model.revision import Revision
@@ -94,6 +95,9 @@ class ReviewDocument(TaskDocument):
     sandbox: str | None
     last_approved: int | None
     diff: Annotated[str | None, "From the last approved revision."]
+    scripts: Annotated[list[ReviewedScriptDocument], "The local scripts that its commands name."]
+    scripts_digest: Annotated[str, "To pass as `expected_scripts` when approving."]
+    unpinned_scripts: Annotated[list[str], "What its commands run that only a run can tell, as it is written."]
 
 
 def review(review: "Review", overview: TaskOverview) -> ReviewDocument:
@@ -116,6 +120,9 @@ def review(review: "Review", overview: TaskOverview) -> ReviewDocument:
         "sandbox": review.sandbox,
         "last_approved": review.last_approved,
         "diff": "\n".join(review.diff) or None,
+        "scripts": list(map(reviewed_script, review.scripts)),
+        "scripts_digest": review.offer.scripts_digest,
+        "unpinned_scripts": list(review.offer.unpinned_scripts),
     }
 
 

@@ -14,7 +14,7 @@ from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import describe_event
-from remit.model.outcome import Status
+from remit.model.outcome import Reason, Status
 from remit.model.outcome_advice import describe_outcome
 from remit.model.rules.chains import explain_why_child_is_not_fired
 from remit.model.rules.gate import DAY, UNATTENDED_AFTER, check_daily_limits, compute_reservation
@@ -136,6 +136,8 @@ def _explain_state(task: Task) -> str:
             return "It is approved but not enabled, so it runs only by hand. " + enable
         case State.PAUSED:
             return f"It is paused ({reason}), so it runs only by hand. " + next_step("To go on", resume)
+        case State.NEEDS_ATTENTION if task.state_reason == Reason.SCRIPT_CHANGED:
+            return "It has stopped, since a script has changed. " + next_step("To go on", Command("approve", task.name))
         case State.NEEDS_ATTENTION:
             return f"It has stopped ({reason}); the inbox says how to mend it. " + next_step("Then", resume)
         case State.COMPLETED:

@@ -1,6 +1,6 @@
 """Puts a script, and a change to one, into text that is safe to show."""
 
-from remit.model.access.scripts import SCRIPT_DIGEST_BYTES, Script, ScriptChange, ScriptKind
+from remit.model.access.scripts import SCRIPT_DIGEST_BYTES, Script, ScriptChange, ScriptKind, digest_scripts
 from remit.model.text.diffs import BoundedDiffer
 from remit.model.text.safe_text import escape_invisible
 from remit.model.text.storable import make_storable
@@ -47,7 +47,7 @@ def describe_change(approved: Script, old_text: str | None, found: Script, text:
         notes.append("Only its line ends have changed, or a value that is hidden here as a secret.")
     note = escape_invisible(" ".join(filter(None, notes))).replace("\n", "\\n")
     path = found.path if found.sha256 else approved.path
-    return ScriptChange(make_storable(path), str(found.version), found.sha256, note or None, "\n".join(lines))
+    return ScriptChange(make_storable(path), digest_scripts([found]), found.sha256, note or None, "\n".join(lines))
 
 
 def _describe_move(approved: Script, found: Script) -> str | None:

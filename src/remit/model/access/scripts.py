@@ -1,6 +1,5 @@
 """The script files that a task's commands name: what a grant records of each, and how one has changed since."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -52,7 +51,7 @@ class Script:
     @property
     def version(self) -> str:
         """A text that differs whenever the script's contents do."""
-        return self.sha256 or self.stamp or self.kind
+        return self.sha256 or self.stamp or self.kind.value
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -65,48 +64,17 @@ class ScriptChange:
     """How a script that a run found differs from the approved one. Receipts store these fields under their names."""
 
     path: str
-    version: str
+    identity: str
+    """A key that is the same for each run that finds this same change."""
     sha256: str | None
     note: str | None
     """What the diff does not show, such as that the file is gone."""
     diff: str
 
-    @property
-    def identity(self) -> str:
-        """A key that is the same for each run that finds this same change."""
-        return _digest([(self.path, self.version)])
-
-
-@dataclass(frozen=True)
-class ScriptQuery:
-    """A runner's question to its worker about scripts that have changed, which only the store can answer."""
-
-    scripts: tuple[tuple[Script, Script], ...]
-    """Each script as it was approved, and as it is."""
-    texts: Mapping[str, str]
-    """What they hold now, by digest."""
-    paths: tuple[str, ...]
-    """The files and links that a task would have had to write in order to make these changes."""
-    changed_at: tuple[float, ...]
-    """When each of those was last changed, in seconds since the epoch."""
-    has_begun: bool
-    """Whether the attempt has run a command, and so could have made the changes itself."""
-
-
-@dataclass(frozen=True)
-class ScriptAnswer:
-    """A worker's answer to a `ScriptQuery`."""
-
-    texts: Mapping[str, str]
-    """The approved and the present texts, by digest, with the owner's secrets masked."""
-    reason_to_stop: str | None
-    """Why the changes must be reviewed first, as the end of a sentence. None if the run may go on."""
-
 
 def digest_scripts(scripts: Iterable[Script]) -> str:
-    """Return one digest for all of a task's scripts, by which an approval says which ones were reviewed."""
-    return _digest([(script.named.name, script.version) for script in scripts])
+    """Return one digest of these scripts' names and contents."""
+    import hashlib  # which a runner does not otherwise need
 
-
-def _digest(versions: list[tuple[str, str]]) -> str:
-    return hashlib.sha256(ascii([(name, str(version)) for name, version in versions]).encode()).hexdigest()[:32]
+    versions = [(script.named.name, script.version) for script in scripts]
+    return hashlib.sha256(ascii(versions).encode()).hexdigest()[:32]

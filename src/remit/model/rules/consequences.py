@@ -51,7 +51,9 @@ def _update_task_state(task: Task, outcome: Outcome, now: datetime) -> Task:
     """Count the run towards the task's failures in a row, and stop the task if it must pause or needs attention."""
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
-    if outcome.reason is Reason.TOOL_UNAVAILABLE or (outcome.reason is Reason.PERMISSION and task.definition.is_agent):
+    if outcome.reason in (Reason.TOOL_UNAVAILABLE, Reason.SCRIPT_CHANGED):
+        return task.as_needing_attention(outcome.reason)
+    if outcome.reason is Reason.PERMISSION and task.definition.is_agent:
         return task.as_needing_attention(outcome.reason)
     if outcome.status not in (Status.SUCCEEDED, Status.FAILED) or outcome.reason is Reason.UNAVAILABLE:
         return task

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from remit.model.access.destinations import Destination
 from remit.model.access.permissions import Permissions, Right
+from remit.model.access.scripts import Script
 from remit.model.agents import AgentProgram
 from remit.model.fast_dataclass import fast_construct
 from remit.model.grants.grant import Grant
@@ -48,7 +49,8 @@ def _parse_authority(text: str) -> Authority:
         **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
     )
     parsed = {"permissions": permissions, "server_tools": tools, "agent": agent, "denied": denied, "provider": provider}
-    return Authority(**data | lists | parsed)
+    scripts = tuple(map(Script.from_json, data.get("scripts", ())))
+    return Authority(**data | lists | parsed | {"scripts": scripts})
 
 
 class GrantQueries(Queries):

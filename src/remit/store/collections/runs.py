@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, insert, literal_column, select, update
 
+from remit.model.access.scripts import ScriptChange
 from remit.model.advice import steps_to_json, with_stored_steps
 from remit.model.fast_dataclass import fast_construct
 from remit.model.outcome import (
@@ -204,6 +205,7 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
         "changes": outcome.changes and asdict(outcome.changes),
         "work": outcome.work and asdict(outcome.work),
         "watching": outcome.watching and vars(outcome.watching),
+        "script_changes": list(map(vars, outcome.script_changes)),
     }
     texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
     if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
@@ -222,6 +224,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
         "changes": data["changes"] and _changes_from_json(**data["changes"]),
         "work": data.get("work") and _clone_result_from_json(**data["work"]),
         "watching": data.get("watching") and _watching_from_json(**data["watching"]),
+        "script_changes": tuple(ScriptChange(**change) for change in data.get("script_changes", ())),
     }
     fields = data | typed
     if fields.pop("steps", None):
