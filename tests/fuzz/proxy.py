@@ -13,10 +13,10 @@ from remit.model.access.hosts import (
     allows_host,
     canonical_host,
     format_host_port,
-    make_host_refusal,
     parse_ip_address,
     parse_network,
 )
+from remit.model.refusals import make_host_refusal
 from remit.sandbox.egress.forward import rewrite_request
 from remit.sandbox.egress.requests import parse_target
 

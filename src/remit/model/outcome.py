@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from remit.model.access.scripts import ScriptChange
+from remit.model.learning import Learned
 
 
 # Where a run is in its life. The first four statuses are live, and the rest are final. A docstring would show in the
@@ -244,6 +245,8 @@ class Outcome:
     """Whether work may have been done although no usage shows it. If so, it is not tried again unasked."""
     script_changes: tuple[ScriptChange, ...] = ()
     """How the scripts that it found differ from those that its grant pins."""
+    learned: Learned | None = None
+    """What tracing the attempt showed, if its request asked for that."""
 
     @property
     def status(self) -> Status:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from remit.model.access.hosts import RESERVED_WORDS, Address, format_host_port, parse_ip_address
 from remit.model.access.permissions import PERMISSION_KINDS, Right
 from remit.model.advice import Command
 from remit.model.fast_dataclass import fast_replace
@@ -19,6 +20,7 @@ _EXTERNAL_FAILURES = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL,
 _VERBS = {kind.name: kind.verb for kind in PERMISSION_KINDS if kind.verb}
 _SWITCHES = {kind.name for kind in PERMISSION_KINDS if kind.is_switch}
 _MOST_IGNORES = 5
+_WEB_PORTS = (80, 443)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,21 @@ class AcceptedRefusals:
         return identify_refusal(refusal) in self.tolerated or any(
             is_ignored_by(target, refusal) for target in self.ignored
         )
+
+
+def make_host_refusal(host: str, port: int) -> Refusal:
+    """Make the refusal for a canonical host that is not granted.
+
+    For a web site it suggests granting the name, and for anything else only the one port.
+    """
+    is_site = port in _WEB_PORTS and host != "localhost" and not parse_ip_address(host)
+    target = format_host_port(host, port)
+    return Refusal("host", target, None if host in RESERVED_WORDS else host if is_site else target)
+
+
+def make_address_refusal(host: str, address: Address, port: int) -> Refusal:
+    """Make the refusal for a host that is granted, but resolves to a private address that is not."""
+    return Refusal("host", format_host_port(host, port), format_host_port(str(address), port))
 
 
 def identify_refusal(refusal: Refusal) -> str:

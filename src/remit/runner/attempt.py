@@ -22,6 +22,7 @@ from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
     from remit.runner.cloning import AttemptClone
+    from remit.runner.learning import AttemptLearner
 
 
 def run_attempt(job: Job, worker: Connection) -> Outcome:
@@ -40,7 +41,8 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         sandbox_variables = sandbox_setup.open() if sandbox_setup else {}
         # 3. Give it its environment, its input and its clone.
         environment = build_environment(request, files, sandbox_variables)
-        context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment)
+        learner = _make_learner(job, files, stop_signal) if request.is_learning and not sandbox_setup else None
+        context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)
         clone = _clone_repository(job, sandbox_setup, stop_signal)
     except Exception as error:
@@ -55,6 +57,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         outcome = _add_observations(outcome, context, sandbox_setup)
         outcome = clone.keep_work(outcome) if clone else outcome
         outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
+        outcome = learner.add_proposal(outcome) if learner else outcome
     # 6. Clear up, however far it got.
     return request.mask.apply_to_outcome(_clear_up(outcome, files, sandbox_setup))
 
@@ -72,6 +75,12 @@ def _start_clock(job: Job, worker: Connection) -> StopSignal:
     if job.request.definition.is_agent:  # a command waits just before it is spawned
         stop_signal.wait_for_start_time()
     return stop_signal
+
+
+def _make_learner(job: Job, files: AttemptFiles, stop_signal: StopSignal) -> "AttemptLearner":
+    from remit.runner.learning import AttemptLearner
+
+    return AttemptLearner(job, files, stop_signal)
 
 
 def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal: StopSignal) -> "AttemptClone | None":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
 
 from remit.engines.port import Input
 from remit.model.outcome import AttemptEnded, Reason, Usage
@@ -15,6 +16,9 @@ from remit.runner.sandbox_setup import SandboxSetup
 from remit.runner.worker_connection import ask_worker
 from remit.sandbox.process import CommandSpec, Exit, Interaction, run_process
 from remit.sandbox.processes.stop_signal import StopSignal
+
+if TYPE_CHECKING:
+    from remit.runner.learning import AttemptLearner
 
 
 class LocalAttemptContext:
@@ -32,10 +36,12 @@ class LocalAttemptContext:
         sandbox_setup: SandboxSetup | None,
         limits: LimitChecker,
         environment: dict[str, str],
+        learner: "AttemptLearner | None" = None,
     ) -> None:
         self._job = job
         self._worker = worker
         self._limits = limits
+        self._learner = learner
         self._sandbox = sandbox_setup.sandbox if sandbox_setup else None
         self._has_run_a_program = False
         self.scratch, self.transcript, self.journal = files.scratch, files.transcript, files.journal
@@ -95,6 +101,7 @@ class LocalAttemptContext:
                 limit=limit,
                 on_tick=self._check_while_running,
                 on_errors=on_errors and partial(forward_output, on_errors),
+                start_unconfined=self._learner.start if self._learner else None,
             )
         except AttemptEnded as error:
             if error.reason is Reason.SANDBOX_UNAVAILABLE and had_run_a_program:
@@ -126,5 +133,7 @@ class LocalAttemptContext:
 
     def _check_while_running(self) -> None:
         self._limits.check_while_running()
+        if self._learner:
+            self._learner.check_while_running()
         if self.journal and self.sees_writes:
             self.journal.record_final_states(everything=False)

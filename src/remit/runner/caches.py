@@ -18,6 +18,8 @@ _CACHE_FOLDERS = {
     "CHROME_CONFIG_HOME": (".config/chromium", "chrome"),
 }
 """For each variable, the tool's usual place in the home folder, and its place in the cache."""
+CACHE_PLACES = (*(usual for usual, _ in _CACHE_FOLDERS.values()), ".m2")
+"""The folders in the home that a confined run does without, unless they are granted."""
 
 
 def cache_variables(cache: str, path_rules: PathRules) -> dict[str, str]:

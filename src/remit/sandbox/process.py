@@ -84,11 +84,13 @@ def run_process(
     limit: float | None = None,
     on_tick: Callable[[], None] = lambda: None,
     on_errors: Callable[[bytes], None] | None = None,
+    start_unconfined: Callable[[Launch], ChildProcess] | None = None,
 ) -> Exit:
     """Run a command to its end, in a sandbox if one is given, and then kill whatever processes it has left.
 
     `limit` is a timeout in seconds for this command alone. `on_tick` is called often, and may raise to end the command.
-    The command's stderr goes to `on_errors` if that is given, and otherwise to `on_output`.
+    The command's stderr goes to `on_errors` if that is given, and otherwise to `on_output`. `start_unconfined` starts
+    the command, if it has no sandbox, in place of a plain spawn.
     """
     if (sandbox is None) != (recorder is None):
         raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and an access recorder.")
@@ -100,7 +102,7 @@ def run_process(
     try:
         with (
             CommandStreams(command.stdin, on_output, on_errors) as streams,
-            closing(_start_command(command, streams, sandbox, recorder)) as child,
+            closing(_start_command(command, streams, sandbox, recorder, start_unconfined)) as child,
             raise_descriptor_limit() if sandbox or command.attached else nullcontext(),
         ):
             are_any_left = True
@@ -124,12 +126,18 @@ def run_process(
 
 
 def _start_command(
-    command: CommandSpec, streams: CommandStreams, sandbox: Sandbox | None, recorder: AccessRecorder | None
+    command: CommandSpec,
+    streams: CommandStreams,
+    sandbox: Sandbox | None,
+    recorder: AccessRecorder | None,
+    start_unconfined: Callable[[Launch], ChildProcess] | None,
 ) -> ChildProcess:
     """Find the command's program and start it. Raises NotRunnable."""
 
     def start(launch: Launch) -> ChildProcess:
-        return sandbox.start(launch, recorder) if sandbox and recorder else ChildProcess(spawn_unconfined(launch))
+        if sandbox and recorder:
+            return sandbox.start(launch, recorder)
+        return start_unconfined(launch) if start_unconfined else ChildProcess(spawn_unconfined(launch))
 
     if recorder:
         recorder.printed_refusals.await_output = streams.await_output

@@ -6,6 +6,7 @@ import pytest
 
 from remit.model.access import hosts
 from remit.model.errors import BadInput
+from remit.model.refusals import make_host_refusal
 
 
 @pytest.mark.parametrize(
@@ -113,10 +114,10 @@ def test_a_connection_with_no_name(entry, written, allowed):
     ],
 )
 def test_a_repair_allows_what_was_refused(host, port, allow):
-    assert hosts.make_host_refusal(host, port).allow == allow
+    assert make_host_refusal(host, port).allow == allow
     assert hosts.allows_host(hosts.parse_network([allow]), host, port)
 
 
 @pytest.mark.parametrize("host", ["any", "none"])
 def test_a_host_named_like_a_keyword_has_no_repair(host):
-    assert hosts.make_host_refusal(host, 80).allow is None
+    assert make_host_refusal(host, 80).allow is None

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from remit.model.errors import BadInput
-from remit.model.outcome import Refusal
 
 ANY = "any"
 Address = IPv4Address | IPv6Address
 
-_WEB_PORTS = (80, 443)
 _ENTRY = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_][a-z0-9_-]{0,62}")
-_RESERVED_WORDS = (ANY, "none")  # what a manifest means by these is not a host
+RESERVED_WORDS = (ANY, "none")  # what a manifest means by these is not a host
 _LOCALHOST = ("127.0.0.1", "::1")
 _NAT64 = ip_network("64:ff9b::/96")
 # Python counts these as global, or once did. Clouds serve a machine's own settings at them.
@@ -37,7 +35,7 @@ def parse_entry(written: str) -> str:
     wildcard = "*." if host.startswith("*.") else ""
     name = canonical_host(host.removeprefix(wildcard))
     if (
-        name in (None, *_RESERVED_WORDS)
+        name in (None, *RESERVED_WORDS)
         or (wildcard and parse_ip_address(name))
         or not (port is None or 0 < port < 65536)
     ):
@@ -127,25 +125,10 @@ def is_public(address: Address) -> bool:
     return address.is_global and not address.is_multicast and not any(address in network for network in _INTERNAL)
 
 
-def make_host_refusal(host: str, port: int) -> Refusal:
-    """Make the refusal for a canonical host that is not granted.
-
-    For a web site it suggests granting the name, and for anything else only the one port.
-    """
-    is_site = port in _WEB_PORTS and host != "localhost" and not parse_ip_address(host)
-    target = format_host_port(host, port)
-    return Refusal("host", target, None if host in _RESERVED_WORDS else host if is_site else target)
-
-
 def _encode_idna(name: str) -> str:
     import idna  # Python's own codec has the rules of 2003, by which straße.de is another site, strasse.de
 
     return idna.encode(name, uts46=True).decode()
-
-
-def make_address_refusal(host: str, address: Address, port: int) -> Refusal:
-    """Make the refusal for a host that is granted, but resolves to a private address that is not."""
-    return Refusal("host", format_host_port(host, port), format_host_port(str(address), port))
 
 
 def _split_host_port(entry: str) -> tuple[str, int | None]:

@@ -11,11 +11,10 @@ from remit.model.access.hosts import (
     allows_host,
     canonical_host,
     format_host_port,
-    make_address_refusal,
-    make_host_refusal,
     parse_ip_address,
 )
 from remit.model.outcome import Refusal
+from remit.model.refusals import make_address_refusal, make_host_refusal
 
 Resolver = Callable[[str], Sequence[str]]
 """A function from a host's name to its addresses. It raises OSError if the look-up fails."""

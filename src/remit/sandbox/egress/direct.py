@@ -13,11 +13,10 @@ from remit.model.access.hosts import (
     allows_host,
     allows_host_on_some_port,
     canonical_host,
-    make_address_refusal,
-    make_host_refusal,
     parse_ip_address,
 )
 from remit.model.outcome import Refusal
+from remit.model.refusals import make_address_refusal, make_host_refusal
 from remit.sandbox.connections import ConnectionServer
 from remit.sandbox.egress.dial import Resolver, look_up
 

@@ -188,10 +188,15 @@ def is_optional_git_write(path: str, command_line: Callable[[], list[str]], *, i
     """
     if not path.endswith("/index.lock"):
         return is_touch_or_link and "git/objects/" in path
-    words = iter(command_line()[1:])
+    return find_git_subcommand(command_line()[1:]) in _READ_ONLY_GIT_COMMANDS
+
+
+def find_git_subcommand(arguments: list[str]) -> str:
+    """Return the word, such as `status`, that says what git is to do. Empty if there is none."""
+    words = iter(arguments)
     for word in words:
         if word in _GIT_OPTIONS_WITH_A_VALUE:
             next(words, None)
         elif not word.startswith("-"):
-            return word in _READ_ONLY_GIT_COMMANDS
-    return False
+            return word
+    return ""

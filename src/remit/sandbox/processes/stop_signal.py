@@ -49,8 +49,11 @@ class StopSignal:
         """Leave the time in this block out of the timeout, for work that is Remit's own."""
         paused_at = time.monotonic()
         yield
+        self.extend_timeout(time.monotonic() - paused_at)
+
+    def extend_timeout(self, seconds: float) -> None:
         if self._deadline is not None:
-            self._deadline += time.monotonic() - paused_at
+            self._deadline += seconds
 
     def reason(self) -> StopReason | None:
         """Return why the work must stop now, or None if it may go on."""

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, i
 from remit.model.access.scripts import ScriptChange
 from remit.model.advice import steps_to_json, with_stored_steps
 from remit.model.fast_dataclass import fast_construct
+from remit.model.learning import Learned
 from remit.model.outcome import (
     RUN_TRANSITIONS,
     Artifact,
@@ -207,6 +208,9 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
         "watching": outcome.watching and vars(outcome.watching),
         "script_changes": list(map(vars, outcome.script_changes)),
     }
+    # It is left out of other runs, so that a server of an earlier release can still read those in a handover.
+    if learned := stored.pop("learned", None):
+        stored["learned"] = learned.to_json()
     texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
     if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
         stored["steps"] = steps
@@ -225,6 +229,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
         "work": data.get("work") and _clone_result_from_json(**data["work"]),
         "watching": data.get("watching") and _watching_from_json(**data["watching"]),
         "script_changes": tuple(ScriptChange(**change) for change in data.get("script_changes", ())),
+        "learned": data.get("learned") and Learned.from_json(data["learned"]),
     }
     fields = data | typed
     if fields.pop("steps", None):

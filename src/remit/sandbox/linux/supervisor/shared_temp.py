@@ -12,6 +12,7 @@ assert sys.platform == "linux"
 import errno
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from remit.model.outcome import Refusal
@@ -71,7 +72,7 @@ class TempFolderHandler:
         is_private = folder in self._view.mounted
         if self._path_rules.may_list(folder) and not is_private:
             return
-        patterns = _find_glob_patterns(folder, caller, self._path_rules)
+        patterns = find_glob_patterns(folder, caller, self._path_rules, [folder])
         refused = [
             candidate
             for candidate in patterns
@@ -153,8 +154,14 @@ class TempFolderHandler:
         return (None,)
 
 
-def _find_glob_patterns(folder: str, caller: CallingProcess, path_rules: PathRules) -> list[str]:
-    """Return the glob patterns for the folder's entries that are in the caller's script, or follow `find -name`."""
+def find_glob_patterns(
+    folder: str, caller: CallingProcess, path_rules: PathRules, spellings: Sequence[str], script_text: str = ""
+) -> list[str]:
+    """Return the glob patterns for the folder's entries that are in the caller's script, or follow `find -name`.
+
+    `spellings` are the ways in which a script may write the folder, where '' stands for the current one. `script_text`
+    is more of the job to search.
+    """
     words, argument_paths = caller.command_line()[1:], caller.argument_paths()
     if folder in argument_paths:
         return [f"{folder}/{word}" for word in words if "*" in word and "/" not in word and word.strip("*.")]
@@ -162,8 +169,9 @@ def _find_glob_patterns(folder: str, caller: CallingProcess, path_rules: PathRul
         if os.path.isfile(script := path_rules.view.host_path(path)) and path_rules.may_read(path):
             with suppress(OSError), open(script, errors="replace") as file:
                 words.append(file.read(_MAX_SCRIPT_LENGTH))
-    text = re.sub("[\"']", "", " ".join(words))
+    text = re.sub("[\"']", "", " ".join([*words, script_text]))
     # The second is as in Python's Path("/tmp").glob("x-*").
-    names = re.findall(rf"(?<![\w/.]){re.escape(folder)}(?:/|\)\.glob\()([^\s;,|&<>()/]*\*[^\s;,|&<>()/]*)", text)
+    starts = "|".join(rf"{re.escape(each)}(?:/|\)\.glob\()" if each else r"(?<=[\s(])" for each in spellings)
+    names = re.findall(rf"(?<![\w/.])(?:{starts})([^\s;,|&<>()/]*\*[^\s;,|&<>()/]*)", text)
     patterns = (re.sub(r"(?:\$\{?\w+\}?|[*?])+", "*", name) for name in names)
     return [f"{folder}/{pattern}" for pattern in patterns if pattern.strip("*.")]

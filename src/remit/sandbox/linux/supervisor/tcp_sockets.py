@@ -13,9 +13,10 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NoReturn
 
-from remit.model.access.hosts import Address, make_host_refusal, parse_ip_address
+from remit.model.access.hosts import Address, parse_ip_address
 from remit.model.access.sockets import FREE_PORT, describe_port
 from remit.model.outcome import Refusal
+from remit.model.refusals import make_host_refusal
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import TrappedCall, os_error
 from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
@@ -59,7 +60,7 @@ class TcpHandler:
 
     def connect(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
         """Connect the socket, or record a refusal. Remit itself answers at the proxy's address and on the DNS port."""
-        address, port = _parse_sockaddr(sockaddr)
+        address, port = parse_sockaddr(sockaddr)
         is_local = address.is_loopback or address.is_unspecified
         serve = self._loopback.services.get(port) if str(address) == LOOPBACK else None
         if (str(address), port) == PROXY:
@@ -81,7 +82,7 @@ class TcpHandler:
 
         A program may bind to port 0 only to find a free port, so that case is left for `listen` to check.
         """
-        address, port = _parse_sockaddr(sockaddr)
+        address, port = parse_sockaddr(sockaddr)
         is_local = address.is_loopback or address.is_unspecified
         requested = FREE_PORT if not port or port in self._ephemeral_ports else str(port)
         is_granted = is_local and not {requested, str(port)}.isdisjoint(self._recorder.permissions.listen)
@@ -182,7 +183,7 @@ def connect_in_thread(
     call.defer(work)
 
 
-def _parse_sockaddr(sockaddr: bytes) -> tuple[Address, int]:
+def parse_sockaddr(sockaddr: bytes) -> tuple[Address, int]:
     sockaddr = sockaddr.ljust(24, b"\0")
     (family,), (port,) = struct.unpack_from("=H", sockaddr), struct.unpack_from("!H", sockaddr, 2)
     if family not in _ADDRESS_BYTES or not (

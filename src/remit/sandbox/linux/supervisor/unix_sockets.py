@@ -52,7 +52,7 @@ class UnixSocketHandler:
             os.close(file)
 
     def connect(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
-        address, is_private = self._check_address(call, _parse_socket_name(sockaddr))
+        address, is_private = self._check_address(call, parse_socket_name(sockaddr))
         if held.is_datagram:
             self._relay_datagrams(held, address)
             return
@@ -70,7 +70,7 @@ class UnixSocketHandler:
         """Bind the socket. An abstract name that is not granted goes in the run's own network, or is refused."""
         if held.is_datagram:
             raise os_error(errno.EOPNOTSUPP)
-        if not (name := _parse_socket_name(sockaddr)).startswith("\0"):
+        if not (name := parse_socket_name(sockaddr)).startswith("\0"):
             if name and (resolved := resolve_for_caller(call, self._path_rules.view, name, follow=False)):
                 self._recorder.observe_write(Write(WriteKind.CREATE, resolved.host_path), call)
                 held.bound = resolved.host_path
@@ -172,7 +172,7 @@ def _relay(inward: socket.socket, outward: socket.socket) -> None:
             outward.send(message)
 
 
-def _parse_socket_name(sockaddr: bytes) -> str:
+def parse_socket_name(sockaddr: bytes) -> str:
     """Return the path in a `sun_path`, or the abstract name with its leading NUL."""
     return os.fsdecode(sockaddr if sockaddr.startswith(b"\0") else sockaddr.partition(b"\0")[0])
 

@@ -1,0 +1,153 @@
+"""Traces the commands of an attempt that is to be learned from, and adds the proposal to its outcome."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from remit.engines.scripts.find import find_scripts
+from remit.engines.scripts.read import ScriptReader
+from remit.home import account_name
+from remit.model.access.permissions import Permissions
+from remit.model.access.scripts import NamedScript
+from remit.model.confinement import Confinement
+from remit.model.definition import Definition, ShellWork
+from remit.model.learning import Learned
+from remit.model.outcome import AttemptEnded, Outcome
+from remit.model.people import Person
+from remit.model.request import Authority
+from remit.runner.attempt_files import AttemptFiles
+from remit.runner.caches import CACHE_PLACES
+from remit.runner.job import Job
+from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
+from remit.sandbox.learning.job_text import JobText
+from remit.sandbox.learning.obstacles import (
+    PRIVILEGE_PROGRAMS,
+    CannotLearn,
+    describe_privilege_use,
+    find_machine_obstacle,
+    quote_path,
+)
+from remit.sandbox.learning.stable_paths import ProposalRules
+from remit.sandbox.policy.toolchains import find_toolchains
+from remit.sandbox.processes.child import ChildProcess, Launch, spawn_unconfined
+from remit.sandbox.processes.stop_signal import StopSignal
+
+if TYPE_CHECKING:
+    from remit.sandbox.learning.observer import RunObserver
+    from remit.sandbox.learning.tracer import TracedProcess
+
+_MOST_SCRIPTS = 20
+_DELAY_PER_TRACER_SECOND = 2
+"""A job waits for the tracer, and about as long again for the kernel to switch between the two."""
+_TOO_SLOW = "Watching slowed it too much for its timeout, so Remit let it go on unwatched. Give it a longer `timeout`."
+
+
+def find_obstacle(definition: Definition, authority: Authority, remit_home: str = os.devnull) -> str | None:
+    """Return one sentence on why a task cannot be learned, or None if that is not known before it runs."""
+    if definition.is_agent:
+        return "It is an agent's task, whose next run may do other things. Only a shell task can be learned."
+    if obstacle := find_machine_obstacle():
+        return obstacle
+    programs = _list_programs(definition, authority, ScriptReader(Person(account_name(), is_admin=True), remit_home))
+    program = next((name for name in programs if name in PRIVILEGE_PROGRAMS), None)
+    return program and describe_privilege_use(program)
+
+
+def _list_programs(definition: Definition, authority: Authority, reader: ScriptReader) -> Iterator[str]:
+    """Yield the programs that a task's commands run, and those of the shell scripts that they call in turn."""
+    pending, followed = [definition], set[NamedScript]()
+    while pending:
+        found = find_scripts(pending.pop(), authority, reader)
+        yield from sorted(found.programs)
+        for named in found.scripts:
+            if named not in followed and len(followed) < _MOST_SCRIPTS:
+                followed.add(named)
+                text = reader.read(named).text or ""
+                if re.match(r"#!.*\b(?:ba|da|z|k|a)?sh\b", text) or (
+                    not text.startswith("#!") and named.name.endswith(".sh")
+                ):
+                    pending.append(replace(definition, work=ShellWork(text), precheck=None, verify=None))
+
+
+class AttemptLearner:
+    """Starts an attempt's commands under a tracer. Whatever goes wrong with tracing, the commands still run."""
+
+    def __init__(self, job: Job, files: AttemptFiles, stop_signal: StopSignal) -> None:
+        self._job, self._stop_signal = job, stop_signal
+        self._obstacle = find_machine_obstacle()
+        self._process: TracedProcess | None = None
+        self._tracer_seconds = 0.0
+        """The processor time of the present command's tracer, when it was last checked."""
+        self._added_seconds = 0.0
+        """How much the timeout has been extended."""
+        try:
+            if not self._obstacle:
+                self._rules = _build_rules(job, files)
+                self._observer = self._make_observer()
+        except AttemptEnded as error:
+            self._obstacle = quote_path(str(error))
+
+    def start(self, launch: Launch) -> ChildProcess:
+        """Start a command, and trace it unless that has been given up."""
+        if sys.platform != "linux" or self._obstacle:
+            return ChildProcess(spawn_unconfined(launch))
+        from remit.sandbox.learning.tracer import TracedProcess
+
+        self._process, self._tracer_seconds = TracedProcess(launch, self._observer, self._take_result), 0.0
+        return self._process
+
+    def check_while_running(self) -> None:
+        """Leave the time that tracing costs out of the timeout. Stop tracing once that has doubled the timeout."""
+        if not self._process:
+            return
+        spent = max(0.0, self._process.check_tracer() - self._tracer_seconds)
+        self._tracer_seconds += spent
+        self._added_seconds += spent * _DELAY_PER_TRACER_SECOND
+        self._stop_signal.extend_timeout(spent * _DELAY_PER_TRACER_SECOND)
+        if (timeout := self._job.request.definition.timeout) and self._added_seconds > timeout.total_seconds():
+            self._process.release(_TOO_SLOW)
+
+    def add_proposal(self, outcome: Outcome) -> Outcome:
+        """Add what was learned. Only a run that succeeded has shown all that the job needs."""
+        learned = Learned(obstacle=self._obstacle)
+        try:
+            if not (self._obstacle or outcome.reason):
+                learned = self._make_proposal()
+        except (CannotLearn, SandboxUnavailable) as obstacle:
+            learned = Learned(obstacle=str(obstacle))
+        except Exception as error:  # the job's work is done, and must not seem to have failed
+            learned = Learned(obstacle=f"Remit met an error of its own: {quote_path(repr(error))}.")
+        return replace(outcome, learned=learned)
+
+    def _make_observer(self) -> "RunObserver":
+        assert sys.platform == "linux"
+        from remit.sandbox.learning.observer import RunObserver
+
+        return RunObserver(self._rules, JobText(self._job.request.definition), CACHE_PLACES)
+
+    def _make_proposal(self) -> Learned:
+        assert sys.platform == "linux"
+        from remit.sandbox.learning.proposal import make_proposal
+
+        sandbox, held = choose_sandbox(self._job.sandbox), self._job.request.authority.permissions
+        return make_proposal(self._observer, self._rules, held, has_namespaces=sandbox.has_own_temp)
+
+    def _take_result(self, result: "RunObserver | str") -> None:
+        self._process = None
+        if isinstance(result, str):
+            self._obstacle = result
+        else:
+            self._observer = result
+
+
+def _build_rules(job: Job, files: AttemptFiles) -> ProposalRules:
+    """Return the rules of what the task would have with no permissions at all."""
+    authority, home = job.request.authority, str(job.home.root)
+    toolchains = find_toolchains(authority.path, authority.user_home, home)
+    empty = replace(authority, permissions=Permissions(), toolchains=toolchains)
+    return ProposalRules(
+        Confinement.from_definition(job.request.definition, empty, home, (files.scratch.root, files.notes))
+    )

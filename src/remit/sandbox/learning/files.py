@@ -1,0 +1,370 @@
+"""Collects the paths that a grant would need for a traced run's reads and writes."""
+
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from remit.model.access.permissions import is_pattern
+from remit.sandbox.access_recorder import Write, WriteKind
+from remit.sandbox.learning.credential_files import find_credential_path
+from remit.sandbox.learning.job_text import JobText
+from remit.sandbox.learning.obstacles import CannotLearn, quote_path
+from remit.sandbox.learning.path_set import PathSet
+from remit.sandbox.learning.stable_paths import ProposalRules, find_stable_path
+from remit.sandbox.learning.traced_call import OnResult
+from remit.sandbox.linux.supervisor.shared_temp import find_glob_patterns
+from remit.sandbox.policy.incidental import (
+    CallingProcess,
+    is_browser,
+    is_bundler,
+    is_cache,
+    is_home_cache,
+    is_incidental_read,
+    is_name_service,
+    is_named_by_job,
+    is_optional_git_write,
+    is_shell,
+    is_sqlite_database,
+)
+from remit.sandbox.policy.path_rules import Access, why_ungrantable
+from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any
+from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
+from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP, TEMP
+
+PRIVATE_TEMP = (os.path.realpath(TEMP), os.path.realpath(SHARED_MEMORY))
+"""The folders of which bubblewrap gives each task its own."""
+
+_MOST_REMEMBERED = 5000
+_MOST_CREDENTIALS = 50
+_SETTINGS_NAME = re.compile(r"^\.|rc$|\.(?:conf|cfg|cnf|ini|toml|ya?ml|json|env|properties)$|^(?:config|settings)")
+_SCRIPT_NAME = re.compile(r"\.(?:sh|bash|py|pl|rb|php|[cm]?js|ts|lua|R|awk|sql)$|/[Mm]akefile$")
+_SQLITE_SIDE_FILE = re.compile(r"-(?:journal|wal|shm|mj\w+)$")
+_SQL_THAT_WRITES = re.compile(
+    r"\b(?:(?:insert|replace)\s+(?:or\s+\w+\s+)?into|delete\s+from|update\s+\S+\s+set)\b", re.I
+)
+_CREATES = (WriteKind.CREATE, WriteKind.MAKE_FOLDER)
+
+
+class _TempEntry(NamedTuple):
+    """A file or folder that the run made directly in /tmp or /dev/shm."""
+
+    grant: str | None
+    """The write path that it needs in the machine's folder. None if it would be made in $TMPDIR."""
+    is_product: bool
+    """Whether it is the job's own doing, which others may look for, and not some tool's."""
+
+
+class FileNeeds:
+    """The read and write paths that a run needs, beyond what every run has. Methods raise CannotLearn."""
+
+    def __init__(self, rules: ProposalRules, text: JobText, cache_places: Sequence[str]) -> None:
+        self.reads, self.writes = PathSet(rules), PathSet(rules)
+        self.temp_writes = PathSet(rules)
+        """Further write paths, for a run that does not get a /tmp of its own."""
+        self.credentials: set[str] = set()
+        self._rules, self._text, self._started_at = rules, text, time.time() - 0.01
+        self._cache_places = tuple(f"{home}/{place}" for home in rules.homes for place in cache_places)
+        self._written_caches: set[str] = set()
+        self._temp_entries: dict[str, _TempEntry] = {}
+        self._looked_for: dict[str, bool] = {}
+        """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
+        self._listed_for_imports: set[str] = set()
+        self._last_free_folder = ""
+        """A folder below which nothing needs to be recorded, remembered since a run reads many files in a row."""
+
+    def record_program(self, path: str) -> None:
+        """Record the execution of a program or a script."""
+        if not is_within_any(path, ("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/bin", "/sbin")):
+            self._text.add_script(path)
+        if self._needs_read(path):
+            self._add_read(path)
+
+    def record_read(self, path: str, caller: CallingProcess, *, as_folder: bool) -> None:
+        """Record that a file or folder was opened for reading."""
+        if _SCRIPT_NAME.search(path) and not path.startswith("/usr/") and is_named_by_job(path, caller):
+            self._text.add_script(path)
+        if not self._needs_read(path) or self._record_if_cache(path, caller, writes=False):
+            return
+        if not os.path.isdir(path):
+            if not (is_name_service(path) or is_within_any(path, self._rules.system.network_files)):
+                self._add_read(path, is_named=is_named_by_job(path, caller))
+        # A folder that is listed is recorded then. Otherwise it is opened only to reach, lock or flush what is in it.
+        elif caller.program() == "flock" and not self._rules.is_too_broad(path):
+            self._add_read(path)
+
+    def record_listing(self, folder: str, caller: CallingProcess) -> None:
+        rules = self._rules
+        if folder not in SHARED_TEMP and (
+            not self._needs_read(folder) or self._record_if_cache(folder, caller, writes=False)
+        ):
+            return
+        is_named = is_named_by_job(folder, caller)
+        if (
+            is_bundler(caller)
+            and not is_named
+            and is_within(caller.working_folder(), folder)
+            and rules.is_too_broad(folder)
+        ):
+            return
+        if not rules.is_too_broad(folder):
+            self._add_read(folder, is_named=is_named)
+        elif patterns := self._find_globs(folder, caller):
+            # The sandbox takes a glob in a temporary folder to mean a write, and a read path must match something.
+            for pattern in patterns:
+                (self.writes if folder in SHARED_TEMP else self.reads).add(pattern)
+        elif not is_named and is_incidental_read(folder, rules, caller, is_listing=True):
+            self._listed_for_imports.add(folder)
+        elif not rules.is_never_proposed(folder):
+            self._add_read(folder, is_named=is_named)
+        elif folder not in SHARED_TEMP:
+            raise CannotLearn(self._describe_too_wide("goes through", folder))
+
+    def record_lookup(self, path: str, caller: CallingProcess, *, was_opened: bool) -> None:
+        """Record that the run asked after a path, or tried in vain to open it. Either may lead to a read next time."""
+        if len(self._looked_for) >= _MOST_REMEMBERED or path.startswith(("/proc/", "/sys/")):
+            return
+        if not self._needs_read(path) or is_home_cache(path, self._rules) or is_within_any(path, self._cache_places):
+            return
+        folder, name = os.path.split(path)
+        if name.endswith(".py") and caller.program().startswith("python") and os.path.isfile(path):
+            self._record_import(path, caller)
+        is_tested = is_shell(caller) or caller.program() in ("test", "[")
+        is_argument = not is_tested and path in caller.argument_paths()
+        if is_tested and not was_opened:
+            # A shell also looks at each match of a glob, and along the PATH.
+            if self._text.mentions(name) or _SETTINGS_NAME.search(name):
+                self._looked_for.setdefault(path, False)
+        elif (is_tested or is_argument) and not os.path.lexists(path):
+            self._looked_for[path] = caller.program() not in ("mkdir", "rm", "touch")
+        elif (is_argument and folder in PRIVATE_TEMP) or (_SETTINGS_NAME.search(name) and not is_named_by_job(path, caller) and caller.program() != "ls"):  # which a task's own /tmp would hide
+            self._looked_for.setdefault(path, False)
+
+    def record_intended_write(self, path: str, caller: CallingProcess) -> None:
+        """Record a path or a glob that a program is meant to change, whether or not it does so in this run."""
+        folder, name = os.path.split(path)
+        if not (
+            os.path.isdir(folder)
+            and os.access(folder if is_pattern(path) or not os.path.isdir(path) else path, os.W_OK)
+        ):
+            return
+        if is_pattern(path) and not self._rules.is_too_broad(folder):
+            path = folder
+        elif is_pattern(path) and not name.strip("*."):
+            return
+        if self._is_free_to_write(path) or self._rules.is_too_broad(path) or self._is_in_own_temp(path):
+            return
+        if is_pattern(path):
+            self.writes.add(os.path.join(folder, re.sub(r"(?:\[[^\]]*\]|[*?])+", "*", name)))
+        elif os.path.isdir(path):
+            self._add_write(path)
+        elif grant := suggest_write_path(self._rules, path):
+            is_temp = folder in PRIVATE_TEMP
+            self.temp_writes.add(grant) if is_temp else self._add_write(grant)
+
+    def plan_lock(self, path: str, caller: CallingProcess) -> OnResult | None:
+        """Plan for a file that is opened only to be read, but that a later run may have to create."""
+        return self.plan_writes([Write(WriteKind.TOUCH, path)], caller) if self._needs_read(path) else None
+
+    def plan_writes(self, writes: Sequence[Write], caller: CallingProcess) -> OnResult | None:
+        """Return the function that records these writes, if the call that is about to make them succeeds."""
+        steps = [
+            step
+            for write in writes
+            for path in filter(None, (write.path, write.destination))
+            if (step := self._plan_write(write, path, caller))
+        ]
+
+        def on_result(result: int) -> None:
+            for step in steps if result >= 0 else ():
+                step()
+
+        return on_result if steps else None
+
+    def finish(self) -> None:
+        """Settle what depends on how the run left the files."""
+        for entry, (grant, is_product) in self._temp_entries.items():
+            if grant:
+                (self.writes if is_product and os.path.lexists(entry) else self.temp_writes).add(grant)
+        for path, is_input in self._looked_for.items():
+            folder = os.path.dirname(path)
+            if os.path.isfile(path) and os.access(path, os.R_OK) and self._needs_read(path):
+                self._add_read(path)
+            elif (
+                is_input
+                and not os.path.lexists(path)
+                and os.path.isdir(folder)
+                and not self._rules.is_too_broad(folder)
+            ):
+                self._add_read(folder) if self._needs_read(folder) else None
+        for cache in self._written_caches:
+            if self.reads.covers(cache):
+                self.writes.add(cache)
+
+    def _needs_read(self, path: str) -> bool:
+        if path.startswith(("/usr/lib/", "/usr/share/")) or self._rules.access(path) >= Access.READ:
+            return False
+        if len(self.credentials) < _MOST_CREDENTIALS and find_credential_path(path) and os.path.lexists(path):
+            self.credentials.add(path)
+        return not (self.reads.covers(path) or self.writes.covers(path) or is_cache(path) or self._is_in_own_temp(path))
+
+    def _is_free_to_write(self, path: str) -> bool:
+        return self._rules.is_private(path) or is_cache(path) or self.writes.covers(path)
+
+    def _is_in_own_temp(self, path: str) -> bool:
+        return any(
+            path.startswith(f"{temp}/") and entry_towards(path, temp) in self._temp_entries for temp in PRIVATE_TEMP
+        )
+
+    def _add_read(self, path: str, *, is_named: bool = False) -> None:
+        if is_within(path, self._rules.remit_home) and is_named:
+            raise CannotLearn("It reads Remit's own home, which no confined run may reach.")
+        if grant := suggest_read_path(self._rules, path):
+            grant = find_stable_path(grant, self._rules, self._text, is_folder=os.path.isdir(grant))
+            if self._rules.is_never_proposed(grant):
+                raise CannotLearn(self._describe_too_wide("reads", grant))
+            self.reads.add(grant)
+
+    def _add_write(self, grant: str, *, is_folder: bool | None = None) -> None:
+        if problem := why_ungrantable(grant, self._rules.remit_home, write=True):
+            raise CannotLearn(f"It writes where no grant can let it: {quote_path(problem)}")
+        grant = find_stable_path(
+            grant, self._rules, self._text, is_folder=os.path.isdir(grant) if is_folder is None else is_folder
+        )
+        if self._rules.is_never_proposed(grant):
+            raise CannotLearn(self._describe_too_wide("changes", grant))
+        self.writes.add(grant)
+
+    def _plan_write(self, write: Write, path: str, caller: CallingProcess) -> Callable[[], None] | None:
+        rules, removes = self._rules, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
+        if path in self._temp_entries and removes and path == write.path:
+            return self._plan_temp_removal(path)
+        is_granted = self.writes.covers(path) and not (
+            removes and os.path.isdir(path) and not is_cache(path) and not self.writes.covers(os.path.dirname(path))
+        )
+        if is_granted or rules.is_private(path) or is_cache(path) or self._is_in_own_temp(path) or path in SHARED_TEMP:
+            return None
+        if is_optional_git_write(path, caller.command_line, is_touch_or_link=write.kind is WriteKind.LINK):
+            return partial(self.record_read, path, caller, as_folder=False) if write.kind is WriteKind.LINK else None
+        if self._record_if_cache(path, caller, writes=True):
+            return None
+        if write.kind is WriteKind.MAKE_FOLDER and rules.is_too_broad(
+            path
+        ):  # such as ~/.local, which is there next time
+            return None
+        if step := self._plan_database_write(write, path):
+            return step
+        is_random = write.has_random_name and not self._text.mentions(os.path.basename(path))
+        grant = suggest_write_path(
+            rules,
+            path,
+            changes_entry=removes,
+            is_folder=write.kind is WriteKind.MAKE_FOLDER,
+            is_symlink=write.is_symlink,
+            has_random_name=is_random,
+        )
+        if (
+            os.path.dirname(path) in PRIVATE_TEMP
+            and not os.path.lexists(path)
+            and len(self._temp_entries) < _MOST_REMEMBERED
+        ):
+            entry = self._describe_temp_entry(write, path, grant, caller, is_random=is_random)
+            return partial(self._temp_entries.__setitem__, path, entry)
+        if not grant and is_random:
+            grant = os.path.dirname(path)
+        return partial(
+            self._add_write, grant or path, is_folder=None if grant != path or os.path.lexists(path) else False
+        )
+
+    def _plan_database_write(self, write: Write, path: str) -> Callable[[], None] | None:
+        """Plan for SQLite, which opens any database for writing, and keeps a journal beside one that it changes."""
+        database = _SQLITE_SIDE_FILE.sub("", path)
+        if (database == path and write.kind is not WriteKind.OPEN_READ_WRITE) or not os.path.isfile(database):
+            return None
+        if not is_sqlite_database(database) and (database == path or os.path.getsize(database)):
+            return None
+        if database == path and not _SQL_THAT_WRITES.search(self._text.text):
+            return partial(self.record_program, path)
+        stable = find_stable_path(database, self._rules, self._text)
+        return partial(self._add_write, stable if os.path.isdir(stable) else f"{stable.rstrip('*')}*", is_folder=True)
+
+    def _describe_temp_entry(
+        self, write: Write, path: str, grant: str | None, caller: CallingProcess, *, is_random: bool
+    ) -> _TempEntry:
+        folder, name = os.path.split(path)
+        if folder != PRIVATE_TEMP[0] and write.kind is not WriteKind.MAKE_FOLDER and not is_named_by_job(path, caller):
+            return _TempEntry(None, False)  # shared memory, which every run may make
+        if is_random:
+            is_placed = f"{folder}/{name[:3]}" in self._text.text or folder in caller.argument_paths()
+            return _TempEntry(grant if is_placed or caller.program() == "java" else None, False)
+        is_meant = (
+            is_named_by_job(path, caller) or self._text.mentions(name) or f"{folder}/{name[:3]}" in self._text.text
+        )
+        is_product = is_meant or (write.kind is not WriteKind.MAKE_FOLDER and not is_browser(caller))
+        stable = find_stable_path(grant or path, self._rules, self._text)
+        return _TempEntry(stable if is_product and not self._rules.is_never_proposed(stable) else None, is_product)
+
+    def _plan_temp_removal(self, path: str) -> Callable[[], None]:
+        grant = self._temp_entries[path].grant
+        if grant == path:  # a folder needs a pattern, to be removed
+            grant = suggest_write_path(self._rules, path, changes_entry=True)
+
+        def forget_entry() -> None:
+            self._temp_entries.pop(path, None)
+            if grant:
+                self.temp_writes.add(grant)
+
+        return forget_entry
+
+    def _record_if_cache(self, path: str, caller: CallingProcess, *, writes: bool) -> bool:
+        """Deal with a tool's use of its cache in the home folder, and return whether that is what this is.
+
+        A confined run has a cache of its own, which starts empty. So the tool's folder is proposed only if the job used
+        what was in it already, since it may not be able to fetch that again.
+        """
+        place = next((place for place in self._cache_places if is_within(path, place)), None)
+        if not place and not is_home_cache(path, self._rules):
+            return False
+        home = next(home for home in self._rules.homes if is_within(path, home))
+        is_written_out = self._text.mentions(os.path.basename(entry_towards(path, home)))
+        follows_variable = place and "XDG_CACHE_HOME" in self._text.text
+        if (is_written_out or (is_named_by_job(path, caller) and not is_shell(caller))) and not follows_variable:
+            return False
+        if place and path != place and not is_browser(caller) and "/fontconfig" not in path:
+            cache = entry_towards(path, place) if place.endswith("/.cache") else place
+            if writes and len(self._written_caches) < _MOST_REMEMBERED:
+                self._written_caches.add(cache)
+            with suppress(OSError):
+                if os.path.isfile(path) and os.stat(path).st_ctime < self._started_at:
+                    self._add_read(cache)
+        return True
+
+    def _record_import(self, module: str, caller: CallingProcess) -> None:
+        """Record a Python module, whose source may never be opened. Python finds it only in a folder that it can list."""
+        for folder in self._listed_for_imports:
+            entry = entry_towards(module, folder)
+            if module in (entry, f"{entry}/__init__.py") and module not in caller.argument_paths():
+                self.reads.add(f"{entry}*")
+        self._add_read(module)
+
+    def _find_globs(self, folder: str, caller: CallingProcess) -> list[str]:
+        """Return the patterns by which the job searches a folder, under any of the ways to write that folder."""
+        spellings = [folder]
+        for home in self._rules.homes:
+            if is_within(folder, home):
+                spellings += (start + folder.removeprefix(home) for start in ("~", "$HOME", "${HOME}"))
+        if folder == caller.working_folder():
+            spellings += (".", "")
+        return find_glob_patterns(folder, caller, self._rules, spellings, self._text.text)
+
+    def _describe_too_wide(self, verb: str, folder: str) -> str:
+        place = "your whole home folder" if folder in self._rules.homes else f"all of {quote_path(folder)}"
+        return f"It {verb} {place}, which Remit never proposes. Name that in `permissions` yourself, if you mean it."

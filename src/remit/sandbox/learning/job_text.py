@@ -1,0 +1,52 @@
+"""The text of a job's commands and scripts, which tells the names that its owner wrote from those made at run time."""
+
+import os
+import re
+from contextlib import suppress
+
+from remit.model.definition import Definition, ShellWork
+
+_MOST_SCRIPTS = 20
+_MOST_SCRIPT_BYTES = 128 * 1024
+_WORD = re.compile(r"[\w.+-]+")
+
+
+def list_commands(definition: Definition) -> list[str]:
+    """Return the text of a task's precheck, command and verify command."""
+    steps = (definition.precheck, definition.work, definition.verify)
+    return [step.text for step in steps if isinstance(step, ShellWork)]
+
+
+def read_script(path: str) -> str:
+    """Return the start of a text file, or nothing for any other kind of file."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                content = file.read(_MOST_SCRIPT_BYTES)
+            return "" if b"\0" in content else os.fsdecode(content)
+    return ""
+
+
+class JobText:
+    """A task's commands and variables, and the scripts that its run has been seen to use."""
+
+    def __init__(self, definition: Definition) -> None:
+        self.text = ""
+        self._words: set[str] = set()
+        self._scripts: set[str] = set()
+        self._add("\n".join([*list_commands(definition), *definition.env.values()]))
+
+    def add_script(self, path: str) -> None:
+        if path not in self._scripts and len(self._scripts) < _MOST_SCRIPTS and (script := read_script(path)):
+            self._scripts.add(path)
+            self._add(script)
+
+    def mentions(self, name: str) -> bool:
+        """Whether the name of a file or a host is written out in full."""
+        if name.isdigit():  # which `exit 1` or `2>&1` would seem to mention
+            return f"/{name}" in self._words
+        return name in self._words if _WORD.fullmatch(name) else name in self.text
+
+    def _add(self, text: str) -> None:
+        self.text += f"{text}\n"
+        self._words.update(_WORD.findall(text), re.findall(r"/\d+(?![\w.+-])", text))
