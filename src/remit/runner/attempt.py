@@ -21,6 +21,7 @@ from remit.runner.sandbox_setup import SandboxSetup
 from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
+    from remit.engines.scripts.check import ScriptCheck
     from remit.runner.cloning import AttemptClone
     from remit.runner.learning import AttemptLearner
 
@@ -30,10 +31,14 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
     if job.request.definition.repository:
         job = _use_clone_as_workspace(job)
     request, stop_signal = job.request, _start_clock(job, worker)
-    files, sandbox_setup = AttemptFiles(job), None
+    files, sandbox_setup, scripts = AttemptFiles(job), None, None
     try:
-        # 1. Make the attempt's folders.
+        # 1. Make the attempt's folders, and check its scripts.
         files.open()
+        if scripts := _make_script_check(job, worker):
+            scripts.check()
+            if scripts.has_changes:
+                job = job._replace(request=(request := fast_replace(request, is_watched=True)))
         # 2. Set up its sandbox and its limits.
         if not request.authority.permissions.unconfined:
             sandbox_setup = SandboxSetup(job, files)
@@ -50,7 +55,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
     else:
         # 4. Do the work: the precheck, the engine, then the verify command.
         try:
-            outcome = _do_work(request, context, clone, stop_signal)
+            outcome = _do_work(request, context, clone, stop_signal, scripts)
         except Exception as error:
             outcome = _outcome_of_error(error, request, has_begun=context.has_begun)
         # 5. Record what it did, and keep what it made.
@@ -58,6 +63,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         outcome = clone.keep_work(outcome) if clone else outcome
         outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
         outcome = learner.add_proposal(outcome) if learner else outcome
+    outcome = scripts.add_changes(outcome) if scripts else outcome
     # 6. Clear up, however far it got.
     return request.mask.apply_to_outcome(_clear_up(outcome, files, sandbox_setup))
 
@@ -83,6 +89,14 @@ def _make_learner(job: Job, files: AttemptFiles, stop_signal: StopSignal) -> "At
     return AttemptLearner(job, files, stop_signal)
 
 
+def _make_script_check(job: Job, worker: Connection) -> "ScriptCheck | None":
+    if not job.request.authority.scripts:
+        return None
+    from remit.engines.scripts.check import ScriptCheck
+
+    return ScriptCheck(job.request, str(job.home.root), worker)
+
+
 def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal: StopSignal) -> "AttemptClone | None":
     if not job.request.definition.repository:
         return None
@@ -92,16 +106,24 @@ def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal:
 
 
 def _do_work(
-    request: Request, context: LocalAttemptContext, clone: "AttemptClone | None", stop_signal: StopSignal
+    request: Request,
+    context: LocalAttemptContext,
+    clone: "AttemptClone | None",
+    stop_signal: StopSignal,
+    scripts: "ScriptCheck | None",
 ) -> Outcome:
     """Run the precheck, the engine and the verify command, stopping at the first that ends the attempt."""
     definition = request.definition
     if definition.precheck and (outcome := run_precheck(definition.precheck, request, context)):
         return outcome
+    if scripts and definition.precheck:
+        scripts.check("shell")
     engine: Engine = definition.engine.run.load()
     outcome = engine(request, context)
     if outcome.reason or not definition.verify:
         return outcome
+    if scripts:
+        scripts.check("verify")
     if clone:
         with stop_signal.pause_timeout():
             clone.gather_work()  # first, as the caches and reports that a check writes are no part of the work

@@ -78,8 +78,6 @@ class FileNeeds:
         self._looked_for: dict[str, bool] = {}
         """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
         self._listed_for_imports: set[str] = set()
-        self._last_free_folder = ""
-        """A folder below which nothing needs to be recorded, remembered since a run reads many files in a row."""
 
     def record_program(self, path: str) -> None:
         """Record the execution of a program or a script."""
@@ -145,16 +143,15 @@ class FileNeeds:
                 self._looked_for.setdefault(path, False)
         elif (is_tested or is_argument) and not os.path.lexists(path):
             self._looked_for[path] = caller.program() not in ("mkdir", "rm", "touch")
-        elif (is_argument and folder in PRIVATE_TEMP) or (_SETTINGS_NAME.search(name) and not is_named_by_job(path, caller) and caller.program() != "ls"):  # which a task's own /tmp would hide
+        elif (is_argument and folder in PRIVATE_TEMP) or (
+            _SETTINGS_NAME.search(name) and not is_named_by_job(path, caller) and caller.program() != "ls"
+        ):  # which a task's own /tmp would hide
             self._looked_for.setdefault(path, False)
 
     def record_intended_write(self, path: str, caller: CallingProcess) -> None:
         """Record a path or a glob that a program is meant to change, whether or not it does so in this run."""
         folder, name = os.path.split(path)
-        if not (
-            os.path.isdir(folder)
-            and os.access(folder if is_pattern(path) or not os.path.isdir(path) else path, os.W_OK)
-        ):
+        if not (os.path.isdir(folder) and os.access(path if os.path.isdir(path) else folder, os.W_OK)):
             return
         if is_pattern(path) and not self._rules.is_too_broad(folder):
             path = folder
@@ -348,7 +345,7 @@ class FileNeeds:
         return True
 
     def _record_import(self, module: str, caller: CallingProcess) -> None:
-        """Record a Python module, whose source may never be opened. Python finds it only in a folder that it can list."""
+        """Record a Python module, whose source may never be opened. Python must be able to list its folder."""
         for folder in self._listed_for_imports:
             entry = entry_towards(module, folder)
             if module in (entry, f"{entry}/__init__.py") and module not in caller.argument_paths():

@@ -5,7 +5,7 @@ A clean-up that finds nothing old enough, or a copy that finds nothing new, writ
 
 import os
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from remit.sandbox.policy.incidental import CallingProcess, find_git_subcommand
 from remit.sandbox.policy.paths import parents
@@ -49,13 +49,11 @@ def _is_without_destination(option: str) -> bool:
 
 def _find_search_targets(words: list[str]) -> list[str]:
     """Return the folders that a `find` starts from, if it changes what it finds. Its -name stands for the entries."""
-    runs = [
-        os.path.basename(word) for before, word in zip(words, words[1:], strict=False) if before.startswith("-exec")
-    ]
+    runs = [os.path.basename(word) for before, word in pairwise(words) if before.startswith("-exec")]
     if "-delete" not in words and set(runs).isdisjoint(_CHANGING_PROGRAMS):
         return []
     starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words[words[0] in ("-H", "-L", "-P") :]))
-    names = [word for before, word in zip(words, words[1:], strict=False) if before == "-name" and "*" in word]
+    names = [word for before, word in pairwise(words) if before == "-name" and "*" in word]
     return [os.path.join(start, name) for start in starts or ["."] for name in names or ["*"]]
 
 
@@ -67,7 +65,7 @@ def _find_git_targets(words: list[str], folder: str) -> list[str]:
     options = words[: words.index(command)]
     if any(word.startswith("--git-dir") for word in options):
         return []
-    moves = (word for before, word in zip(options, options[1:], strict=False) if before == "-C")
+    moves = (word for before, word in pairwise(options) if before == "-C")
     folder = os.path.realpath(os.path.join(folder, *moves))
     checkout = next((each for each in (folder, *parents(folder)) if os.path.isdir(f"{each}/.git")), None)
     return [checkout if command in _GIT_COMMANDS_THAT_CHANGE_FILES else f"{checkout}/.git"] if checkout else []

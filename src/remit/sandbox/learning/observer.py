@@ -208,9 +208,9 @@ class RunObserver:
         name = quote_path(os.fsdecode(tree.read_proc_file(target, "comm")).strip())
         return _refuse_on_success(f"It sends a signal to another program ({name}), which a confined run cannot.")
 
-    def _observe_socket(self, call: TracedCall) -> OnResult | None:
+    def _observe_socket(self, call: TracedCall) -> None:
         self.sees_processes |= self.network.is_for_listing_sockets(call)
-        return self.network.observe_new_socket(call)
+        self.network.observe_new_socket(call)
 
     def _observe_io_uring(self, call: TracedCall) -> None:
         flags = int.from_bytes(call.read_buffer(1, 12)[8:], sys.byteorder)

@@ -97,7 +97,7 @@ def _write_notes(observer: RunObserver, rules: ProposalRules, permissions: Permi
     candidates = [path for path in observer.files.credentials if any(covers_path(each, path) for each in granted)]
     candidates += (*granted, *(entry.path for folder in granted for entry in _list_first_entries(folder)))
     if credentials := {found for path in candidates if (found := find_credential_path(path))}:
-        yield f"This gives it credentials, which it could send to any host that it may reach: {_list(credentials, rules)}."
+        yield f"This lets it read credentials: {_list(credentials, rules)}."
     if proxied := observer.network.proxied_hosts:
         yield f"It reached {_list(proxied, rules)} through a proxy, which will let it reach other hosts too."
     if changing := [

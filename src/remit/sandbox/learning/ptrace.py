@@ -69,7 +69,7 @@ def restart_unless_handled(thread: int) -> None:
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
     with suppress(ProcessLookupError):
         libc.call("ptrace", _GET_REGISTERS, thread, _GENERAL_REGISTERS, vector)
-        # The kernel looks at the result only on its way to deliver a signal, and another thread may have taken this one.
+        # The kernel looks at the result only on its way to deliver a signal, and another thread may have taken it.
         libc.call("ptrace", _INTERRUPT, thread, 0, 0)
         registers[_RESULT_REGISTER] = _RESTART_IF_NO_HANDLER
         libc.call("ptrace", _SET_REGISTERS, thread, _GENERAL_REGISTERS, vector)

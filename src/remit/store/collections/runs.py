@@ -209,8 +209,9 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
         "script_changes": list(map(vars, outcome.script_changes)),
     }
     # It is left out of other runs, so that a server of an earlier release can still read those in a handover.
-    if learned := stored.pop("learned", None):
-        stored["learned"] = learned.to_json()
+    stored.pop("learned", None)
+    if outcome.learned:
+        stored["learned"] = outcome.learned.to_json()
     texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
     if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
         stored["steps"] = steps
