@@ -5,7 +5,9 @@ not apply to the task is refused if it is the task's own, and dropped if it is o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,11 +40,12 @@ from remit.model.secrets.credentials import find_credential, is_credential_varia
 from remit.model.secrets.secret import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
 from remit.schedule.once import OnceSchedule
+from remit.schedule.parse import normalize_spacing
 from remit.validation import Location, Section
 
 S = TypeVar("S", bound=Section)
 
-_STORED_KEYS = [field.name for field in fields(Definition) if field.name in TaskKeys.model_fields]
+_STORED_KEYS = [each.name for each in fields(Definition) if each.name in TaskKeys.model_fields]
 _EVENTS_WITH_BRANCH = (*PULL_EVENTS, CHECK_FAILED, PUSH)
 
 
@@ -54,6 +57,10 @@ class DefinitionBuilder:
     """The folder that a relative workspace starts from."""
     paths: PathResolver
     config: Config
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """What a relative schedule, such as `in 20 minutes`, counts from."""
+    is_edit: bool = False
+    """Whether the author was shown the task's fixed schedule, so that a relative one in its place is meant anew."""
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         """Build one task's definition, or raise KeyFault for its first fault.
@@ -69,8 +76,10 @@ class DefinitionBuilder:
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         takes_events = bool(keys.webhook or (keys.github and keys.github.events))
+        phrase = None
         if schedule:
             with at_key("schedule"):
+                schedule, phrase = self._build_schedule(schedule, timezone, earlier)
                 is_once = isinstance(parse_schedule(schedule, timezone), OnceSchedule)
             if is_once and takes_events:
                 raise KeyFault(("schedule",), "a task that runs once is then completed, so it cannot also take events.")
@@ -103,6 +112,7 @@ class DefinitionBuilder:
             "workspace": workspace,
             "timezone": timezone,
             "schedule": schedule,
+            "schedule_phrase": phrase,
             "jitter": jitter,
             "description": keys.description or None,
             "permissions": permissions,
@@ -122,6 +132,26 @@ class DefinitionBuilder:
     def _local_timezone(self) -> str:
         with at_key("timezone"):
             return local_timezone()
+
+    def _build_schedule(self, written: str, timezone: str, earlier: Definition | None) -> tuple[str, str | None]:
+        """Return the schedule to store, and the phrase that it was fixed from, if it was.
+
+        A schedule is fixed once. It stays while it is written as the same phrase or, as in an export, its fixed form.
+        """
+        phrase = normalize_spacing(written)
+        if earlier and earlier.schedule:
+            is_same_phrase = phrase == earlier.schedule_phrase and not self.is_edit
+            if earlier.schedule_phrase and (is_same_phrase or written == earlier.schedule):
+                return earlier.schedule, earlier.schedule_phrase
+        with suppress(BadInput):
+            parse_schedule(written, timezone)
+            return written, None
+        return self._fix_schedule(written, timezone, earlier.schedule if earlier else None), phrase
+
+    def _fix_schedule(self, written: str, timezone: str, earlier: str | None) -> str:
+        from remit.schedule.fixing import fix_schedule
+
+        return fix_schedule(written, timezone, self.now, earlier)
 
     def _build_work(self, own: TaskKeys, keys: TaskKeys, earlier: Definition | None) -> ShellWork | AgentWork:
         """Build what the task does: a shell command, or an agent's prompt with its model and budget."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,9 @@ def read_keys(
     paths: PathResolver,
     config: Config,
     earlier: Definition | None = None,
+    *,
+    now: datetime | None = None,
+    is_edit: bool = False,
 ) -> ProposedTask:
     """Build one task from keys that were not in a file. Raises BadInput for the first fault."""
 
@@ -127,9 +131,8 @@ def read_keys(
     written = _scalars_to_text(keys, 1)
     for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
-    text, faults = _build_text(
-        name, FaultCollector(written), TaskKeys(), DefinitionBuilder(folder, paths, config), earlier, None
-    )
+    builder = DefinitionBuilder(folder, paths, config, now or datetime.now(UTC), is_edit)
+    text, faults = _build_text(name, FaultCollector(written), TaskKeys(), builder, earlier, None)
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)
     return ProposedTask(name, text, place)

@@ -117,6 +117,15 @@ class StandaloneBuilder(DefinitionBuilder):
     def _local_timezone(self) -> str:
         return "UTC"
 
+    def _fix_schedule(self, written: str, timezone: str, earlier: str | None) -> str:
+        """Fix a relative schedule, and accept one that is unclear only today: it may have been applied already."""
+        from remit.schedule.fixing import UnclearDate
+
+        try:
+            return super()._fix_schedule(written, timezone, earlier)
+        except UnclearDate as unclear:
+            return unclear.choices[0]
+
     def _substitute_agent(self, keys: TaskKeys, knows_model: bool) -> TaskKeys:
         """Put the built-in agent in place of one that cannot be checked here.
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 SECOND = timedelta(seconds=1)
@@ -31,6 +31,8 @@ class Schedule(ABC):
 
     description: str
     timezone: str
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """What may surprise in how its text was read, for a preview."""
 
     def next_after(self, instant: datetime) -> datetime | None:
         """Return the first slot strictly later than `instant`, or None when no slot is left."""

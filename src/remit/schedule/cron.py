@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 
 from remit.model.errors import BadInput
 from remit.schedule.base import Schedule
-from remit.schedule.cronfields import DAY, FIELDS, CronField
+from remit.schedule.cronfields import FIELDS
 from remit.schedule.pattern import WallTimePattern
 from remit.schedule.recurring import FixedTimeSchedule, WildcardSchedule
 
@@ -22,7 +22,7 @@ _SHORTHANDS = {
     "@annually": "0 0 1 1 *",
 }
 _FIVE_FIELDS = "minute, hour, day of month, month and day of week"
-_LEADING_LONG_STEP = re.compile(r"^\*/(?:3[1-9]|[4-9][0-9]|[1-9][0-9]{2,5})(?=,)")
+_LEADING_LONG_STEP = re.compile(r"^\*/(?:3[1-9]|[4-9][0-9]|[1-9][0-9]{2,5}),(?!\*)")
 _ORDINAL_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 
 
@@ -36,11 +36,7 @@ def parse_shorthand(text: str, zone: ZoneInfo) -> Schedule:
 
 def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
     """Parse a lower-case cron expression of five fields. Raise BadInput if it is malformed or never fires."""
-    parts = _split_five_fields(text)
-    if parts[4] != "*":
-        # In `*/100,1-7 * mon` the step is too long on purpose: a leading `*` makes both day fields have to match.
-        parts[2] = _LEADING_LONG_STEP.sub("*/31", parts[2])
-    fields = [_normalize_field(field, part, parts) for field, part in zip(FIELDS, parts, strict=True)]
+    fields = _normalize_fields(_split_five_fields(text))
     try:
         cron = to_cronsim(fields)
     except CronSimError:  # the fields are each valid, so the day is in none of the months
@@ -52,10 +48,12 @@ def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
     return schedule_class(describe_cron(fields), zone.key, pattern, zone)
 
 
-def _normalize_field(field: CronField, text: str, parts: list[str]) -> str:
-    if field is DAY and parts[4] != "*" and text.startswith("*/31,"):
-        return "*/31," + field.normalize(text.removeprefix("*/31,"))
-    return field.normalize(text)
+def _normalize_fields(parts: list[str]) -> list[str]:
+    # In `*/100,1-7 * mon` the step is too long on purpose: a leading `*` makes both day fields have to match.
+    if parts[4] != "*" and (long_step := _LEADING_LONG_STEP.match(parts[2])):
+        minute, hour, day, *others = _normalize_fields([*parts[:2], parts[2][long_step.end() :], *parts[3:]])
+        return [minute, hour, f"*/31,{day}", *others]
+    return [field.normalize(part) for field, part in zip(FIELDS, parts, strict=True)]
 
 
 def to_cronsim(fields: list[str]) -> CronSim:
@@ -73,6 +71,7 @@ def describe_cron(fields: list[str]) -> str:
         day = weekday = "*"  # either field may match, and one always does
     plain = [_spell_out_uneven(minute, cron.minutes, 60), _spell_out_uneven(hour, cron.hours, 24), day, month, weekday]
     english = to_cronsim(plain).explain().replace("day of month", "day of the month")
+    english = english.replace("every 31st day", "the first day")
     return re.sub(r"\b([2-5])([123])th\b", lambda match: match[1] + match[2] + _ORDINAL_ENDINGS[match[2]], english)
 
 

@@ -11,16 +11,20 @@ _UNIT_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 @dataclass(frozen=True, slots=True)
 class IntervalSchedule(Schedule):
-    """A schedule with a slot at each multiple of `length` from the Unix epoch.
+    """A schedule with a slot at each multiple of `length` from its `start`, or else from the Unix epoch.
 
     So its slots depend on its text alone.
     """
 
     length: timedelta
+    start: datetime | None = None
 
     def _next_after(self, instant: datetime) -> datetime | None:
-        elapsed = ((instant - EPOCH) // self.length + 1) * self.length
-        return EPOCH + elapsed if elapsed < CALENDAR_END - EPOCH else None
+        if self.start and instant < self.start:
+            return self.start
+        origin = self.start or EPOCH
+        elapsed = ((instant - origin) // self.length + 1) * self.length
+        return origin + elapsed if elapsed < CALENDAR_END - origin else None
 
     def _count_slots(self, first: datetime, last: datetime) -> int:
         return (last - first) // self.length + 1
@@ -28,10 +32,10 @@ class IntervalSchedule(Schedule):
 
 def parse_interval(duration: str, timezone: str) -> IntervalSchedule:
     length = parse_duration(duration)
-    return IntervalSchedule(f"Every {_describe_length(length)}", timezone, length)
+    return IntervalSchedule(f"Every {describe_length(length)}", timezone, length)
 
 
-def _describe_length(length: timedelta) -> str:
+def describe_length(length: timedelta) -> str:
     remaining, parts = length // SECOND, []
     for unit, seconds in _UNIT_SECONDS.items():
         count, remaining = divmod(remaining, seconds)

@@ -2,11 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-
-from cronsim import CronSim
+from typing import Protocol
 
 from remit.schedule.base import CALENDAR_END
 
@@ -15,12 +14,22 @@ _LAST_DAY = CALENDAR_END.date() + timedelta(days=1)
 _SAMPLE_YEARS = date(2000, 1, 1), date(2027, 12, 31)
 
 
+class DayMatcher(Protocol):
+    """Tells which dates a schedule runs on. cronsim is asked only this, as its iteration fails at clock changes."""
+
+    @property
+    def months(self) -> Container[int]: ...
+
+    def match_day(self, day: date, /) -> bool: ...
+
+
 @dataclass(frozen=True, slots=True)
 class WallTimePattern:
-    """A recurring set of wall times: certain minutes of the day, on the days that a cron expression matches."""
+    """A recurring set of wall times: certain minutes of the day, on the days that match."""
 
     minutes: tuple[int, ...]  # since midnight, ascending
-    days: CronSim  # only asked whether a date matches; its own iteration goes wrong at clock changes
+    days: DayMatcher
+    first_day: date = date.min
 
     def ever_matches(self) -> bool:
         """Whether any date matches. None does for 30 February, for example."""
@@ -48,10 +57,15 @@ class WallTimePattern:
         return bisect_left(self.minutes, wall.hour * 60 + wall.minute + (wall.second > 0))
 
     def _matching_days(self, first: date, last: date) -> Iterator[date]:
-        for months in range(first.year * 12 + first.month - 1, last.year * 12 + last.month):
-            year, month = months // 12, months % 12 + 1
-            if month not in self.days.months:
-                continue
-            start = first.day if (year, month) == (first.year, first.month) else 1
-            end = last.day if (year, month) == (last.year, last.month) else monthrange(year, month)[1]
-            yield from filter(self.days.match_day, (date(year, month, day) for day in range(start, end + 1)))
+        return list_matching_days(self.days, max(first, self.first_day), last)
+
+
+def list_matching_days(days: DayMatcher, first: date, last: date) -> Iterator[date]:
+    """Yield the days that match from `first` up to and including `last`, in order."""
+    for months in range(first.year * 12 + first.month - 1, last.year * 12 + last.month):
+        year, month = months // 12, months % 12 + 1
+        if month not in days.months:
+            continue
+        start = first.day if (year, month) == (first.year, first.month) else 1
+        end = last.day if (year, month) == (last.year, last.month) else monthrange(year, month)[1]
+        yield from filter(days.match_day, (date(year, month, day) for day in range(start, end + 1)))

@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from remit.model.errors import BadInput
+from remit.model.text.durations import format_duration
 from remit.schedule.base import SECOND, Schedule
 from remit.schedule.clock import ClockChange, changes_between, instants_showing, wall_time
 from remit.schedule.interval import IntervalSchedule
+from remit.schedule.jitter import JitteredSchedule
 from remit.schedule.times import format_time
 
 MAX_PREVIEW_TIMES = 1000
@@ -30,14 +32,38 @@ def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
     times: list[datetime] = []
     while len(times) < count and (slot := schedule.next_after(times[-1] if times else after)):
         times.append(slot)
-    notes = (*_whole_days_note(schedule), *_clock_change_notes(schedule, times))
+    if isinstance(schedule, JitteredSchedule):
+        plain_times = list(map(schedule.find_plain_slot, times))
+        notes = (*_jitter_note(times, plain_times), *_list_notes(schedule.plain, plain_times))
+    else:
+        notes = _list_notes(schedule, times)
     return Preview(schedule.description, schedule.timezone, tuple(times), notes)
 
 
-def _whole_days_note(schedule: Schedule) -> list[str]:
-    if not isinstance(schedule, IntervalSchedule) or schedule.length % timedelta(days=1):
+def _list_notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:
+    return (*schedule.notes, *_whole_days_note(schedule), *_clock_change_notes(schedule, times))
+
+
+def _jitter_note(times: list[datetime], plain_times: list[datetime]) -> list[str]:
+    delays = {time - plain for time, plain in zip(times, plain_times, strict=True)}
+    if not delays:
         return []
-    return ["It counts from midnight UTC on Thursday 1 January 1970. For a local time, write such as 'daily at 9:00'."]
+    shorter = ", or less where that would reach the next slot" if len(delays) > 1 else ""
+    return [f"These times include this task's jitter, which is {format_duration(max(delays))} each time{shorter}."]
+
+
+def _whole_days_note(schedule: Schedule) -> list[str]:
+    if not isinstance(schedule, IntervalSchedule) or schedule.start or schedule.length % timedelta(days=1):
+        return []
+    weeks, odd_days = divmod(schedule.length.days, 7)
+    if odd_days:
+        calendar_form = "daily" if schedule.length.days == 1 else f"every {schedule.length.days} days"
+    else:
+        calendar_form = "every monday" if weeks == 1 else f"every {weeks} weeks on monday"
+    return [
+        f"It counts from midnight UTC on Thursday 1 January 1970. For a {'' if odd_days else 'day and a '}local time, "
+        f"write such as '{calendar_form} at 9:00'."
+    ]
 
 
 def _clock_change_notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:

@@ -5,18 +5,20 @@ from datetime import time
 
 from remit.model.errors import BadInput
 
-_NAMED = {"noon": time(12), "12 noon": time(12), "midday": time(12), "midnight": time(0), "12 midnight": time(0)}
+_NAMED = re.compile(r"(?:12 ?)?(noon|midday|midnight)")
 _TIME = re.compile(
-    r"(?P<hour>[0-9]{1,2})(?::(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.(?P<fraction>[0-9]+))?)?)?"
+    r"(?P<hour>[0-9]{1,2})(?:[:.h](?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.(?P<fraction>[0-9]+))?)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 _WITHOUT_COLONS = re.compile(r"([0-9]{2})([0-9]{2})([0-9]{2})?")
+_SHORT_WITH_HALF = re.compile(r"^([0-9]{1,2})([0-9]{2})(?= ?[ap])")
 
 
 def parse_time(text: str) -> time:
     """Parse a time of day from lower-case text. Without am or pm the clock has 24 hours."""
-    if text in _NAMED:
-        return _NAMED[text]
+    if named := _NAMED.fullmatch(text):
+        return time(0 if named[1] == "midnight" else 12)
+    text = _SHORT_WITH_HALF.sub(r"\1:\2", text)
     compact = _WITHOUT_COLONS.fullmatch(text)
     match = _TIME.fullmatch(":".join(filter(None, compact.groups())) if compact else text)
     if not match:

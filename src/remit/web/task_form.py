@@ -15,7 +15,7 @@ from remit.model.errors import BadInput
 
 _LINE_FIELDS = (
     *("description", "model", "schedule", "timezone", "workspace", "timeout", "overlap", "grace", "retries"),
-    *("retry_delay", "budget.run"),
+    *("retry_delay", "jitter", "budget.run"),
 )
 _TEXT_FIELDS = ("shell", "prompt")
 _PATH_FIELDS = ("permissions.read", "permissions.write", "permissions.sockets")

@@ -82,9 +82,12 @@ def preview_schedule(
     timezone: Annotated[str | None, Query(description="The server's by default.")] = None,
     after: Annotated[str | None, Query(description="Start from this instant, not from now.")] = None,
     count: Annotated[int, Query(ge=1, le=MAX_PREVIEW_TIMES)] = 5,
+    jitter: Annotated[str | None, Query(description="Spread starts over this long, such as `10m`.")] = None,
+    name: Annotated[str | None, Query(description="With `jitter`: the name of the task whose delay to show.")] = None,
 ) -> PreviewDocument:
     """A schedule's next times, by the scheduler's own code."""
-    return upcoming.preview_document(drafting.preview_schedule(session, schedule, timezone, after, count))
+    result = drafting.preview_schedule(session, schedule, timezone, after, count, jitter, name)
+    return upcoming.preview_document(result)
 
 
 @router.declare("POST /sweep", run_sweep, document_type=CountsDocument)

@@ -17,13 +17,16 @@ def preview(
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="This machine's by default.")] = None,
     after: Annotated[str | None, typer.Option(metavar="INSTANT", help="Start from here, not from now.")] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many times to show.")] = 5,
+    jitter: Annotated[str | None, typer.Option(metavar="10m", help="Spread starts over this long.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="TASK", help="With --jitter: whose delay to show.")] = None,
     as_json: Json = False,
 ) -> None:
     from remit.cli.render.formatting import format_in_zone
     from remit.cli.terminal import Terminal
     from remit.schedule.upcoming import preview_document, preview_from_text
 
-    upcoming, out = preview_from_text(schedule, timezone, after, count, datetime.now(UTC)), Terminal(as_json)
+    upcoming = preview_from_text(schedule, timezone, after, count, datetime.now(UTC), jitter, name)
+    out = Terminal(as_json)
     if as_json:
         out.print_json(preview_document(upcoming))
         return

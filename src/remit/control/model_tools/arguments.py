@@ -20,7 +20,9 @@ from remit.validation import Section, first_fault, format_location
 
 _SCHEDULE_HELP = (
     "Five-field cron, or such as 'every 15m', 'daily at 9:00', 'weekdays at 8am', 'mon,thu at 18:30', "
-    "'monthly on 1,last at 9:00', 'once at 2031-03-01 09:00'."
+    "'monthly on 1,last at 9:00', 'first monday of the month at 9:00', 'every 2 weeks on monday at 9:00', "
+    "'every 15m between 9:00 and 17:00 on weekdays', 'yearly on march 1 at 9:00', 'once at 2031-03-01 09:00', "
+    "'tomorrow at 8am', 'in 20 minutes'."
 )
 
 

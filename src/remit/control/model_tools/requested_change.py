@@ -59,6 +59,7 @@ def request_update(session: Session, arguments: UpdateTask) -> RequestedChange:
     work = old.work
     if isinstance(work, AgentWork) and isinstance(new.work, AgentWork):
         work = replace(work, prompt=new.work.prompt)
-    text = replace(old, work=work, description=new.description, schedule=new.schedule, timezone=new.timezone).to_text()
+    retimed = replace(old, schedule=new.schedule, schedule_phrase=new.schedule_phrase, timezone=new.timezone)
+    text = replace(retimed, work=work, description=new.description).to_text()
     amend.require_future_schedule(task, amend.make_next_revision(task, text, session.actor.name, tx.now), tx.now)
     return RequestedChange(Action.UPDATE, task.id, task.revision.number, text)

@@ -1,7 +1,7 @@
 """Previews and tidies a task while it is being written. Nothing here is stored."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from remit.control.approval.policy_text import describe_policies
@@ -14,11 +14,10 @@ from remit.model.people import NO_WORKSPACE
 from remit.model.task import Task
 from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
-from remit.schedule.upcoming import preview_from_text
 
 _TIMING_KEYS = (
-    *("schedule", "timezone", "after", "webhook", "github", "timeout", "grace", "overlap", "concurrency"),
-    *("retries", "retry_delay", "idempotent", "approval"),
+    *("schedule", "timezone", "jitter", "after", "webhook", "github", "timeout", "grace", "overlap"),
+    *("concurrency", "retries", "retry_delay", "idempotent", "approval"),
 )
 _ALWAYS_WRITTEN = ("workspace", "timezone", "model", "overlap")
 """The keys that are always written out. Left out, they would stay as they were, or follow another key."""
@@ -33,25 +32,37 @@ class TimingPreview:
 
 
 @needs(Scope.WRITE)
-def preview_timing(session: Session, keys: Mapping[str, Any], earlier: Definition | None) -> TimingPreview:
+def preview_timing(
+    session: Session, keys: Mapping[str, Any], earlier: Definition | None, name: str = ""
+) -> TimingPreview:
     """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
     timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
     definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier).text)
+    if name and not (earlier and earlier.jitter_seed):
+        definition = replace(definition, jitter_seed=name)
     schedule, now = schedule_of(definition), session.store.clock()
     policy_lines = {
-        name: text
-        for name, text in describe_policies(definition, session.config, now)
-        if name not in ("auto-pause", "limits")
+        label: text
+        for label, text in describe_policies(definition, session.config, now)
+        if label not in ("auto-pause", "limits")
     }
     return TimingPreview(preview(schedule, now) if schedule else None, policy_lines)
 
 
 @needs(Scope.READ)
 def preview_schedule(
-    session: Session, schedule: str, timezone: str | None = None, after: str | None = None, count: int = 5
+    session: Session,
+    schedule: str,
+    timezone: str | None = None,
+    after: str | None = None,
+    count: int = 5,
+    jitter: str | None = None,
+    name: str | None = None,
 ) -> Preview:
     """Parse a schedule, and return its description and its next times."""
-    return preview_from_text(schedule, timezone, after, count, session.store.clock())
+    from remit.schedule.upcoming import preview_from_text
+
+    return preview_from_text(schedule, timezone, after, count, session.store.clock(), jitter, name)
 
 
 @needs(Scope.WRITE)

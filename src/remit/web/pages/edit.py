@@ -95,7 +95,10 @@ def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | N
     try:
         return {
             "timing": drafting.preview_timing(
-                request.session, fields_to_keys(fields), task.definition if task else None
+                request.session,
+                fields_to_keys(fields),
+                task.definition if task else None,
+                task.name if task else fields["name"].strip(),
             )
         }
     except BadInput as error:
