@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from remit.model.advice import rewrite
-from remit.model.outcome import Outcome
 from remit.model.text.storable import make_storable
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ MASK = "[secret hidden]"
 _MASK = MASK.encode()
 _SHORTEST_AT_A_CUT = 3
 _SLICE = 256 * 1024
+_Outcome = TypeVar("_Outcome")
 
 
 class Mask:
@@ -49,9 +49,9 @@ class Mask:
         """Return a masker for bytes that arrive in chunks."""
         return MaskedStream(self._search)
 
-    def apply_to_outcome(self, outcome: Outcome) -> Outcome:
+    def apply_to_outcome(self, outcome: _Outcome) -> _Outcome:
         """Return an outcome with every text in it masked, however deeply it is nested."""
-        masked: Outcome = self._mask_value(outcome) if self._search else outcome
+        masked: _Outcome = self._mask_value(outcome) if self._search else outcome
         return masked
 
     def _mask_value(self, value: Any) -> Any:

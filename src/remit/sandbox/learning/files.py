@@ -143,9 +143,10 @@ class FileNeeds:
                 self._looked_for.setdefault(path, False)
         elif (is_tested or is_argument) and not os.path.lexists(path):
             self._looked_for[path] = caller.program() not in ("mkdir", "rm", "touch")
-        elif (is_argument and folder in PRIVATE_TEMP) or (
-            _SETTINGS_NAME.search(name) and not is_named_by_job(path, caller) and caller.program() != "ls"
-        ):  # which a task's own /tmp would hide
+        elif is_argument:
+            if folder in PRIVATE_TEMP:  # where a task's own /tmp would hide it
+                self._looked_for.setdefault(path, False)
+        elif _SETTINGS_NAME.search(name) and not is_named_by_job(path, caller) and caller.program() != "ls":
             self._looked_for.setdefault(path, False)
 
     def record_intended_write(self, path: str, caller: CallingProcess) -> None:
