@@ -5,9 +5,12 @@ The fields of `Outcome` and of its parts are stored under their names.
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from remit.model.access.scripts import ScriptChange
 from remit.model.learning import Learned
+
+if TYPE_CHECKING:
+    from remit.model.access.scripts import ScriptChange
 
 
 # Where a run is in its life. The first four statuses are live, and the rest are final. A docstring would show in the
@@ -243,7 +246,7 @@ class Outcome:
     """How the attempt was watched, or None if it was not confined."""
     may_have_acted: bool = False
     """Whether work may have been done although no usage shows it. If so, it is not tried again unasked."""
-    script_changes: tuple[ScriptChange, ...] = ()
+    script_changes: "tuple[ScriptChange, ...]" = ()
     """How the scripts that it found differ from those that its grant pins."""
     learned: Learned | None = None
     """What tracing the attempt showed, if its request asked for that."""

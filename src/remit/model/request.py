@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from remit.model.access.destinations import SERVICES, Destination, normalize_address
 from remit.model.access.permissions import Permissions, Right
-from remit.model.access.scripts import Script
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.mcp_servers import McpServer, ServerTool
@@ -15,6 +15,9 @@ from remit.model.outcome import Usage
 from remit.model.people import Person
 from remit.model.repository import GitHubAccess
 from remit.model.secrets.masking import Mask
+
+if TYPE_CHECKING:
+    from remit.model.access.scripts import Script
 
 _NO_MASK = Mask({})
 _SHORTEST_KEY = 8
@@ -99,7 +102,7 @@ class Authority:
     """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
     github: tuple[str, ...] = ()
     """The addresses of GitHub and of its API. Empty if it has no repository there, or does not pin them."""
-    scripts: tuple[Script, ...] = ()
+    scripts: "tuple[Script, ...]" = ()
     """The local scripts that its commands name, as they were reviewed."""
 
     def allows_gateway(self, gateway: Endpoint) -> bool:

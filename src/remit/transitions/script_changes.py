@@ -20,6 +20,7 @@ def record_script_changes(tx: Transaction, task: Task, run: Run, outcome: Outcom
     alerts = tx.scripts.get_alerts(task.id)
     if outcome.reason is Reason.SCRIPT_CHANGED:
         tx.scripts.save_alerts(task.id, alerts._replace(needs_review=True))
+        tx.inbox.dismiss_kind(task.id, NoticeKind.SCRIPT, tx.now, SCHEDULER)
         return []
     found = [change.identity for change in outcome.script_changes]
     if set(found) <= set(alerts.noticed):

@@ -12,6 +12,7 @@ from remit.model.grants.grant import Grant
 from remit.model.messages.wording import format_count
 from remit.model.text.storable import make_storable
 
+_UNREAD_KINDS = (ScriptKind.SPECIAL, ScriptKind.UNREADABLE, ScriptKind.WITHHELD)
 _NOT_FOR_THIS_TOKEN = "It is not shown to a token that can make drafts and cannot approve them."
 
 
@@ -81,7 +82,8 @@ def find_warnings(offer: Offer, scripts: Sequence[ScriptReview]) -> Iterator[str
             yield f"{script.change.path} has changed since it was last approved. Approving accepts it as it is now."
     if not offer.task.definition.pin:
         return
-    if offer.unpinned_scripts:
-        yield f"`pin` cannot hold what is known only when it runs: {', '.join(offer.unpinned_scripts[:5])}."
+    unread = (script.named.name for script in offer.authority.scripts if script.kind in _UNREAD_KINDS)
+    if unpinned := [*offer.unpinned_scripts, *unread]:
+        yield f"`pin` cannot hold what Remit cannot read beforehand: {', '.join(unpinned[:5])}."
     elif not scripts:
         yield "`pin` holds nothing, since its commands name no local script."

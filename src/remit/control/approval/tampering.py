@@ -40,7 +40,7 @@ class TamperingCheck:
         }
 
     def find_warnings(self, offer: Offer) -> list[str]:
-        """Warn of this task's files that others may change, and of others' files that this task may change."""
+        """Warn of this task's files that tasks may change, and of others' files that this task may change."""
         task, write_paths = offer.task, offer.authority.permissions.write
         _, own_files = self._files.get(task.id, (task, {}))
         warnings = [
@@ -56,6 +56,11 @@ class TamperingCheck:
             for caller, files in (self._files.values() if write_paths else ())
             for file, is_pinned in files.items()
             if caller.id != task.id and any(covers_path(path, file) for path in write_paths)
+        ]
+        warnings += [
+            f"It runs {file}, and may write to it too. So any change to it, even yours, stops this task for review."
+            for file, is_pinned in own_files.items()
+            if is_pinned and any(covers_path(path, file) for path in write_paths)
         ]
         return warnings[:_MAX_WARNINGS]
 

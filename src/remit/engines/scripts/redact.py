@@ -39,6 +39,8 @@ def _find_spans(text: str) -> Iterator[tuple[int, int]]:
     spans = [match.span(1) for pattern in _ASSIGNMENTS for match in pattern.finditer(text)]
     spans += [(match.start(1), match.start(1) + len(match[1].rstrip())) for match in _KEY_BODY.finditer(text)]
     for candidate in find_candidates(text):
+        if spans and spans[-1][0] < candidate.start < spans[-1][1]:
+            continue
         value = _VALUE.match(text, candidate.start, candidate.end or len(text))
         if value and candidate.is_credential(value[0]) and not _is_code_or_prose(text, candidate, value):
             spans.append(value.span())
