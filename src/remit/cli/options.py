@@ -38,6 +38,9 @@ Many = list[str] | None
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
+WriteManifest = Annotated[
+    bool, typer.Option("--write-manifest", help="Write learned permissions into the task's manifest, without asking.")
+]
 Name = Annotated[str, _TASK]
 OptionalName = Annotated[str | None, _TASK]
 Names = Annotated[Many, typer.Argument(help="Tasks' names or ids.", autocompletion=complete_task)]

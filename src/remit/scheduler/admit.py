@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from remit.config import Config
 from remit.model.outcome import Status
 from remit.model.rules.gate import GateLoad, gate_at_start
-from remit.model.run import Attempt, Run
+from remit.model.run import Attempt, Run, Trigger
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.claim import Claim, make_claim
 from remit.scheduler.dispatch.port import Dispatcher
@@ -15,6 +15,7 @@ from remit.scheduler.fair_share import FairShare
 from remit.store import QueuedRun, Transaction
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.gate_load import read_gate_load
+from remit.transitions.learning import find_one_run_grant
 from remit.transitions.notices import request_approval
 
 _NO_LOAD = GateLoad()
@@ -95,6 +96,8 @@ def _admit_page(
             save()  # the load is read from the store, and must count what this page has claimed so far
             load = read_gate_load(tx, task, queued, config())
         seen.add(task.id)
+        if queued.trigger is Trigger.LEARN:
+            task = replace(task, grant=find_one_run_grant(tx, queued))
         if (run := gate_at_start(queued, task, load, tx.now)) is None:
             admission.held_tasks.add(task.id)
             admission.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])

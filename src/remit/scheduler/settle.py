@@ -19,6 +19,7 @@ from remit.model.task import Task
 from remit.runner.job import OwnerQuestion
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
+from remit.transitions.learning import conclude_learning
 from remit.transitions.notices import dismiss_run_requests, notify_owner
 
 
@@ -28,7 +29,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
     An attempt whose lease has been lost is someone else's to settle, and is passed over.
     """
     leased = tx.queue.get_leased([attempt.run_id for attempt in outcomes])
-    attempts, runs = [], []
+    attempts, runs, watched = [], [], []
     for attempt, outcome in outcomes.items():
         if attempt.lease not in leased:
             continue
@@ -44,6 +45,8 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
             )
         )
         runs.append(_retry_or_finish(tx, run, task, outcome))
+        if run.is_learning and attempt.number == 1:
+            watched.append((run, outcome))
         definition = task.definition
         if definition.is_metered or run.revision != task.revision.number:
             _record_spending(tx, attempt, outcome)
@@ -51,6 +54,8 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
     tx.attempts.end(attempts)
     tx.runs.save(runs)
     apply_consequences(tx, runs, {task.id: task for _, task in leased.values()})
+    for run, outcome in watched:
+        conclude_learning(tx, run, outcome)
     return runs
 
 

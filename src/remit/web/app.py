@@ -10,12 +10,12 @@ from starlette.types import ASGIApp
 
 from remit.web.assets import serve_asset
 from remit.web.page_key import PageKeyMiddleware, add_page_key, get_page_key
-from remit.web.pages import drafts, edit, history, inbox, notes, overview, rename, review, run, settings, sign_in, task
+from remit.web.pages import drafts, edit, history, inbox, learn, notes, overview, rename, review, run, settings, sign_in, task
 from remit.web.rendering import render_html
 
 ROUTERS = [
     module.router
-    for module in (overview, edit, review, drafts, task, notes, rename, run, inbox, history, settings, sign_in)
+    for module in (overview, edit, review, drafts, task, learn, notes, rename, run, inbox, history, settings, sign_in)
 ]
 
 

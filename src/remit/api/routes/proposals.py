@@ -1,4 +1,4 @@
-"""Routes that list, show, allow and reject proposals: changes to tasks that a model has asked for."""
+"""Routes that list, show, allow and reject proposals: changes to tasks that a model asks for or Remit learned."""
 
 from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.parsing import Body

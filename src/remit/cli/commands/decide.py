@@ -1,11 +1,11 @@
-"""`remit allow`, `reject` and `answer`, which decide on a waiting run or a model's proposal."""
+"""`remit allow`, `reject` and `answer`, which decide on a waiting run or a proposal."""
 
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, RunId, Yes, complete_run
+from remit.cli.options import Json, RunId, WriteManifest, Yes, complete_run
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.queries import inspect
@@ -24,13 +24,13 @@ WaitingId = Annotated[
 ]
 
 
-def allow(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
+def allow(waiting: WaitingId, write_manifest: WriteManifest = False, yes: Yes = False, as_json: Json = False) -> None:
     """The inbox shows what will happen, and why. A proposal to change or delete a task is shown first, and asks."""
     session, out = open_session(), Terminal(as_json)
     if decide.is_proposal_id(session, waiting):
         from remit.cli.proposals import review_and_allow  # review is slow to import
 
-        if not review_and_allow(out, session, waiting, yes=yes):
+        if not review_and_allow(out, session, waiting, yes=yes, write_manifest=write_manifest):
             how_to_reject = next_step("To turn it down", Command("reject", waiting))
             raise Refused("Nothing was changed. " + how_to_reject, code="declined")
         return

@@ -1,4 +1,4 @@
-"""`remit run`, which starts a run now, streams its transcript, and reports how it ended."""
+"""`remit run` and `learn`, which start a run now, stream its transcript, and report what came of it."""
 
 import itertools
 import os
@@ -14,7 +14,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.exit_codes import NOT_SUCCEEDED
-from remit.cli.options import Json, Name, Yes
+from remit.cli.options import Json, Name, Names, WriteManifest, Yes
 from remit.cli.render.formatting import format_from_now
 from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.run_summary import report_finished_run
@@ -26,7 +26,7 @@ from remit.control.queries import inspect
 from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
-from remit.model.errors import Refused
+from remit.model.errors import BadInput, Refused
 from remit.model.ids import shorten_id
 from remit.model.outcome import Status
 from remit.model.run import Run
@@ -52,9 +52,72 @@ def run(
     Where a server and workers share the store, or its `runs_on` asks for it, a worker runs it.
     With no server, it also sees its chain and deliveries through, and says what is left.
     """
-    session, stderr, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
+    session, stderr = open_session(), Terminal(as_json, stderr=True)
     session.require_workers()
-    interrupted = threading.Event()
+
+    def start(worker: str) -> tuple[Run, bool]:
+        return run_actions.start(session, name, key=key, missed=missed, reserved_for=worker)
+
+    if not (fired := _carry_out_run(stderr, session, start)):
+        return
+    receipt = _wait_for_pull_request(session, fired)
+    report_finished_run(stderr, session, receipt)
+    if receipt.run.status is not Status.SUCCEEDED:
+        raise typer.Exit(NOT_SUCCEEDED)
+
+
+def learn(
+    names: Names = None,
+    at_next_run: Annotated[
+        bool, typer.Option("--next", help="Run nothing now: watch the next run, and propose in the inbox.")
+    ] = False,
+    everything: Annotated[bool, typer.Option("--all", help="With --next, every unconfined shell task.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Take back --next.")] = False,
+    write_manifest: WriteManifest = False,
+    only_manifest: Annotated[
+        bool, typer.Option("--manifest-only", help="Run nothing: write the task's permissions into its manifest.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Run it and save the draft, but approve nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """It runs a shell task once, for real, with all of your rights, and proposes the permissions that it used.
+
+    It asks before it runs, before it saves a draft, and before it edits the task's manifest. It is for admins.
+    """
+    from remit.cli import learning  # review is slow to import
+    from remit.control.learning.one_run import start_one_run
+
+    if bool(names) == everything:
+        raise BadInput("Name the task to learn, or pass --all --next.")
+    if only_manifest + write_manifest + (at_next_run or stop) > 1:
+        raise BadInput("Give only one of --next, --write-manifest and --manifest-only.")
+    if not (at_next_run or stop) and len(names or ()) != 1:
+        raise BadInput("Learning runs a task for real, so name one at a time. To watch their next runs, add --next.")
+    session, out = open_session(), Terminal(as_json)
+    if stop:
+        learning.stop_watching(out, session, names or None)
+    elif at_next_run or not names:
+        learning.watch_next_runs(out, session, names or None)
+    elif only_manifest:
+        learning.write_manifest_only(out, session, names[0])
+    else:
+        session.require_workers()
+        offer = learning.ask_to_run_once(out, session, names[0], yes=yes)
+
+        def start(worker: str) -> tuple[Run, bool]:
+            return start_one_run(session, offer, reserved_for=worker), True
+
+        if fired := _carry_out_run(Terminal(as_json, stderr=True), session, start):
+            learning.report_learning(out, session, fired, yes=yes, write_manifest=write_manifest)
+
+
+def _carry_out_run(stderr: Terminal, session: Session, start: Callable[[str], tuple[Run, bool]]) -> Run | None:
+    """Start a run with this process as its worker, and stream its transcript until it is over.
+
+    `start` takes the worker's id, and returns the run and whether it is new. This returns the run, or None if the
+    actor may not read it, and has been told its status.
+    """
+    as_json, settled, interrupted = stderr.as_json, threading.Event(), threading.Event()
 
     def interrupt() -> None:
         interrupted.set()
@@ -64,13 +127,14 @@ def run(
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
         on_stop_signal(interrupt),
     ):
-        fired, is_new = run_actions.start(session, name, key=key, missed=missed, reserved_for=loop.id)
+        fired, is_new = start(loop.id)
         if not is_new:
             stderr.print_warning(
                 f"That key has been used, so nothing new was started. This is run {shorten_id(fired.id)}."
             )
         if not session.may_read:
-            return _run_without_output(stderr, session, loop, fired)
+            _run_without_output(stderr, session, loop, fired)
+            return None
         is_over = (
             settled.is_set if is_new and fired.reserved_for else lambda: _is_over_or_awaiting_approval(session, fired)
         )
@@ -82,11 +146,7 @@ def run(
     if is_new and not fired.reserved_for:
         _wait_for_other_worker(stderr, session, fired, printer, interrupted)
     printer.join()
-    receipt = _wait_for_pull_request(session, fired)
-    report_finished_run(stderr, session, receipt)
-    if receipt.run.status is not Status.SUCCEEDED:
-        raise typer.Exit(NOT_SUCCEEDED)
-    return None
+    return fired
 
 
 def _run_without_output(stderr: Terminal, session: Session, loop: Loop, fired: Run) -> None:

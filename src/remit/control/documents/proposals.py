@@ -1,4 +1,4 @@
-"""The JSON documents of proposals: changes to tasks that a model has asked for."""
+"""The JSON documents of proposals: changes to tasks that a model has asked for, or Remit has learned."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, TypedDict
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class ProposalDocument(TypedDict):
-    """A change that a model has asked for."""
+    """A change that a model has asked for or, to `confine`, permissions that were learned from a run."""
 
     id: str
     task_id: str
@@ -27,6 +27,8 @@ class ProposalDocument(TypedDict):
     expires_at: Instant
     decided_by: str | None
     decided_at: Instant | None
+    run: Annotated[str | None, "The run that its permissions were learned from."]
+    notes: Annotated[list[str], "What to weigh before allowing those, such as credentials among the paths."]
 
 
 def proposal(change: ProposedChange) -> ProposalDocument:
@@ -42,12 +44,14 @@ def proposal(change: ProposedChange) -> ProposalDocument:
         "expires_at": format_rfc3339(change.expires_at),
         "decided_by": change.decided_by,
         "decided_at": instant(change.decided_at),
+        "run": change.run_id,
+        "notes": list(change.notes),
     }
 
 
 class ExaminedProposalDocument(ProposalDocument):
     diff: str | None
-    review: Annotated[ReviewDocument | None, "What allowing an update would approve."]
+    review: Annotated[ReviewDocument | None, "What allowing a new definition would approve."]
     basis: Annotated[str, "To pass when allowing it."]
 
 

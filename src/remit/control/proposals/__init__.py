@@ -1,1 +1,1 @@
-"""Changes that models have proposed, and that wait for a person."""
+"""Changes that models have proposed or Remit has learned, and that wait for a person."""

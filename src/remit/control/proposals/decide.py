@@ -1,10 +1,15 @@
-"""The use cases with which a person lists, examines, allows and rejects the changes that models have proposed."""
+"""The use cases with which a person lists, examines, allows and rejects proposed changes to tasks."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from remit.control import lifecycle
 from remit.control.approval import amend
+from remit.control.approval.approve import make_offer_for_revision
+from remit.control.approval.offer import Offer
+from remit.control.tasks.plan import apply_proposals
+from remit.manifest import ProposedTask
+from remit.model.confinement import Confinement
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.review import Review, build_reviews
 from remit.control.proposals.text import diff_proposed
@@ -14,8 +19,9 @@ from remit.model.access.actor import Scope
 from remit.model.advice import Command
 from remit.model.errors import Refused
 from remit.model.ids import shorten_id
-from remit.model.proposal import ProposedChange, Standing, is_change_needed
+from remit.model.proposal import Action, ProposedChange, Standing, is_change_needed
 from remit.model.task import Task
+from remit.model.text.storable import make_storable
 from remit.sandbox.choose import choose_sandbox
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_grant_expiry
@@ -28,7 +34,7 @@ _CLOSED_WORDING = {
     Standing.ALLOWED: "has been allowed already",
     Standing.REJECTED: "has been rejected",
     Standing.EXPIRED: "has expired",
-    Standing.VOID: "is void, since its task has changed or been deleted",
+    Standing.VOID: "is void, since its task has changed, been deleted or been learned again",
 }
 
 
@@ -40,13 +46,18 @@ class ProposalDetails:
     overview: TaskOverview
     """The proposal's task, as it is now."""
     diff: list[str]
-    """The change to the definition. Empty for all but an update."""
+    """The change to the definition, if there is one."""
     review: Review | None
-    """What allowing an open update would approve. None if the task has no live grant, and so would be a draft."""
+    """What allowing that change would approve. None if the task has no live grant, and so would be a draft."""
 
     @property
     def basis(self) -> str:
-        """The id of the grant that the review was made from, or `NO_GRANT`, to be passed to `allow_proposal`."""
+        """What the review was made from, to be passed to `allow_proposal`.
+
+        That is the id of the grant to carry over, the fingerprint of a new one for learned permissions, or `NO_GRANT`.
+        """
+        if self.review and self.proposal.action is Action.CONFINE:
+            return self.review.offer.fingerprint
         grant = self.overview.task.grant
         return grant.id if grant and self.review else NO_GRANT
 
@@ -76,8 +87,8 @@ def examine_proposal(session: Session, prefix: str) -> ProposalDetails:
         proposal = _find_proposal(session, tx, prefix)
         [overview] = load_overviews(tx, [task := session.find_task(tx, proposal.task_id)])
         old = tx.tasks.get_revision(task.id, proposal.revision).definition
-    offer = None
-    if proposal.definition and proposal.status is Standing.OPEN:
+        offer = _make_confining_offer(session, tx, task, proposal)
+    if proposal.action is Action.UPDATE and proposal.definition and proposal.status is Standing.OPEN:
         revision = amend.make_next_revision(task, proposal.definition, proposal.proposer, tx.now)
         offer = amend.make_carry_over_offer(task, revision, tx.now)
     review = next(build_reviews(session, [offer])) if offer else None
@@ -98,7 +109,9 @@ def allow_proposal(session: Session, prefix: str, basis: str | None = None) -> P
         # Close the proposal first, or the change itself would make it void.
         allowed = _close_proposal(session, tx, proposal, task, Standing.ALLOWED)
         detail = {"proposal": proposal.id, "proposer": proposal.proposer}
-        if proposal.definition:
+        if proposal.action is Action.CONFINE:
+            task = _confine_task(session, tx, task, proposal, basis)
+        elif proposal.definition:
             if basis is not None:
                 _expect_basis(task, basis, tx.now)
             revision = amend.make_next_revision(task, proposal.definition, proposal.proposer, tx.now)
@@ -106,6 +119,19 @@ def allow_proposal(session: Session, prefix: str, basis: str | None = None) -> P
         elif is_change_needed(proposal.action, task, None, tx.now):
             task = lifecycle.apply_proposed_action(session, tx, task, proposal.action, **detail)
         return ProposalDecision(allowed, task)
+
+
+@needs(Scope.ADMIN)
+def save_proposal_as_draft(session: Session, prefix: str) -> ProposalDecision:
+    """Store learned permissions as their task's next revision, and approve nothing. An enabled task stops."""
+    with session.begin_change() as tx:
+        proposal = require_open(_find_proposal(session, tx, prefix))
+        if proposal.action is not Action.CONFINE or not proposal.definition:
+            raise Refused("Only learned permissions can be saved as a draft.", code="not-learning")
+        task = session.find_task_to_change(tx, proposal.task_id, proposal.revision)
+        allowed = _close_proposal(session, tx, proposal, task, Standing.ALLOWED)
+        [change] = apply_proposals(session, tx, [ProposedTask(task.name, proposal.definition, lambda _: task.name)])
+        return ProposalDecision(allowed, change.task)
 
 
 @needs(Scope.APPROVE)
@@ -124,12 +150,31 @@ def require_open(proposal: ProposedChange) -> ProposedChange:
 
 
 def _find_proposal(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
-    """Find a proposal by the start of its id, with its status brought up to date."""
+    """Find a proposal by the start of its id, or a learned one by its task's name, with its status up to date."""
     owner = session.actor.owner
-    proposal = find_by_prefix(
+    task = tx.tasks.get_by_names(owner, [make_storable(prefix)]).get(prefix)
+    proposal = (task and tx.proposals.find_open_learned(task.id)) or find_by_prefix(
         prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", Command("inbox")
     )
     return replace(proposal, status=proposal.get_status(tx.now))
+
+
+def _make_confining_offer(session: Session, tx: Transaction, task: Task, proposal: ProposedChange) -> Offer | None:
+    """Work out the grant that allowing learned permissions would give. None for any other proposal, and for a draft."""
+    if not (proposal.action is Action.CONFINE and proposal.definition and proposal.status is Standing.OPEN):
+        return None
+    revision = amend.make_next_revision(task, proposal.definition, session.actor.name, tx.now)
+    return make_offer_for_revision(session, tx, task, revision)
+
+
+def _confine_task(session: Session, tx: Transaction, task: Task, proposal: ProposedChange, basis: str | None) -> Task:
+    """Store learned permissions as a new revision. A task with a live grant gets one for them, and keeps its state."""
+    assert proposal.definition
+    offer = _make_confining_offer(session, tx, task, proposal)
+    if basis not in (None, offer.fingerprint if offer else NO_GRANT):
+        raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
+    revision = amend.make_next_revision(task, proposal.definition, session.actor.name, tx.now)
+    return amend.store_revision(session, tx, task, revision, offer, proposal=proposal.id)
 
 
 def _expect_basis(task: Task, basis: str, now: datetime) -> None:
@@ -149,12 +194,16 @@ def _close_proposal(
 
 
 def _require_sandbox(session: Session, prefix: str) -> None:
-    """Check that a sandbox works here, as any approval does, if the proposal would carry a confined grant over.
+    """Check that a sandbox works here, as any approval does, if the proposal would lead to a confined grant.
 
     The check starts a process, so it is done before the store is locked.
     """
     with session.store.read() as tx:
         proposal = _find_proposal(session, tx, prefix)
-        grant = session.find_task(tx, proposal.task_id).grant
-    if proposal.definition and grant and not grant.authority.permissions.unconfined:
+        task = session.find_task(tx, proposal.task_id)
+        offer, grant = _make_confining_offer(session, tx, task, proposal), task.grant
+    if offer:
+        confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
+        choose_sandbox(session.config.sandbox.use).check(confinement)
+    elif proposal.definition and grant and not grant.authority.permissions.unconfined:
         choose_sandbox(session.config.sandbox.use)

@@ -72,6 +72,7 @@ def _describe_finished_run(run: Run) -> str:
     causes = {
         Trigger.SCHEDULE: f"was its slot at {_local_time(run.due_at)}",
         Trigger.MANUAL: f"was asked for by {run.origin} at {_local_time(run.created_at)}",
+        Trigger.LEARN: f"was asked for by {run.origin} at {_local_time(run.created_at)}, to learn from",
         Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local_time(run.due_at)}",
         Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
     }
@@ -86,6 +87,9 @@ def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[R
     """Say why the last run of a task's parent did not start the task. Yields nothing if it did."""
     last, after = next(iter(tx.runs.list_recent_executed(parent.id, 1)), None), task.definition.after
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
+        return
+    if last.trigger is Trigger.LEARN:
+        yield f"Run {shorten_id(last.id)} of {parent.name} did not fire it: that run was only to learn from."
         return
     summary = last.outcome.summary
     output = cache(lambda: tx.run_files.read_output(last.id, summary))
@@ -152,6 +156,8 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
         yield halt.describe_halt_with_advice(halted)
     if definition.runs_on and (obstacle := explain_lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
         yield obstacle
+    if task.learns_next:
+        yield "Its next run is watched, to learn the permissions that it needs."
     if task.state is not State.ENABLED:
         yield _explain_state(task)
         return

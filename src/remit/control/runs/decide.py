@@ -19,13 +19,15 @@ from remit.transitions.notices import dismiss_run_requests
 def is_proposal_id(session: Session, prefix: str) -> bool:
     """Whether the start of an id is a proposal's and not a run's, for a command that takes either.
 
-    A task's name always stands for its run. Raises BadInput if both a run and a proposal match.
+    A task's name stands for its run, unless none waits and permissions have been learned for it. Raises BadInput if
+    both a run and a proposal match.
     """
     owner, start = session.actor.owner, prefix.lower()
-    if not (start.isascii() and start.isalnum()):
-        return False
     with session.store.read() as tx:
-        if tx.tasks.get_by_names(owner, [prefix]) or not tx.proposals.list_by_prefix(owner, start, 1):
+        if task := tx.tasks.get_by_names(owner, [make_storable(prefix)]).get(prefix):
+            is_run_waiting = any(run.awaits_approval for run in tx.runs.list_live_for_task(task.id))
+            return not is_run_waiting and tx.proposals.find_open_learned(task.id) is not None
+        if not (start.isascii() and start.isalnum() and tx.proposals.list_by_prefix(owner, start, 1)):
             return False
         if tx.runs.list_by_prefix(owner, start, 1):
             raise BadInput(f"Both a run and a proposal start with {prefix!r}. Give more of its id.")

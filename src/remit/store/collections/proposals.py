@@ -33,6 +33,10 @@ class ProposalQueries(Queries):
         query = _PROPOSALS.where(proposals.c.task_id == task_id, proposals.c.run_id == run_id)
         return next(map(_proposal_from_row, self._rows(query)), None)
 
+    def find_open_learned(self, task_id: str) -> ProposedChange | None:
+        """Return the task's undecided proposal of learned permissions. It has at most one."""
+        return next((each for each in self.list_open_for_task(task_id) if each.action is Action.CONFINE), None)
+
     def count_open(self, owner: str, now: datetime) -> int:
         """Count the owner's open proposals that models have made."""
         count = select(func.count()).select_from(proposals.join(tasks)).where(proposals.c.run_id.is_(None))

@@ -4,11 +4,12 @@ from starlette.responses import Response
 
 from remit.control import dashboard, inbox
 from remit.control.approval.repairs import find_remedies_by_run
+from remit.control.learning.manifests import write_to_manifest
 from remit.control.proposals import decide as proposals
 from remit.control.queries import paging
 from remit.control.runs import decide
 from remit.http.errors import to_http_status
-from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.notices import UNDISMISSABLE_KINDS
 from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
@@ -59,12 +60,19 @@ def answer(request: PageRequest) -> Response:
 
 @router.get("/proposals/{target}")
 def proposal(request: PageRequest) -> Response:
-    return request.render("proposal.html", examined=proposals.examine_proposal(request.session, request.target))
+    examined = proposals.examine_proposal(request.session, request.target)
+    return request.render("proposal.html", examined=examined, manifest_fault=None)
 
 
 @router.post("/proposals/{target}/allow")
 def allow_proposal(request: PageRequest) -> Response:
     task = proposals.allow_proposal(request.session, request.target, request.field("basis")).task
+    if request.field("write_manifest"):
+        try:
+            write_to_manifest(request.session, task.id, task.revision.number)
+        except (Refused, Forbidden) as error:
+            examined = proposals.examine_proposal(request.session, request.target)
+            return request.render("proposal.html", examined=examined, manifest_fault=error.message)
     return redirect(f"/tasks/{task.id}", "allowed")
 
 

@@ -4,6 +4,7 @@ from starlette.responses import Response, StreamingResponse
 
 from remit.control import dashboard, documents
 from remit.control.approval.repairs import find_remedies
+from remit.control.learning import one_run
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import run_actions, undo
 from remit.http.downloads import attachment_headers, download_response
@@ -30,6 +31,7 @@ def show_run(request: PageRequest) -> Response:
         page=read_transcript_page(
             inspect.open_transcript(session, run), parse_whole_number(page_number) if page_number else None
         ),
+        learning=one_run.get_learning_result(session, run.id) if run.is_learning else None,
         undone=undo.find_last_undo(session, run),
         remedies=find_remedies(inspect.get_task(session, run.task_id).task, run),
         is_abandoned=run.status.is_live and inspect.is_abandoned(session, run.id),

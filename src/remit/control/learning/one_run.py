@@ -1,0 +1,127 @@
+"""The use cases for learning at once: a grant for one watched run, and what that run has led to."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.granting import expect_grant
+from remit.control.approval.offer import Offer
+from remit.control.approval.review import Review, build_reviews
+from remit.control.halt import refuse_if_halted
+from remit.control.learning.eligibility import explain_why_not_learnable, require_admin
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.access.permissions import Permissions
+from remit.model.definition import Definition
+from remit.model.errors import Refused
+from remit.model.grants.grant import Grant
+from remit.model.ids import new_id
+from remit.model.messages.learning import explain_no_proposal
+from remit.model.outcome import Reason
+from remit.model.proposal import ProposedChange
+from remit.model.run import Run, Trigger
+from remit.transitions.create_runs import gate_new_runs, record_fired_runs
+from remit.transitions.pin_to_worker import choose_worker_for_manual_run
+
+START_WITHIN = timedelta(hours=1)
+"""How long a yes to one run holds, if no worker takes the run."""
+
+
+@dataclass(frozen=True)
+class LearningResult:
+    """What a watched run has led to. While the run is live, that is nothing yet."""
+
+    run: Run
+    proposal: ProposedChange | None = None
+    why_none: str | None = None
+    """Why a finished run has led to no proposal."""
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether the run has shown what its task needs, even if that is what the task already requests."""
+        outcome = self.run.outcome
+        return bool(outcome and not outcome.reason and outcome.learned and outcome.learned.permissions)
+
+    @property
+    def permissions(self) -> Permissions | None:
+        text = self.proposal and self.proposal.definition
+        return Definition.from_text(text).permissions if text else None
+
+
+@needs(Scope.ADMIN)
+def offer_one_run(session: Session, name: str, revision: int | None = None) -> Offer:
+    """Work out the grant for one unconfined run of a task. Nothing is stored. Raises Refused if it cannot be learned."""
+    with session.store.read() as tx:
+        require_admin(session, tx)
+        task = session.find_task_to_change(tx, name, revision)
+        refuse_if_halted(tx)
+    if task.definition.is_agent:
+        raise Refused(explain_why_not_learnable(task, None) or "", code="cannot-learn")
+    [offer] = make_offers(session, [task.id], GrantTerms(), task.revision.number)
+    permissions = Permissions(secrets=offer.authority.permissions.secrets, unconfined=True)
+    authority = replace(offer.authority, permissions=permissions, toolchains=(), ignored=(), denied=())
+    if reason := explain_why_not_learnable(task, authority):
+        raise Refused(reason, code="cannot-learn")
+    return Offer(offer.task, authority, None)
+
+
+@needs(Scope.ADMIN)
+def review_one_run(session: Session, name: str) -> Review:
+    """Build what a person is shown before they say yes to one run. Its offer is for `start_one_run`."""
+    [review] = build_reviews(session, [offer_one_run(session, name)])
+    return review
+
+
+@needs(Scope.ADMIN)
+def start_one_run(session: Session, offer: Offer, *, reserved_for: str | None = None) -> Run:
+    """Store an offer from `offer_one_run` as the grant of one new run, and return that run.
+
+    The task itself is not changed: it keeps its state, its schedule and any grant that it has. `reserved_for` is the
+    id of the worker that should take the run.
+    """
+    with session.begin_change() as tx:
+        require_admin(session, tx)
+        task = session.find_task_to_change(tx, offer.task.id, offer.task.revision.number)
+        expect_grant(task, offer.task.grant.id if offer.task.grant else None)
+        refuse_if_halted(tx)
+        run = Run.for_task(task, Trigger.LEARN, session.actor.name, tx.now, tx.now)
+        grant = Grant(new_id(), run.revision, offer.authority, session.actor.name, tx.now, run_id=run.id)
+        worker = reserved_for and choose_worker_for_manual_run(tx, task, reserved_for)
+        run = replace(run, grant_id=grant.id, reserved_for=worker, start_by=tx.now + START_WITHIN, timed_at=tx.now)
+        [run] = gate_new_runs(tx, [run], {task.id: task})
+        # A second yes, such as a second click, must not add a run to one that has yet to end.
+        is_repeat = any(other.trigger is Trigger.LEARN for other in tx.runs.list_live_for_task(task.id))
+        if is_repeat or (run.outcome and run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)):
+            raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
+        if run.outcome:
+            raise Refused(run.message or "", code="busy")
+        tx.grants.add(task.id, grant)
+        record_fired_runs(tx, [run], {task.id: task})
+        permissions = grant.authority.permissions.to_json()
+        session.audit_task_change(tx, task, "granted-one-run", run=run.id, grant=grant.id, permissions=permissions)
+        return run
+
+
+def expect_same_offer(offer: Offer, basis: str | None) -> None:
+    """Raise Refused if `basis`, the fingerprint of the offer that a person was shown, is not this offer's."""
+    if basis is not None and basis != offer.fingerprint:
+        raise Refused(f"{offer.task.name} has changed since it was shown. Look at it again.", code="stale-grant")
+
+
+@needs(Scope.READ)
+def get_learning_result(session: Session, prefix: str) -> LearningResult:
+    """Return what a run has led to. Raises Refused if it was not watched in order to learn."""
+    with session.store.read() as tx:
+        run = session.find_run(tx, prefix)
+        if not run.is_learning:
+            raise Refused(f"That run of {run.task} was not watched in order to learn.", code="not-learning")
+        if proposal := tx.proposals.find_for_run(run.task_id, run.id):
+            return LearningResult(run, replace(proposal, status=proposal.get_status(tx.now)))
+        if not (outcome := run.outcome):
+            return LearningResult(run)
+        if not LearningResult(run).is_learned:
+            return LearningResult(run, why_none=explain_no_proposal(run.task, outcome))
+        task = session.find_task(tx, run.task_id)
+    if task.revision.number == run.revision and not task.definition.permissions.unconfined:
+        return LearningResult(run, why_none=f"{run.task} already requests just what its run needed.")
+    return LearningResult(run, why_none=f"{run.task} changed while it ran, so nothing is proposed.")
