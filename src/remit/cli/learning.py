@@ -9,6 +9,7 @@ from remit.cli.guidance import print_task_state, suggest_next_steps, warn_if_not
 from remit.cli.proposals import offer_to_write_manifest
 from remit.cli.render.formatting import format_time_and_distance
 from remit.cli.render.runs import print_run_status
+from remit.cli.render.scripts import print_scripts
 from remit.cli.render.tasks import print_task_work
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
@@ -30,14 +31,15 @@ from remit.model.task import State, Task
 
 def ask_to_run_once(out: Terminal, session: Session, name: str, *, yes: bool) -> Offer:
     """Show a task's work, and ask whether to run it once with all rights. Raises Refused unless the answer is yes."""
-    offer = one_run.offer_one_run(session, name)
-    task = offer.task
+    review = one_run.review_one_run(session, name)
+    offer, task = review.offer, review.offer.task
     if not yes:
         out.require_terminal()
     out.print_line((task.name, "bold"), f"  revision {task.revision.number}, by {task.revision.author}")
     print_task_work(out, task.definition)
     if secrets := offer.authority.permissions.secrets:
         out.print_fields([("secrets", ", ".join(secrets))])
+    print_scripts(out, review)
     out.print_line()
     out.print_paragraph(ONE_RUN_WARNING.format(task=task.name), "bold red")
     if not yes:

@@ -62,7 +62,7 @@ def offer_one_run(session: Session, name: str, revision: int | None = None) -> O
     authority = replace(offer.authority, permissions=permissions, toolchains=(), ignored=(), denied=())
     if reason := explain_why_not_learnable(task, authority):
         raise Refused(reason, code="cannot-learn")
-    return Offer(offer.task, authority, None)
+    return replace(offer, authority=authority, expires_at=None, duration=None, carried=None)
 
 
 @needs(Scope.ADMIN)
