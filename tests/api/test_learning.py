@@ -16,7 +16,9 @@ def test_learning_now_and_at_the_next_run(world, admin):
     world.approve(enable=True)
     assert fault(admin.post("/learn/next", json={})) == (400, "bad-input")
     for route, is_watched in (("next", True), ("stop", False), ("next", True)):
-        assert [each["watched"] for each in admin.post(f"/learn/{route}", json={"all": True}).json()["tasks"]] == [is_watched]
+        assert [each["watched"] for each in admin.post(f"/learn/{route}", json={"all": True}).json()["tasks"]] == [
+            is_watched
+        ]
     world.minute()
     assert fault(admin.post(f"/proposals/{first['id']}/save")) == (409, "not-waiting")
     [second] = admin.get("/proposals").json()["items"]

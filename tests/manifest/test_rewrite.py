@@ -13,7 +13,7 @@ from remit.model.access.permissions import CONFINED_LIMITS, Permissions
 from remit.model.errors import BadInput
 from tests.support.world import apply_file
 
-NEW = "write: [out]\n      network: [\"example.com:8443\"]"
+NEW = 'write: [out]\n      network: ["example.com:8443"]'
 FLOW = 'write: [out], network: ["example.com:8443"]'
 CASES = {
     "block, with comments": (
@@ -27,7 +27,8 @@ CASES = {
         f"tasks: {{job: {{shell: ls, permissions: {{{FLOW}}}}}}}  # all\n",
     ),
     "inherited from the defaults": (
-        "defaults:\n  permissions: {unconfined: true}\ntasks:\n  job:\n    shell: |\n      ls\n\n  # b\n  b: {shell: ls}\n",
+        "defaults:\n  permissions: {unconfined: true}\ntasks:\n  job:\n    shell: |\n      ls\n"
+        "\n  # b\n  b: {shell: ls}\n",
         "defaults:\n  permissions: {unconfined: true}\ntasks:\n  job:\n    shell: |\n      ls\n    permissions:\n"
         f"      {NEW}\n      unconfined: false\n\n  # b\n  b: {{shell: ls}}\n",
     ),

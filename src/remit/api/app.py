@@ -8,7 +8,21 @@ from fastapi import FastAPI
 from remit.api import errors, hooks, openapi, reference
 from remit.api.routes import events, files, grants, learning, people, proposals, records, runs, secrets, system, tasks
 
-_ROUTE_MODULES = (tasks, grants, learning, runs, files, records, proposals, events, hooks, secrets, people, system, reference)
+_ROUTE_MODULES = (
+    tasks,
+    grants,
+    learning,
+    runs,
+    files,
+    records,
+    proposals,
+    events,
+    hooks,
+    secrets,
+    people,
+    system,
+    reference,
+)
 
 
 def build() -> FastAPI:

@@ -30,7 +30,9 @@ COMMANDS = {
     "preview": CommandEntry(_DEFINE, "reference:preview", "Say a schedule in English, with its next times."),
     "review": CommandEntry(_APPROVE, "grants:review", "Show exactly what a task will run and what it may touch."),
     "approve": CommandEntry(_APPROVE, "grants:approve", "Review tasks and grant them their permissions."),
-    "learn": CommandEntry(_APPROVE, "run:learn", "Watch a shell task's run, and propose the permissions that it needs."),
+    "learn": CommandEntry(
+        _APPROVE, "run:learn", "Watch a shell task's run, and propose the permissions that it needs."
+    ),
     "revoke": CommandEntry(_APPROVE, "lifecycle:revoke", "Withdraw a task's grant and cancel its live runs."),
     "enable": CommandEntry(_APPROVE, "lifecycle:enable", "Start approved tasks' schedules."),
     "pause": CommandEntry(_APPROVE, "lifecycle:pause", "Stop tasks' schedules for now."),

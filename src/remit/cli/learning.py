@@ -65,7 +65,9 @@ def report_learning(out: Terminal, session: Session, run: Run, *, yes: bool, wri
         task = inspect.get_task(session, run.task_id).task
         document = documents.learning(one_run.get_learning_result(session, run.id))
         manifest = task.source if is_written else None
-        out.print_json({**document, "task_state": task.state, "task_revision": task.revision.number, "manifest": manifest})
+        out.print_json(
+            {**document, "task_state": task.state, "task_revision": task.revision.number, "manifest": manifest}
+        )
     if not result.is_learned:
         raise typer.Exit(NOT_SUCCEEDED)
     if result.proposal and not saved:
@@ -149,7 +151,9 @@ def _go_on_to_review(out: Terminal, session: Session, draft: Task, *, was_enable
         offers = make_offers(session, [draft.id], GrantTerms(), draft.revision.number)
         approved = review_and_approve(out, session, offers, enable=was_enabled, yes=False)
     if was_enabled and not (approved or draft.grant):
-        out.print_warning(f"{draft.name} has stopped until it is approved. " + next_step("To go on", draft.approve_command))
+        out.print_warning(
+            f"{draft.name} has stopped until it is approved. " + next_step("To go on", draft.approve_command)
+        )
     else:
         suggest_next_steps(out, approved[0] if approved else draft)
     warn_if_nothing_starts(out, session, approved)

@@ -4,21 +4,29 @@ from remit.cli.guidance import report_change
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
 from remit.control import documents
+from remit.control.learning.manifests import write_to_manifest
 from remit.control.proposals import decide
 from remit.control.proposals.decide import ProposalDecision, ProposalDetails
 from remit.control.session import Session
-from remit.control.learning.manifests import write_to_manifest
 from remit.model.advice import Command
 from remit.model.errors import Forbidden, Refused
-from remit.model.messages.learning import escape_lines
 from remit.model.ids import shorten_id
+from remit.model.messages.learning import escape_lines
 from remit.model.proposal import Action
 from remit.model.task import State, Task
 
-_PAST_TENSES = {Action.UPDATE: "Changed", Action.PAUSE: "Paused", Action.RESUME: "Resumed", Action.CANCEL: "Deleted", Action.CONFINE: "Confined"}
+_PAST_TENSES = {
+    Action.UPDATE: "Changed",
+    Action.PAUSE: "Paused",
+    Action.RESUME: "Resumed",
+    Action.CANCEL: "Deleted",
+    Action.CONFINE: "Confined",
+}
 
 
-def review_and_allow(out: Terminal, session: Session, prefix: str, *, yes: bool, write_manifest: bool = False) -> ProposalDecision | None:
+def review_and_allow(
+    out: Terminal, session: Session, prefix: str, *, yes: bool, write_manifest: bool = False
+) -> ProposalDecision | None:
     """Allow the proposal whose id starts with `prefix`, first asking about a change or a deletion unless `yes`.
 
     Returns None if the person says no, which leaves the proposal open. `write_manifest` is for learned permissions.

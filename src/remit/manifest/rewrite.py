@@ -19,7 +19,12 @@ from remit.model.definition import Definition
 from remit.model.errors import BadInput
 
 _REWRITTEN_KEYS = ("workspace", "permissions", "limits")
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
+_ENCODINGS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    b"": "utf-8",
+}
 
 
 def write_permissions(path: Path, name: str, wanted: Definition, builder: DefinitionBuilder) -> tuple[bytes, bytes]:
@@ -106,7 +111,9 @@ class _ManifestCopy:
 
 def _compare(found: Definition, wanted: Definition) -> dict[str, Any]:
     """Return the manifest keys whose values must change to make `found` into `wanted`. A map has only its changes."""
-    old, new = (definition.to_json() | {"permissions": _spell_permissions(definition)} for definition in (found, wanted))
+    old, new = (
+        definition.to_json() | {"permissions": _spell_permissions(definition)} for definition in (found, wanted)
+    )
     changes = {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
     for key in changes.keys() & {"permissions", "limits"}:
         changes[key] = {inner: value for inner, value in new[key].items() if old[key].get(inner) != value}
@@ -143,4 +150,6 @@ def _require_others_unchanged(before: bytes, after: bytes, path: Path, name: str
     old, new = (parse_document(content, str(path)) for content in (before, after))
     changed = [other for other, keys in old["tasks"].items() if other != name and new["tasks"].get(other) != keys]
     if changed or old.get("defaults") != new.get("defaults"):
-        raise BadInput(f"{changed[0] if changed else '`defaults`'} shares its keys through an anchor, and would change too")
+        raise BadInput(
+            f"{changed[0] if changed else '`defaults`'} shares its keys through an anchor, and would change too"
+        )

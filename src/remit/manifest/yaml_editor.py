@@ -171,7 +171,10 @@ class _DocumentEditor:
         label = f"{self._format_scalar(key)}: "
         inner = None if indent is None else indent + self._indent_step
         if isinstance(value, Mapping):
-            (left, right), items = "{}", [self._format_flow_entry(*each, inner) for each in self._list_new_entries(value)]
+            (left, right), items = (
+                "{}",
+                [self._format_flow_entry(*each, inner) for each in self._list_new_entries(value)],
+            )
         elif isinstance(value, list):
             (left, right), items = "[]", list(map(self._format_scalar, value))
         else:

@@ -51,7 +51,7 @@ def conclude_learning(tx: Transaction, run: Run, outcome: Outcome) -> None:
 
 
 def _confine_definition(definition: Definition, learned: Permissions, granted: Permissions) -> Definition:
-    """Return the definition as a manifest would give it with the learned permissions, and the secrets that it ran with."""
+    """Return the definition that a manifest would give with the learned permissions and the granted secrets."""
     permissions = replace(learned, secrets=granted.secrets, pull_request=definition.permissions.pull_request)
     own_limits = {name: value for name, value in vars(definition.limits).items() if value}
     limits = replace(CONFINED_LIMITS, **own_limits) if definition.permissions.unconfined else definition.limits

@@ -10,7 +10,21 @@ from starlette.types import ASGIApp
 
 from remit.web.assets import serve_asset
 from remit.web.page_key import PageKeyMiddleware, add_page_key, get_page_key
-from remit.web.pages import drafts, edit, history, inbox, learn, notes, overview, rename, review, run, settings, sign_in, task
+from remit.web.pages import (
+    drafts,
+    edit,
+    history,
+    inbox,
+    learn,
+    notes,
+    overview,
+    rename,
+    review,
+    run,
+    settings,
+    sign_in,
+    task,
+)
 from remit.web.rendering import render_html
 
 ROUTERS = [

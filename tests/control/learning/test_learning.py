@@ -1,6 +1,5 @@
 """The grant for one run, watching the next run, and the proposals that come of both."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -10,6 +9,7 @@ from remit.control.learning import next_run, one_run
 from remit.control.proposals import decide
 from remit.control.queries import inspect
 from remit.control.runs import run_actions
+from remit.control.runs.decide import allow
 from remit.control.session import Session
 from remit.model.access.actor import Actor, Scope
 from remit.model.access.permissions import Permissions
@@ -80,14 +80,17 @@ def test_a_draft_is_run_once_and_stays_a_draft(world):
 
     assert result.permissions.secrets == ("KEY",)
     assert decide.save_proposal_as_draft(world.session, result.proposal.id).task.state == "draft"
-    world.apply(job=json.loads(result.proposal.definition) | {"approval": "none"})
     world.approve()
-    confined = world.run()
+    allow(world.session, world.fire().id)
+    world.tick()
+    confined = world.runs()[-1]
     assert confined["status"] == "succeeded" and confined["sandbox"] != "none"
     assert (out / "log").read_text() == "ran\nran\n"
 
 
-@pytest.mark.parametrize("reason", [None, Reason.EXIT_CODE, Reason.WORKER_LOST, Reason.SECRET_MISSING, Reason.REQUESTED])
+@pytest.mark.parametrize(
+    "reason", [None, Reason.EXIT_CODE, Reason.WORKER_LOST, Reason.SECRET_MISSING, Reason.REQUESTED]
+)
 def test_however_the_run_ends_its_task_is_as_it_was(world, reason):
     keys = {"schedule": "daily at 3:00", "retries": 2, "idempotent": True, "pause_after": 1}
     world.enable_all(job=keys | {"expect_success_within": "2d"}, child={"after": {"task": "job", "on": "complete"}})
@@ -107,7 +110,10 @@ def test_the_grant_is_for_that_run_alone(world):
     with pytest.raises(Refused, match="is running"):
         start(world)
     requests = [claim.request for claim in world.claim(free=2)]
-    assert [(each.is_learning, each.authority.permissions.unconfined) for each in requests] == [(True, True), (False, False)]
+    assert [(each.is_learning, each.authority.permissions.unconfined) for each in requests] == [
+        (True, True),
+        (False, False),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,11 @@ def test_only_approved_unconfined_tasks_are_watched(world):
     world.enable_all(job={}, root={"shell": "sudo true"}, confined={"permissions": {}})
     world.apply(draft={"shell": "true", "permissions": UNCONFINED})
     decisions = {each.task.name: each for each in next_run.watch_next_runs(world.session, None)}
-    assert {name: each.task.learns_next for name, each in decisions.items()} == {"job": True, "root": False, "draft": False}
+    assert {name: each.task.learns_next for name, each in decisions.items()} == {
+        "job": True,
+        "root": False,
+        "draft": False,
+    }
     assert "sudo" in decisions["root"].why_not and "not approved" in decisions["draft"].why_not
     assert "confined already" in next_run.watch_next_runs(world.session, ["confined"])[0].why_not
 

@@ -7,8 +7,8 @@ public: a class's name without `Document`, its docstring, and any text in a key'
 
 from remit.control.documents.common import Document
 from remit.control.documents.grants import grant, listed_grant
-from remit.control.documents.notes import note
 from remit.control.documents.learning import learning, one_run_review, watched_tasks
+from remit.control.documents.notes import note
 from remit.control.documents.people import issued_token, person, secret, token
 from remit.control.documents.proposals import decided_proposal, examined_proposal, proposal
 from remit.control.documents.runs import artifact, delivery, receipt, run_tree, timeline, transcript_entry, undoing
@@ -27,10 +27,9 @@ __all__ = [
     "issued_token",
     "learning",
     "listed_grant",
-    "one_run_review",
-    "watched_tasks",
     "note",
     "notice",
+    "one_run_review",
     "person",
     "proposal",
     "receipt",
@@ -45,6 +44,7 @@ __all__ = [
     "transcript_entry",
     "undoing",
     "unserved_runs",
+    "watched_tasks",
     "webhook",
     "why",
     "worker",

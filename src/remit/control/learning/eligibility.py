@@ -13,11 +13,9 @@ def require_admin(session: Session, tx: Transaction) -> None:
         raise Forbidden("Only an admin can have a task learned, since it runs with all of the account's rights.")
 
 
-def explain_why_not_learnable(task: Task, authority: Authority | None) -> str | None:
+def explain_why_not_learnable(session: Session, task: Task, authority: Authority) -> str | None:
     """Say why a task cannot be watched or confined, as far as that is known before it runs, or return None."""
     from remit.runner.learning import find_obstacle
 
-    if task.definition.is_agent:
-        return f"{task.name} is an agent's task. Only a shell task can be learned, as an agent's runs all differ."
-    obstacle = find_obstacle(task.definition, authority) if authority else None
+    obstacle = find_obstacle(task.definition, authority, str(session.home.root))
     return obstacle and explain_obstacle(task.name, obstacle)

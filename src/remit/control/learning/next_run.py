@@ -32,7 +32,7 @@ def watch_next_runs(session: Session, names: Sequence[str] | None) -> list[Watch
         tasks = _find_tasks(session, tx, names)
     chosen = tasks if names is not None else filter(_is_unconfined_shell_task, tasks)
     # Outside the transaction, since this reads the tasks' scripts.
-    decisions = [WatchDecision(task, _explain_why_not_watched(task, tx.now)) for task in chosen]
+    decisions = [WatchDecision(task, _explain_why_not_watched(session, task, tx.now)) for task in chosen]
     with session.begin_change() as tx:
         current = session.find_tasks_to_change(tx, [decision.task.id for decision in decisions])
         return [_store_decision(session, tx, *pair) for pair in zip(decisions, current, strict=True)]
@@ -59,15 +59,13 @@ def _is_unconfined_shell_task(task: Task) -> bool:
     return task.definition.permissions.unconfined and not task.definition.is_agent
 
 
-def _explain_why_not_watched(task: Task, now: datetime) -> str | None:
-    if task.definition.is_agent:
-        return explain_why_not_learnable(task, None)
-    if not task.definition.permissions.unconfined:
+def _explain_why_not_watched(session: Session, task: Task, now: datetime) -> str | None:
+    if not (task.definition.permissions.unconfined or task.definition.is_agent):
         learn = next_step("To learn it again, in one run with all of your rights", Command("learn", task.name))
         return f"{task.name} is confined already. " + learn
     if not (task.grant and task.has_live_grant(now)):
         return f"{task.name} is not approved, so it has no next run. " + next_step("Review it", task.approve_command)
-    return explain_why_not_learnable(task, task.grant.authority)
+    return explain_why_not_learnable(session, task, task.grant.authority)
 
 
 def _store_decision(session: Session, tx: Transaction, decision: WatchDecision, task: Task) -> WatchDecision:

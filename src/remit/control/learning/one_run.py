@@ -50,17 +50,15 @@ class LearningResult:
 
 @needs(Scope.ADMIN)
 def offer_one_run(session: Session, name: str, revision: int | None = None) -> Offer:
-    """Work out the grant for one unconfined run of a task. Nothing is stored. Raises Refused if it cannot be learned."""
+    """Work out the grant for one unconfined run of a task, or refuse if it cannot be learned. Nothing is stored."""
     with session.store.read() as tx:
         require_admin(session, tx)
         task = session.find_task_to_change(tx, name, revision)
         refuse_if_halted(tx)
-    if task.definition.is_agent:
-        raise Refused(explain_why_not_learnable(task, None) or "", code="cannot-learn")
     [offer] = make_offers(session, [task.id], GrantTerms(), task.revision.number)
     permissions = Permissions(secrets=offer.authority.permissions.secrets, unconfined=True)
     authority = replace(offer.authority, permissions=permissions, toolchains=(), ignored=(), denied=())
-    if reason := explain_why_not_learnable(task, authority):
+    if reason := explain_why_not_learnable(session, task, authority):
         raise Refused(reason, code="cannot-learn")
     return replace(offer, authority=authority, expires_at=None, duration=None, carried=None)
 

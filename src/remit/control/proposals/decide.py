@@ -6,17 +6,17 @@ from datetime import datetime
 from remit.control import lifecycle
 from remit.control.approval import amend
 from remit.control.approval.approve import make_offer_for_revision
-from remit.control.approval.offer import Offer
-from remit.control.tasks.plan import apply_proposals
-from remit.manifest import ProposedTask
-from remit.model.confinement import Confinement
 from remit.control.approval.granting import expect_grant
+from remit.control.approval.offer import Offer
 from remit.control.approval.review import Review, build_reviews
 from remit.control.proposals.text import diff_proposed
 from remit.control.queries.inspect import TaskOverview, load_overviews
 from remit.control.session import Session, find_by_prefix, needs
+from remit.control.tasks.plan import apply_proposals
+from remit.manifest import ProposedTask
 from remit.model.access.actor import Scope
 from remit.model.advice import Command
+from remit.model.confinement import Confinement
 from remit.model.errors import Refused
 from remit.model.ids import shorten_id
 from remit.model.proposal import Action, ProposedChange, Standing, is_change_needed

@@ -32,7 +32,7 @@ def write_proposal_notice(proposal: ProposedChange, permissions: Permissions) ->
     """Write the inbox notice for permissions that were learned, with the steps that allow and reject them."""
     short_id = shorten_id(proposal.id)
     lines = [
-        f"Remit watched run {shorten_id(proposal.run_id or '')} of {proposal.task}, and proposes to confine it to this:",
+        f"Remit watched run {shorten_id(proposal.run_id or '')} of {proposal.task}, and proposes to confine it:",
         quote_text("\n".join(format_permissions(permissions)), Command("allow", short_id)),
         *escape_lines(proposal.notes),
         "The task stays as it is until you decide.",

@@ -1,6 +1,7 @@
 """Queries on proposals: changes to tasks, asked for by a model or learned, that a person must decide."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -55,5 +56,5 @@ class ProposalQueries(Queries):
 
 
 def _proposal_from_row(row: AnyRow) -> ProposedChange:
-    typed = {"action": Action(row.action), "status": Standing(row.status), "notes": tuple(row.notes or ())}
-    return ProposedChange(**row._asdict() | typed)
+    stored = ProposedChange(**row._asdict())
+    return replace(stored, action=Action(row.action), status=Standing(row.status), notes=tuple(row.notes or ()))
