@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-NAMES = ("schedules", "amounts", "crontab", "json_jobs", "manifests", "proxy")
+NAMES = ("schedules", "amounts", "crontab", "systemd", "json_jobs", "manifests", "proxy")
 
 
 def target_named(name):

@@ -38,7 +38,7 @@ def test_print_import_export_and_apply_agree(world, bring, kind):
 def test_names_outlast_lines_that_are_added_or_moved(bring):
     backup, report = "0 2 * * * backup", "TARGET=a\n0 3 * * * report"
     before = [each.name for each in bring("crontab", f"{backup}\nTARGET=a\n0 3 * * * report").jobs]
-    after = bring("crontab", f"0 1 * * * backup\n# moved\n{backup}\nTARGET=b\n0 3 * * * report\n{report}")
+    after = bring("crontab", f"0 1 * * * backup\n# moved\n\n{backup}\nTARGET=b\n0 3 * * * report\n{report}")
     assert changes(after) == ["created", "unchanged", "created", "kept"]
     assert [after.jobs[1].name, after.jobs[3].name] == before
 

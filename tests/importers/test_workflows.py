@@ -128,3 +128,34 @@ def test_a_bad_task_or_workflow_hides_no_other(bring):
     workflow, bad, handler, good = bring("agentcli", given).jobs
     assert (said(workflow.job), bad.change) == ("workflows[0].id: is missing.", "left out")
     assert ("after" in handler.keys, good.change) == (False, "created")
+
+
+def test_a_read_only_command_with_no_network_keeps_its_schedule_and_cannot_write(world, bring):
+    (world.work / "status").write_text("fine\n")
+    task = TASK | {"shell": {"program": "sh", "args": ["-c", "cat status; echo changed > status"]}}
+    task |= {"intent": {"mode": "plan", "read_only": True}, "contract": {"network": "none", "allowed_paths": ["."]}}
+    result = bring.one("agentcli", manifest(task))
+    assert (result.keys["schedule"], result.job.hold_reasons) == ("0 9 * * *", [])
+    assert bring.output(result).startswith("fine\n")
+    assert (world.work / "status").read_text() == "fine\n"
+
+
+@pytest.mark.parametrize(
+    ("delivery", "channel"),
+    [
+        ({"to": "@me"}, "me"),
+        ({"channel": "slack", "to": "@ops"}, "slack-ops"),
+        ({"channel": "slack", "to": "#ops"}, "slack-channel-ops"),
+        ({"channel": "signal", "to": "+1 (555) 0100"}, "signal-1-555-0100"),
+        ({"channel": "telegram", "to": "-1001"}, "telegram-group-1001"),
+    ],
+)
+def test_a_channel_is_named_with_the_words_of_its_address(preview, delivery, channel):
+    result = preview.one("agentcli", manifest(TASK | {"delivery": {"mode": "announce"} | delivery}))
+    assert f"[channels.{channel}]" in said(result.job)
+
+
+def test_a_channel_with_a_dash_for_each_sign_is_still_used(world, bring):
+    world.configure('[channels.-me]\nwebhook = "https://hooks.example/chat"')
+    result = bring.one("agentcli", manifest(TASK | {"delivery": {"mode": "announce", "to": "@me"}}))
+    assert result.keys["notify"]["to"] == ["-me"]

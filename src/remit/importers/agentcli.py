@@ -84,8 +84,8 @@ def _read_task(job: SourceJob, workflow: JsonFields, task: JsonFields) -> None:
     _read_approval(job, task.section("approval"))
     verify = task.section("verify") if "verify" in task else inherited("verify")
     policies.read_verify(job, verify, "timeout_seconds")
-    policies.read_intent(job, task.section("intent"), "mode", "read_only")
-    policies.read_contract(job, inherited("contract"), inherited("contract").texts("allowed_paths"))
+    intent = policies.read_intent(task.section("intent"), "mode", "read_only")
+    policies.read_contract(job, inherited("contract"), inherited("contract").texts("allowed_paths"), intent)
     policies.hold_for_governance(job, inherited("identity"), "ref", "run_as", "auth")
     for holder in (workflow, task):
         policies.hold_for_governance(job, holder, *_GOVERNANCE_KEYS)

@@ -58,6 +58,15 @@ _VALUE_IN_PROSE = re.compile(r"""[^\s"'`&]{0,256}""")
 _SHORT_PASSWORD = re.compile(
     rf"""(?i:passw(?:or)?d|_pwd|_pass)={_QUOTES}(?!(?i:no|yes|true|false|none)\b)\w[^\s"'$`;&|\\]{{2,4}}(?![^\s"';&|])"""
 )
+_STATED_IN_PROSE = re.compile(
+    r"(?i)(?:\b|_)(?:pass(?:word|wd|phrase|code)?|pwd?|pin|secret|token|key|login|cred(?:ential)?s?)\b"
+    r"""(?:[^\n]{0,60}?(?:\b(?:is|was|to|now)\b|[:=])\s{0,5}+(?P<stated>\S{1,256})|\s{1,5}+(?P<next>\S{1,256}))"""
+)
+_GIVES_PASSWORD = re.compile(
+    r"(?i)\b(?:pass(?:word|wd|phrase)|pwd?)\b(?:\s{0,5}[:=]|[^\n]{0,60}?(?:\b(?:is|was)\b|[:=])\s{0,5}\S{1,256}$)",
+    re.MULTILINE,
+)
+_LONG_WORD = re.compile(r"[A-Za-z0-9+]{16,}")
 
 
 class Candidate(NamedTuple):
@@ -109,6 +118,20 @@ def credential_kind_in_prose(text: str) -> str | None:
             if is_labelled and candidate._replace(is_sure=False).is_credential(value):
                 return "a password or a token"
     return None
+
+
+def may_mention_credential(text: str) -> bool:
+    """Whether a person's remark may give a credential away, in any wording. It errs towards yes."""
+    if has_credential(text) or sets_short_password(text) or _GIVES_PASSWORD.search(text):
+        return True
+    values = [match["stated"] or match["next"] for match in _STATED_IN_PROSE.finditer(text)]
+    is_stated = any(len(value) > 3 and re.search(r"[0-9!$]|[a-z][A-Z]", value) and not _PATH.match(value) for value in values)
+    return is_stated or any(map(looks_random, _LONG_WORD.findall(text)))
+
+
+def looks_random(value: str) -> bool:
+    """Whether a value is one long word of letters and digits, and no path, address or file name."""
+    return len(value) <= 4096 and "://" not in value and Candidate(0, None, is_sure=False).is_credential(value)
 
 
 def sets_short_password(text: str) -> bool:

@@ -7,7 +7,7 @@ exactly the same text as before. If that cannot be done safely, the job is refus
 import re
 import shlex
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from itertools import islice
 from pathlib import PurePosixPath
@@ -48,10 +48,13 @@ _CANNOT_MOVE = (
 )
 
 
-def extract_credentials(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dict[str, Any]:
+def extract_credentials(
+    keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret, secret_variables: Collection[str] = ()
+) -> dict[str, Any]:
     """Return the manifest keys with each credential replaced by a secret, or raise BadInput if one cannot be.
 
-    A variable's secret is named after the variable, and one from a command after `stem`.
+    A variable's secret is named after the variable, and one from a command after `stem`. The variables in
+    `secret_variables` count as credentials whatever they hold.
     """
     if kind := credential_kind_in_prose(keys.get("prompt", "")):
         raise BadInput(f"its prompt seems to hold {kind}, and no secret reaches the gateway. Take it out.")
@@ -61,16 +64,28 @@ def extract_credentials(keys: Mapping[str, Any], stem: str, assign_secret: Assig
         secrets.add(secret := assign_secret(name, value))
         return secret
 
-    env = plain_variables(variables)
+    env = {name: value for name, value in plain_variables(variables).items() if name not in secret_variables}
     secret_names = {name: add_secret(name, value) for name, value in variables.items() if name not in env}
     exports = "".join(f'export {name}="${secret}"; ' for name, secret in secret_names.items() if name != secret)
     result = {key: env if key == "env" else value for key, value in keys.items() if key != "env" or env}
-    for key in ("shell", "verify"):
+    for key in ("shell", "precheck", "verify"):
         if key in keys:
             result[key] = _rewrite_command(keys[key], exports, lambda value: add_secret(f"{stem}_SECRET", value))
     if secrets:
         result["permissions"] = keys["permissions"] | {"secrets": sorted(secrets)}
     return result
+
+
+def list_values(keys: Mapping[str, Any]) -> list[str]:
+    """Return the credentials that `extract_credentials` would move out of the manifest keys."""
+    values: list[str] = []
+
+    def record(name: str, value: str) -> str:
+        values.append(value)
+        return name
+
+    extract_credentials(keys, "JOB", record)
+    return values
 
 
 def hide_credentials(argv: list[str]) -> list[str]:

@@ -1,28 +1,23 @@
 """Imports a crontab, as Vixie cron and its descendants read it."""
 
 import re
-from collections import defaultdict
-from contextlib import suppress
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from io import StringIO
-from pathlib import PurePosixPath
 
 from remit.home import account_name
-from remit.importers import credentials, schedules, work
-from remit.importers.job import ImportNote, ParsedJobs, SourceJob, UnusableJob, short_hash, slugify
+from remit.importers import credentials, crontab_columns, schedules, work
+from remit.importers.crontab_comments import MAX_COMMENT_LINES, describe_job
+from remit.importers.job import ImportNote, ParsedJobs, SourceJob, short_hash
+from remit.importers.programs import name_after_program
 from remit.model.errors import BadInput, TooLarge
 from remit.model.limits import ARGUMENT_BYTES, LIST_ITEMS
 from remit.model.text.storable import is_storable
 
 _SETTING = re.compile(r"""(["']?)([^\s="'*@]+)\1\s*=\s*(.*)""")
 # A leading - and the flags are for cron's own log and mail.
-_ENTRY = re.compile(r"-?(@[A-Za-z]{1,20}|[0-9*~][0-9*~,/-]*+(?:\s++[A-Za-z0-9*~,/#-]++){4})\s+(.+)")
+_ENTRY = re.compile(r"-?(@[A-Za-z]{1,20}|[0-9*~][0-9*~,/-]*+(?:\s++[A-Za-z0-9*?~,/#-]++){4})\s+(.+)")
 _FLAGS = re.compile(r"(?:-[nqs]{1,3}\s+)*")
-_WORD = re.compile(r"[\w./~$+=-]+")
-_WRAPPER = re.compile(
-    r"cd|test|exec|env|nice|ionice|nohup|sudo|flock|timeout|sleep|chronic|source|(?:ba|z|da)?sh|python[0-9.]*|node|php"
-    r"|perl|ruby|\.|[0-9]+[smh]?|.*\.lock"
-)
 _CRON_ONLY_VARIABLES = ("RANDOM_DELAY", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
 _NOT_AN_ENTRY = "is neither a variable nor a job, which has five time fields and then a command."
 
@@ -67,14 +62,18 @@ def read(content: bytes, *, system: bool = False) -> ParsedJobs:
     text = content.decode("utf-8-sig", "surrogateescape")  # a byte that is not UTF-8 costs only its own job
     settings = _CrontabSettings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
     parsed = ParsedJobs(notes=settings.notes)
+    comment: deque[str] = deque(maxlen=MAX_COMMENT_LINES)
     for number, raw_line in enumerate(StringIO(text, newline=None), 1):
-        if not (line := raw_line.strip().lstrip("\ufeff")) or line.startswith("#"):
+        if (line := raw_line.strip().lstrip("\ufeff")).startswith("#"):
+            comment.append(line)
             continue
         if "\0" not in line and (setting := _SETTING.fullmatch(line)):
             settings.set(f"line {number}", setting[2], setting[3])
-        else:
+        elif line:
             with parsed.add_job(f"line {number}") as job:
                 _read_entry(job, line, settings, system)
+                describe_job(job, comment)
+        comment.clear()
     _make_unique([job for job in parsed.jobs if not job.is_left_out])
     return parsed
 
@@ -86,7 +85,12 @@ def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: b
         raise BadInput(f"is over the limit of {ARGUMENT_BYTES:,} characters.")
     if not (entry := _ENTRY.fullmatch(line)):
         raise BadInput(_NOT_AN_ENTRY)
-    when, rest = " ".join(entry[1].lower().split()), _strip_user(job, entry[2], system)
+    when, rest = " ".join(entry[1].lower().split()), entry[2]
+    crontab_columns.refuse_extra_time_fields(job, when, rest)
+    if system:
+        rest = crontab_columns.strip_user(job, rest, settings.env["PATH"])
+    else:
+        crontab_columns.check_no_user(job, rest, settings.env["PATH"])
     flags = match[0] if (match := _FLAGS.match(rest)) else ""
     command, stdin = _split_input(rest.removeprefix(flags))
     if not command.strip():
@@ -94,7 +98,7 @@ def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: b
     argv = work.pipe_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
     # Neither the name nor the import id may give a credential away.
     job.import_id = short_hash("crontab", when, credentials.hide_credentials(argv))
-    job.name = _main_program(credentials.hide_credentials(["sh", "-c", command])[-1])
+    job.name = name_after_program(credentials.hide_credentials(["sh", "-c", command])[-1])
     if when == "@reboot":
         job.hold(job.place, "@reboot names no time (a start-up script can call `remit run`)")
     else:
@@ -110,22 +114,6 @@ def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: b
         )
 
 
-def _strip_user(job: SourceJob, rest: str, system: bool) -> str:
-    """Return the command, after checking and removing a system crontab's user column."""
-    user, *command = rest.split(None, 1)
-    if not system:
-        if command and user in ("root", account_name()):
-            raise UnusableJob(job.place, f"seems to name the user {user}. For a system crontab, pass --system.")
-        return rest
-    if not command or not re.fullmatch(r"[\w.$-]{1,32}", user):
-        raise UnusableJob(
-            job.place, "has no user between its time and its command. For a user's crontab, drop --system."
-        )
-    if user != account_name():
-        raise UnusableJob(job.place, f"runs as {user}, and Remit as {account_name()}. Import it from that account.")
-    return command[0]
-
-
 def _split_input(text: str) -> tuple[str, str]:
     """Split a job's text into its command and its standard input.
 
@@ -134,17 +122,6 @@ def _split_input(text: str) -> tuple[str, str]:
     command, *lines = re.sub(r"\\.|%", lambda sign: {"%": "\n", "\\%": "%"}.get(sign[0], sign[0]), text).split("\n")
     stdin = "\n".join(lines)
     return command, stdin if stdin.endswith("\n") or not stdin else stdin + "\n"
-
-
-def _main_program(command: str) -> str:
-    """Return the name of the command's main program, skipping wrappers such as `cd`, `nice` and `python`."""
-    for part in re.split(r"&&|\|\||;", command[:1000]):
-        words = [word for word in _WORD.findall(part) if not re.match(r"-|\$|\w+=", word)]
-        if words and words[0] not in ("cd", "test", "sleep", "source", ".") and not part.lstrip().startswith("["):
-            with suppress(StopIteration):
-                names = map(PurePosixPath, words)
-                return slugify(next(path.stem for path in names if not _WRAPPER.fullmatch(path.name)))
-    return "job"
 
 
 def _make_unique(jobs: list[SourceJob]) -> None:
@@ -158,7 +135,8 @@ def _make_unique(jobs: list[SourceJob]) -> None:
     for import_id, same_id in by_id.items():
         distinct: dict[str, SourceJob] = {}
         for job in same_id:
-            if (other := distinct.setdefault(short_hash(job.keys) if len(same_id) > 1 else import_id, job)) is not job:
+            behaviour = short_hash(job.keys | {"description": ""}) if len(same_id) > 1 else import_id
+            if (other := distinct.setdefault(behaviour, job)) is not job:
                 job.leave_out(ImportNote.of(job.place, f"repeats {other.place}."))
         counts: dict[str, int] = defaultdict(int)
         for job in distinct.values():

@@ -10,6 +10,8 @@ from remit.model.ids import is_id
 from remit.model.limits import DESCRIPTION_CHARS
 
 _IMPORT_ID = re.compile(r"Imported from [\w-]+ \(job ([0-9a-f]{12})\)")
+_MARK = re.compile(r"Imported(?= from [\w-]+ \(job )")
+_SCHEDULE_OPTIONS = ("grace", "jitter")
 
 
 def find_import_id(description: str | None) -> str | None:
@@ -40,6 +42,7 @@ def build_task_keys(job: SourceJob, origin: str, parent: str | None, channels: C
     sentences = [f"Imported from {origin} (job {job.import_id})."]
     if job.hold_reasons:
         schedule, after = keys.pop("schedule", None), keys.pop("after", None)
+        keys = {key: value for key, value in keys.items() if key not in _SCHEDULE_OPTIONS}
         old_trigger = (
             f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
         )
@@ -50,10 +53,13 @@ def build_task_keys(job: SourceJob, origin: str, parent: str | None, channels: C
     description, chars_left = without_credential(keys["description"]), DESCRIPTION_CHARS - len(footer) - 1
     if description != keys["description"] or len(description) > chars_left:
         job.note(job.place, "its description is not carried over whole, as it is too long or holds a credential.")
+    description = _MARK.sub("imported", description)  # only the footer may be taken for the mark
     keys["description"] = f"{description[:chars_left]}\n{footer}".lstrip()
-    if (destination := job.destination) and destination.channel in channels:
-        keys["notify"] = {"to": [destination.channel]} | job.keys["notify"]
-    elif destination:
+    if not (destination := job.destination):
+        return keys
+    if channel := next((name for name in (destination.other_spelling, destination.channel) if name in channels), None):
+        keys["notify"] = {"to": [channel]} | job.keys["notify"]
+    else:
         advice = f"Add [channels.{destination.channel}] to config.toml, and import again before you approve it."
         job.note(destination.place, f"nothing is sent there yet. {advice}")
     return keys

@@ -44,6 +44,8 @@ class JobDestination:
     place: str
     channel: str
     """The name of the channel in config.toml that stands for it."""
+    other_spelling: str
+    """The name with a dash for every sign in the address. A channel of this name stands for it too."""
 
 
 @dataclass
@@ -58,6 +60,8 @@ class SourceJob:
     """A hash of what identifies the job in the old scheduler, by which a later import finds its task."""
     keys: dict[str, Any] = field(default_factory=dict)
     """The task's manifest keys."""
+    secret_variables: set[str] = field(default_factory=set)
+    """The variables to keep as secrets even if neither their names nor their values show a credential."""
     parent: str | None = None
     """The import id of the job that this one follows."""
     destination: JobDestination | None = None

@@ -60,8 +60,8 @@ def _read_job(job: SourceJob, fields: JsonFields) -> None:
     policies.read_reliability(job, fields, "delivery_guarantee")
     policies.read_approval(job, fields, is_required=fields.boolean("approval_required"), prefix="approval_")
     policies.read_verify(job, fields, "verify_timeout_s", prefix="verify_")
-    policies.read_intent(job, fields, "execution_intent", "execution_read_only")
-    policies.read_contract(job, fields, _read_allowed_paths(fields), prefix="contract_")
+    intent = policies.read_intent(fields, "execution_intent", "execution_read_only")
+    policies.read_contract(job, fields, _read_allowed_paths(fields), intent, prefix="contract_")
     policies.hold_for_governance(job, fields, *_GOVERNANCE_KEYS)
     job.keys |= {"pool": slugify(pool)} if (pool := fields.stripped("resource_pool")) else {}
     if not fields.boolean("enabled", True):

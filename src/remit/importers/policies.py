@@ -5,7 +5,7 @@ takes the names, or a `prefix` for them, from its caller. To hold a job is to ma
 """
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from remit.importers import work
 from remit.importers.fields import JsonFields
@@ -13,6 +13,13 @@ from remit.importers.job import SourceJob, UnusableJob
 from remit.model.limits import RETRIES
 
 _NOTIFY_WHEN = {"announce": "failure", "announce-always": "always", "announce-on-output": "always"}
+
+
+class Intent(NamedTuple):
+    """Where a job says that it is only to plan, and where that it is only to read, if it does."""
+
+    plan_place: str | None
+    read_only_place: str | None
 
 
 def set_parent(job: SourceJob, fields: JsonFields, parent: str, on: str, prefix: str = "") -> None:
@@ -78,32 +85,50 @@ def read_verify(job: SourceJob, fields: JsonFields, timeout_key: str, prefix: st
         job.note(fields.place_of(timeout_key), "the check has no time limit of its own now, and shares the task's.")
 
 
-def read_intent(job: SourceJob, fields: JsonFields, mode_key: str, read_only_key: str) -> None:
-    """Hold a job that was only to plan or only to read, since its task could do more."""
-    if fields.choice(mode_key, "execute", "plan", "fire-and-forget", "background", default="execute") == "plan":
-        job.hold(fields.place_of(mode_key), "it was only to plan, and the task could act")
-    if fields.boolean(read_only_key):
-        job.hold(fields.place_of(read_only_key), "it was only to read, and the task could write")
+def read_intent(fields: JsonFields, mode_key: str, read_only_key: str) -> Intent:
+    mode = fields.choice(mode_key, "execute", "plan", "fire-and-forget", "background", default="execute")
+    return Intent(
+        fields.place_of(mode_key) if mode == "plan" else None,
+        fields.place_of(read_only_key) if fields.boolean(read_only_key) else None,
+    )
 
 
-def read_contract(job: SourceJob, fields: JsonFields, paths: list[str], prefix: str = "") -> None:
-    """Read the job's sandbox contract. One that sets limits confines a command, and holds a prompt job."""
+def read_contract(job: SourceJob, fields: JsonFields, paths: list[str], intent: Intent, prefix: str = "") -> None:
+    """Read the job's sandbox contract. Its limits, or a read-only intent, confine a command and hold a prompt job."""
     sandbox = fields.choice(f"{prefix}sandbox", "none", "permissive", "strict", default="none")
     network = fields.choice(f"{prefix}network", "unrestricted", "restricted", "none", default="unrestricted")
     is_confined = sandbox == "strict" or network != "unrestricted" or bool(paths)
     if "prompt" in job.keys:
         if is_confined or fields.raw(f"{prefix}max_cost_usd") is not None:
             job.hold(fields.place, "its contract set limits, and Remit cannot hold the gateway to them")
-    elif is_confined:
+    elif is_confined or intent.read_only_place:
+        full_paths = [os.path.abspath(os.path.expanduser(path)) for path in paths]
         job.keys["permissions"] = {"network": "any" if network == "unrestricted" else "none"}
-        job.keys["permissions"] |= {"write": [os.path.abspath(os.path.expanduser(path)) for path in paths]}
+        job.keys["permissions"]["read" if intent.read_only_place else "write"] = full_paths
         hosts = " It named no hosts, so it reaches none." if network == "restricted" else ""
-        job.note(fields.place, f"by its contract it is confined, and writes only to its allowed paths.{hosts}")
+        if intent.read_only_place:
+            limits = "it is confined: it writes nothing, and reads its folder and its allowed paths."
+            job.note(intent.read_only_place, limits + hosts)
+        else:
+            job.note(fields.place, f"by its contract it is confined, and writes only to its allowed paths.{hosts}")
     elif sandbox == "permissive":
         job.note(fields.place_of(f"{prefix}sandbox"), "a permissive sandbox set no limits, so the task is unconfined.")
+    _hold_for_intent(job, intent, has_network=network == "unrestricted")
     trust_key = f"{prefix}required_trust_level"
     if fields.stripped(f"{prefix}trust_enforcement").lower() in ("block", "strict") and fields.raw(trust_key):
         job.hold(fields.place_of(trust_key), "it ran only at a level of trust that Remit cannot check")
+
+
+def _hold_for_intent(job: SourceJob, intent: Intent, *, has_network: bool) -> None:
+    """Hold a job that was only to plan or only to read, unless its task is a command that can change nothing."""
+    is_command = "prompt" not in job.keys
+    if is_command and intent.read_only_place and not has_network:
+        return
+    if intent.plan_place:
+        job.hold(intent.plan_place, "it was only to plan, and the task could act")
+    if intent.read_only_place:
+        risk = "change things over the network, which its contract leaves open" if is_command else "write"
+        job.hold(intent.read_only_place, f"it was only to read, and the task could {risk}")
 
 
 def hold_for_governance(job: SourceJob, fields: JsonFields, *keys: str) -> None:

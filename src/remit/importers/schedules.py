@@ -3,11 +3,13 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from remit.importers.day_fields import format_day_fields
 from remit.importers.job import SourceJob, UnusableJob, short_hash
 from remit.importers.work import format_milliseconds
 from remit.model.text.formats import format_rfc3339
 from remit.schedule.base import EPOCH
-from remit.schedule.cronfields import FIELDS, HOUR, MINUTE, WEEKDAY, CronField
+from remit.schedule.cron import to_cronsim
+from remit.schedule.cronfields import DAY, FIELDS, WEEKDAY, CronField
 from remit.schedule.parse import LONGEST_TEXT
 
 _NEVER = re.compile(r"\S+ \S+ 3[01] (?:0?2|feb) \*")
@@ -24,8 +26,9 @@ def set_cron(job: SourceJob, place: str, expression: str) -> None:
     if _NEVER.fullmatch(" ".join(parts)):
         return
     if len(parts) == len(FIELDS):
-        pairs = zip(FIELDS, parts, strict=True)
-        parts = [",".join(_convert_term(job, place, field, term) for term in part.split(",")) for field, part in pairs]
+        day, weekday = _convert_day_fields(job, place, parts[2], parts[4])
+        minute, hour, month = (_convert_field(job, place, FIELDS[index], parts[index]) for index in (0, 1, 3))
+        parts = [minute, hour, day, month, weekday]
     job.keys["schedule"] = " ".join(parts)
 
 
@@ -83,6 +86,34 @@ def hold_if_recurring(job: SourceJob, place: str) -> None:
         job.hold(place, "it was to be deleted once it had run, and a task would go on running")
 
 
+def _convert_day_fields(job: SourceJob, place: str, day: str, weekday: str) -> tuple[str, str]:
+    """Rewrite the day of month and the day of week, keeping cron's rule that both must match if one starts with `*`.
+
+    `*/100,1-7` is an idiom for that. Its long step adds only day 1, and taking it out would let either field match.
+    """
+    if "?" in (day, weekday):
+        job.note(place, "cron has no ?, so it is read as *, as in the schedulers that have one.")
+        day, weekday = ("*" if text == "?" else text for text in (day, weekday))
+    keep_star = "*" not in (day, weekday)
+    day = _convert_field(job, place, DAY, day, keep_star=keep_star)
+    weekday = _convert_field(job, place, WEEKDAY, weekday, keep_star=keep_star)
+    if day.partition(",")[0] != "*/31":
+        return day, weekday
+    listed = "1" + day.removeprefix("*/31")
+    cron = to_cronsim(["0", "0", DAY.normalize(listed), "*", WEEKDAY.normalize(weekday)])
+    weekdays = {each % 7 for each in cron.weekdays if isinstance(each, int)}
+    is_plain = min(cron.days) > 0 and all(isinstance(each, int) for each in cron.weekdays)  # no L, LW or #
+    return (is_plain and format_day_fields(cron.days, weekdays)) or (f"*/31,{listed}", weekday)
+
+
+def _convert_field(job: SourceJob, place: str, field: CronField, text: str, *, keep_star: bool = False) -> str:
+    """Rewrite each term of a field. With `keep_star`, a long step after a leading `*` is shortened and not dropped."""
+    terms, longest = text.split(","), field.cycle or field.high
+    if keep_star and (step := re.fullmatch(r"\*/([0-9]{1,6})", terms[0])) and int(step[1]) >= longest:
+        return ",".join([f"*/{longest}", *(_convert_term(job, place, field, term) for term in terms[1:])])
+    return ",".join(_convert_term(job, place, field, term) for term in terms)
+
+
 def _convert_term(job: SourceJob, place: str, field: CronField, term: str) -> str:
     """Rewrite one term of a cron field for Remit: fix a random choice, and drop a step that is longer than its range.
 
@@ -97,7 +128,7 @@ def _convert_term(job: SourceJob, place: str, field: CronField, term: str) -> st
         fixed = ",".join(map(str, range(chosen, max(chosen, high) + 1, int(match[3] or 99))))
         job.note(place, f"the random {field.name} {term} is now always {fixed}.")
         return fixed
-    if field in (MINUTE, HOUR) and (match := _STEPPED.fullmatch(term)):
+    if match := _STEPPED.fullmatch(term):
         low, high = map(field.parse_value, match.group(1, 2)) if match[1] else (field.low, field.high)
         if int(match[3]) > high - low >= 0 and int(match[3]) not in (1, field.cycle):
             job.note(place, f"the step in {term} is longer than its range, so it has always meant {field.name} {low}.")

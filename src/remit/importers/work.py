@@ -5,7 +5,7 @@ import shlex
 from datetime import timedelta
 from typing import Any
 
-from remit.importers.job import JobDestination, SourceJob
+from remit.importers.job import JobDestination, SourceJob, short_hash
 from remit.model.text.durations import LONGEST, format_duration
 
 _AGENT_TIMEOUT = "30m"
@@ -61,4 +61,14 @@ def set_destination(job: SourceJob, place: str, when: str, service: str, address
     """
     notify: dict[str, Any] = job.keys.setdefault("notify", {})
     notify["when"] = when
-    job.destination = JobDestination(place, re.sub(r"[^a-z0-9]", "-", f"{service} {address}".strip().lower())[:100])
+    other_spelling = re.sub(r"[^a-z0-9]", "-", f"{service} {address}".strip().lower())[:100]
+    job.destination = JobDestination(place, _name_channel(service, address), other_spelling)
+
+
+def _name_channel(service: str, address: str) -> str:
+    """Return a channel's name: the words of the service and the address, with dashes between them."""
+    # A room, #ops or -1001, is not the person who has the same name or number.
+    address = re.sub(r"^#", "channel ", re.sub(r"(?<![\w-])-(?=[0-9])", "group ", address))
+    words = re.findall(r"[a-z0-9]+", f"{service} {address}".lower())
+    is_told_apart = words and address.isascii()
+    return "-".join(words if is_told_apart else [*(words or ["chat"]), short_hash(address)[:4]])[:100].rstrip("-")

@@ -18,11 +18,17 @@ from remit.control import importing
 from remit.control.importing import ImportedJob, ImportReport
 from remit.importers import FORMATS, ImportFormat, ImportNote, find_format
 from remit.manifest.writer import to_yaml
+from remit.model.advice import Command, next_step
+
+_LEARN_ALL = Command("learn", options="--all --next")
 
 
 def import_jobs(
     kind: Annotated[str, typer.Argument(metavar="FORMAT", help=f"One of: {', '.join(FORMATS)}.")],
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The jobs, or - for standard input.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE", help="The jobs, or - for standard input. For systemd, timers or their folders."),
+    ],
     system: Annotated[bool, typer.Option("--system", help="The crontab has a user column.")] = False,
     only_print: Annotated[bool, typer.Option("--print", help="Print a manifest, and store nothing.")] = False,
     yes: Yes = False,
@@ -30,7 +36,7 @@ def import_jobs(
 ) -> None:
     """It lists what could not be carried over. Nothing is approved, and the old scheduler is left as it is."""
     import_format = find_format(kind, system=system)
-    parsed = import_format.read(None if file == "-" else Path(file))
+    parsed = import_format.read(*(None if file == "-" else Path(file) for file in files))
     with progress_bar("Importing") as progress:
         origin = import_format.name.split()[0]
         report = importing.import_jobs(open_session(), origin, parsed, store=not only_print, progress=progress)
@@ -65,6 +71,8 @@ def _build_document(import_format: ImportFormat, report: ImportReport, notes: li
         for imported in report.jobs
     ]
     advice = [import_format.differences, _describe_old_scheduler(import_format, report)]
+    if _has_unconfined_commands(report):
+        advice.append(next_step("Once they are approved, to learn the permissions that they need", _LEARN_ALL))
     return {"jobs": jobs, "notes": [vars(note) for note in notes], "secrets": report.secrets, "advice": advice}
 
 
@@ -123,7 +131,14 @@ def _print_advice(out: Terminal, import_format: ImportFormat, report: ImportRepo
     out.print_paragraph(_describe_old_scheduler(import_format, report), "bold yellow")
     if is_stored and (changes["created"] or changes["changed"]):
         suggest_approving_all(out)
+    if is_stored and _has_unconfined_commands(report):
+        out.print_suggestion("Then have Remit watch their next runs, and propose permissions", _LEARN_ALL)
     return None
+
+
+def _has_unconfined_commands(report: ImportReport) -> bool:
+    stored = (imported.keys for imported in report.jobs if imported.change in ("created", "changed", "unchanged"))
+    return any("shell" in keys and keys["permissions"].get("unconfined") for keys in stored)
 
 
 def _describe_old_scheduler(import_format: ImportFormat, report: ImportReport) -> str:

@@ -37,6 +37,17 @@ def is_untouched(task: Task) -> bool:
     return is_new and task.revision.author.endswith(IMPORT_AUTHOR_SUFFIX)
 
 
+def differs_only_in_description(existing: Task, definition: Definition) -> bool:
+    """Whether a job would change nothing but the description of a task that a person has approved or edited.
+
+    Such a task keeps its own, so that neither an import nor its printed manifest makes a new revision of it.
+    """
+    own = existing.definition.description
+    if is_untouched(existing) or not own or own == definition.description:
+        return False
+    return replace(definition, description=own).to_text() == existing.revision.text
+
+
 def compare_with_existing(existing: Task, imported: ImportedJob, text: str) -> ImportedJob:
     """Decide whether a job leaves its earlier task unchanged, changes it, or has to keep it as it is.
 

@@ -11,6 +11,7 @@ from remit.control.importing.existing_tasks import (
     IMPORT_AUTHOR_SUFFIX,
     Lookalikes,
     compare_with_existing,
+    differs_only_in_description,
     index_by_import_id,
     is_untouched,
 )
@@ -153,10 +154,13 @@ class _ImportPlanner:
         """Work out what one job becomes. A job with a fault is left out, with a note that says why."""
         try:
             keys = build_task_keys(job, self._origin, self._resolve_parent(job, name, links), self._channels)
-            secret_stem = re.sub(r"[^A-Z0-9]", "_", name.upper()).lstrip("_0123456789") or "JOB"
-            keys = extract_credentials(keys, secret_stem, self._assign_secret)
+            secret_stem = self._choose_secret_stem(name, keys.get("env", {}))
+            keys = extract_credentials(keys, secret_stem, self._assign_secret, job.secret_variables)
             proposal = build_proposal(self._session, name, keys)
             definition, existing = Definition.from_text(proposal.text), self._tasks.get(name)
+            if existing and differs_only_in_description(existing, definition):
+                keys["description"] = existing.definition.description
+                proposal = build_proposal(self._session, name, keys)
             if is_set_in_the_past(existing.definition if existing else None, definition, self._now):
                 raise BadInput(IN_THE_PAST)
         except RemitError as error:
@@ -171,6 +175,17 @@ class _ImportPlanner:
         result = self._lookalikes.deduplicate(imported, definition)
         self._task_names[job.import_id] = result.name or name  # for its children to follow
         return result
+
+    def _choose_secret_stem(self, name: str, variables: Mapping[str, str]) -> str:
+        """Return how the secrets from a job's command are to start: as its task's do, or else as its name does.
+
+        The two differ if the task has been renamed.
+        """
+        held = self._tasks[name].definition.permissions.secrets if name in self._tasks else ()
+        matches = (re.fullmatch(r"((\w+)_SECRET)(?:_\d+)?", secret) for secret in held)
+        stems = [match[2] for match in matches if match and not {match[0], match[1]} & variables.keys()]
+        own = re.sub(r"[^A-Z0-9]", "_", name.upper()).lstrip("_0123456789") or "JOB"
+        return stems[0] if stems and own not in stems else own
 
     def _assign_secret(self, name: str, value: str) -> str:
         """Return the name of the secret that is to hold a credential. Setting a secret needs the approve scope."""
