@@ -8,7 +8,8 @@ SEEDS = (
     "\ufeff'A' = ' b '\r\nPATH=$PATH:/opt\r\n-0~30 1-5/2 * * mon -n -s flock /tmp/a.lock nice job\\%%in\r\n",
     "HOME=/\nSHELL=\nRANDOM_DELAY=5\n@hourly a\n@hourly a\nB=1\n@hourly a\n",
     "*/90 25 31 2 7 nobody true\n~ ~ ~ ~ ~ root true\n",
-    "# Sends it\n#0 1 * * * old\n# pw: a\n0 9 */100,1-7 ? mon www-data sh -c a\n0 0 9 ? * 6#3 2027 a 2>b\n0 9 */40 * */9 a",
+    "# Sends it\n#0 1 * * * old\n# pw: a\n0 9 */100,1-7 ? mon www-data sh -c a\n"
+    "0 0 9 ? * 6#3 2027 a 2>b\n0 9 */40 * */9 a",
     "0 0 * * * curl -u ada:k9Xv2mQp7Lr4 -H 'Authorization: Bearer k9Xv2mQp7Lr4aB' \"https://a:k9Xv2mQp7L@b.test/\"\n",
     "@daily TOKEN=k9Xv2mQp7Lr4 sh -c 'mysql -pk9Xv2mQp7Lr4 --password=\"a b c 1 2 3\"' # note\n",
 )

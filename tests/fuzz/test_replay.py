@@ -7,7 +7,15 @@ import pytest
 from tests.fuzz.mutations import mutated
 from tests.fuzz.targets import NAMES, as_bytes, target_named
 
-MUTATIONS = {"schedules": 500, "amounts": 1000, "crontab": 40, "systemd": 40, "json_jobs": 60, "manifests": 80, "proxy": 1000}
+MUTATIONS = {
+    "schedules": 500,
+    "amounts": 1000,
+    "crontab": 40,
+    "systemd": 40,
+    "json_jobs": 60,
+    "manifests": 80,
+    "proxy": 1000,
+}
 
 
 @pytest.mark.sqlite

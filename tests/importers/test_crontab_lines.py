@@ -70,7 +70,8 @@ def test_the_day_fields_combine_as_in_cron(preview, days, schedule):
     slot = datetime(2027, 1, 1, tzinfo=UTC)
     cron = CronSim(f"0 9 {days.replace('?', '*')}", slot)
     while slot < datetime(2027, 1, 1, tzinfo=UTC) + timedelta(days=800):
-        assert (slot := parse_schedule(imported, "UTC").next_after(slot)) == next(cron)
+        slot = parse_schedule(imported, "UTC").next_after(slot)
+        assert slot == next(cron)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,8 @@ def test_a_comment_changes_neither_which_job_a_line_is_nor_an_approved_task(worl
     world.approve(first.name, enable=True)
     quoted_mark = f"# {first.keys['description']}"
     text = f"# New words\n@daily first\n{quoted_mark}\n@daily second\n# The same again\n@daily second"
-    assert [each.change for each in world.apply_text(to_yaml(bring("crontab", text, store=False).manifest))][0] == "unchanged"
+    printed = to_yaml(bring("crontab", text, store=False).manifest)
+    assert [each.change for each in world.apply_text(printed)].count("unchanged") == 1
     for _ in range(2):
         again = bring("crontab", text).jobs
         assert [each.name for each in again] == [first.name, second.name, None]

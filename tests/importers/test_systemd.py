@@ -158,7 +158,10 @@ def test_a_faulty_timer_is_left_out_with_the_cause(preview, text, words):
 
 def test_times_that_need_two_schedules_become_two_tasks_in_a_pool(bring):
     text = units("ExecStart=true", "OnCalendar=Mon..Fri 22:30\nOnCalendar=Sat,Sun 20:00")
-    assert [(each.name, each.keys["pool"]) for each in bring("systemd", text).jobs] == [("job", "job"), ("job-2", "job")]
+    assert [(each.name, each.keys["pool"]) for each in bring("systemd", text).jobs] == [
+        ("job", "job"),
+        ("job-2", "job"),
+    ]
     assert [each.change for each in bring("systemd", text).jobs] == ["unchanged"] * 2
 
 
@@ -204,7 +207,9 @@ def test_a_system_service_starts_in_the_root_folder(bring):
 
 def test_the_timers_that_come_with_the_system(world):
     need_program("systemd-analyze")
-    report = import_jobs(world.session, "systemd", find_format("systemd").read(Path("/lib/systemd/system")), store=False)
+    report = import_jobs(
+        world.session, "systemd", find_format("systemd").read(Path("/lib/systemd/system")), store=False
+    )
     assert "systemd-tmpfiles-clean.timer" in [each.job.place for each in report.jobs]
     for each in report.jobs:
         assert each.change == "created" or any(words in said(each.job) for words in ("runs as", "template", "masked"))

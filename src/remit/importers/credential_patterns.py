@@ -125,7 +125,9 @@ def may_mention_credential(text: str) -> bool:
     if has_credential(text) or sets_short_password(text) or _GIVES_PASSWORD.search(text):
         return True
     values = [match["stated"] or match["next"] for match in _STATED_IN_PROSE.finditer(text)]
-    is_stated = any(len(value) > 3 and re.search(r"[0-9!$]|[a-z][A-Z]", value) and not _PATH.match(value) for value in values)
+    is_stated = any(
+        len(value) > 3 and re.search(r"[0-9!$]|[a-z][A-Z]", value) and not _PATH.match(value) for value in values
+    )
     return is_stated or any(map(looks_random, _LONG_WORD.findall(text)))
 
 

@@ -179,7 +179,9 @@ def _format_once(event: CalendarEvent) -> str | None:
     return f"once at {day} {time // 60:02}:{time % 60:02}" + (f":{second:02}" if second else "")
 
 
-def _format_recurring(event: CalendarEvent, day_fields: tuple[str, str] | None, *, has_clock_changes: bool) -> list[str]:
+def _format_recurring(
+    event: CalendarEvent, day_fields: tuple[str, str] | None, *, has_clock_changes: bool
+) -> list[str]:
     minutes_by_hour, hours_by_minutes = defaultdict(set), defaultdict(set)
     for time in sorted(event.times):
         minutes_by_hour[time // 60].add(time % 60)

@@ -22,7 +22,8 @@ def build_condition_lines(unit: SystemdUnit) -> list[str]:
     """Return shell lines that exit unless the unit's conditions and assertions hold."""
     lines: list[str] = []
     for kind, status in _STATUSES.items():
-        required, alternatives = [], []
+        required: list[str] = []
+        alternatives: list[str] = []
         for key in (key for key in unit if key.startswith(kind)):
             for written in unit.values(key):
                 test = _build_test(key.removeprefix(kind), unit.expand(key, written.removeprefix("|").lstrip()))

@@ -97,7 +97,7 @@ def _build_setup(job: SourceJob, service: SystemdUnit, start_folder: str) -> lis
         if not re.fullmatch(r"[0-7]{1,4}", umask):
             raise UnusableJob(service.place_of("UMask"), "must be an octal number, such as 0027.")
         lines.append(f"umask {umask}")
-    redirections = []
+    redirections: list[str] = []
     for descriptor, key in enumerate(("StandardOutput", "StandardError"), 1):
         kind, _, path = (value := service.text(key)).partition(":")
         if descriptor == 2 and redirections and value in ("", "inherit", service.text("StandardOutput")):

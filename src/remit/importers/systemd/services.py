@@ -103,5 +103,8 @@ def _hold_for_what_is_missing(job: SourceJob, service: SystemdUnit) -> None:
         if service.values(key):
             job.hold(service.place_of(key), "it ran only while another unit was active")
     # One that is given by its name alone is optional.
-    if key := next((key for key in service if key in _CREDENTIALS and ":" in "".join(service.values(key))), None):
-        job.hold(service.place_of(key), "systemd gave it a credential that the task does not get")
+    for key in _CREDENTIALS:
+        if key in service and any(":" in value for value in service.values(key)):
+            job.hold(service.place_of(key), "systemd gave it a credential that the task does not get")
+        elif key in service:
+            job.note(service.place_of(key), "is not carried over.")

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from remit.importers.job import UnusableJob
@@ -21,6 +22,7 @@ _MAX_PRINTED_FILES = 5_000
 _UNIT_NAME = re.compile(r"[\w:.\\@-]{1,247}\.(?:timer|service)", re.ASCII)
 _HEADER = re.compile(r"^# (/[^\n]{0,4096}?(?:\.(?:timer|service|socket|path|target)|\.d/[^/\n]+\.conf))[ \t]*$", re.M)
 _SECTION = re.compile(r"^[ \t]*\[(Unit|Timer|Service)\]", re.M)
+_STARTS_A_FILE = re.compile(r"(?:\s++|[#;][^\n]*+)*+(?:\[|\Z)")
 # Where systemd looks for units, the strongest first.
 _SYSTEM_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 _SHARED_USER_FOLDERS = ("/etc/xdg", "/etc", "/run", "/usr/local/share", "/usr/share", "/usr/local/lib", "/usr/lib")
@@ -118,7 +120,7 @@ def read_text_file(path: str) -> str:
 
 
 def _decode(content: bytes) -> str:
-    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
 def _find_in_folder(folder: Path) -> Iterator[FoundTimer]:
@@ -157,19 +159,10 @@ def _source_around(folder: Path) -> UnitSource:
 
 
 def _find_in_text(text: str) -> list[FoundTimer]:
-    source, pieces = UnitSource(), _HEADER.split(text, _MAX_PRINTED_FILES + 1)
-    if len(pieces) > 2 * _MAX_PRINTED_FILES + 1:
-        raise TooLarge(f"It holds more than {_MAX_PRINTED_FILES:,} files. Split it.")
-    files: list[tuple[str, str]] = []
-    for path, content in zip(pieces[1::2], pieces[2::2], strict=True):
-        # A file may itself start with a comment that gives a path.
-        if files and not _SECTION.search(files[-1][1]) and not files[-1][1].endswith("\n\n"):
-            files[-1] = files[-1][0], files[-1][1] + content
-        elif files and not re.search(r"^[ \t]*\[", content, re.M) and re.search(r"^[ \t]*\w+=", content, re.M):
-            files[-1] = files[-1][0], files[-1][1] + content
-        else:
-            files.append((path, content))
-    for path, content in files if files and not _SECTION.search(pieces[0]) else _split_unnamed(text):
+    source = UnitSource()
+    for path, content in _split_named(text) or _split_unnamed(text):
+        if len(content) > _MAX_FILE_BYTES:
+            raise TooLarge(f"A unit in it is larger than the limit of {_MAX_FILE_BYTES // MIB} MiB.")
         file = PurePosixPath(path)
         source.printed.setdefault(file.parent.name if file.suffix == ".conf" else file.name, {})[path] = content
     names = [name.removesuffix(".d") for name in source.printed if re.fullmatch(r".+\.timer|.+@.+\.timer\.d", name)]
@@ -177,9 +170,27 @@ def _find_in_text(text: str) -> list[FoundTimer]:
     return [FoundTimer(name, source) for name in dict.fromkeys(names) if name not in with_instances]
 
 
+def _split_named(text: str) -> list[tuple[str, str]]:
+    """Return the path and the content of each file in the output of `systemctl cat`, or none for other text."""
+    before, *pieces = _HEADER.split(text, _MAX_PRINTED_FILES + 1)
+    if len(pieces) > 2 * _MAX_PRINTED_FILES:
+        raise TooLarge(f"It holds more than {_MAX_PRINTED_FILES:,} files. Split it.")
+    if _SECTION.search(before):
+        return []
+    files: list[tuple[str, list[str]]] = []
+    has_ended = True
+    for path, content in zip(pieces[::2], pieces[1::2], strict=True):
+        # A file may have a comment that gives a path, at its start or among its settings.
+        if not files or (has_ended and _STARTS_A_FILE.match(content)):
+            files.append((path, []))
+        files[-1][1].append(content)
+        has_ended = "=" in content or content.endswith("\n\n")
+    return [(path, "".join(parts)) for path, parts in files]
+
+
 def _split_unnamed(text: str) -> list[tuple[str, str]]:
     """Split the text of one timer and one service, in either order, where the second begins."""
-    sections = list(_SECTION.finditer(text))
+    sections = list(islice(_SECTION.finditer(text), _MAX_PRINTED_FILES))
     own = [section for section in sections if section[1] != "Unit"]
     if sorted(section[1] for section in own) != ["Service", "Timer"]:
         if any(section[1] == "Timer" for section in own):

@@ -100,7 +100,7 @@ def _join_continued_lines(text: str) -> Iterator[str]:
     """Yield the lines that are not blank or comments, each joined to the next if it ends with a backslash."""
     parts: list[str] = []
     for raw_line in (*text.split("\n"), ""):
-        line = raw_line.rstrip(" \t").removeprefix("\ufeff")
+        line = raw_line.rstrip(" \t")
         if line.lstrip().startswith(("#", ";")):
             continue
         if (len(line) - len(line.rstrip("\\"))) % 2:

@@ -44,7 +44,7 @@ def _read_monotonic(job: SourceJob, timer: SystemdUnit) -> TimerSchedule:
     if pause := _shortest_span(timer, "OnUnitInactiveSec"):
         reason = "it waited from the end of each run, and an interval counts from the start and would run more often"
         return TimerSchedule(f"every {format_milliseconds(pause)}", hold_reason=reason)
-    if any([timer.values(key) for key in _AFTER_START]):
+    if [span for key in _AFTER_START for span in timer.values(key)]:
         return TimerSchedule("", hold_reason="it ran once after each start (a start-up script can call `remit run`)")
     if timer.is_on("OnClockChange") or timer.is_on("OnTimezoneChange"):
         return TimerSchedule("", hold_reason="it ran only when the clock or the time zone was changed")
