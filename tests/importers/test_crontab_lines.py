@@ -26,6 +26,8 @@ from tests.importers.conftest import said
         ("@daily no-such-user cd /srv && make", "the user no-such-user"),
         ("@daily no-such-user php artisan schedule:run", "the user no-such-user"),
         ("@daily no-such-user MODE=live backup", "the user no-such-user"),
+        ("@daily no-such-user test -x /opt/job && /opt/job", "the user no-such-user"),
+        ("@daily postgres -n vacuum", "the user postgres"),
         ("@daily git /usr/local/bin/mirror", "the user git"),
     ],
 )
@@ -37,7 +39,10 @@ def test_a_sixth_column_that_is_no_command_leaves_the_line_out(preview, line, wo
 
 @pytest.mark.parametrize(
     "command",
-    ["7z a out.7z in", "2>/dev/null job", "php /var/www/cron.php", "git diff", "cat /usr/bin/env", "nice job", "sync"],
+    [
+        *("7z a out.7z in", "2>/dev/null job", "php /var/www/cron.php", "git diff", "cat /usr/bin/env", "nice job"),
+        *("rclone sync a b:", "docker exec db dump", "mysql shop < tidy.sql", "backup --all", "tool >/opt/bin/log"),
+    ],
 )
 def test_a_command_is_not_taken_for_a_field_or_a_user(preview, command):
     assert preview.one("crontab", f"0 9 * * * {command}").keys["shell"][-1] == command
@@ -159,3 +164,9 @@ def test_a_task_that_was_imported_under_another_name_is_found(world, bring):
     world.approve("null-49b1", enable=True)
     again = bring.one("crontab", line)
     assert (again.name, again.change, world.state(again.name)[0]) == ("null-49b1", "unchanged", "enabled")
+
+
+def test_a_task_that_was_made_of_a_misread_line_is_pointed_out(world, bring):
+    keys = {"description": "Imported from crontab (job e6abecd3df0f).", "shell": "www-data /usr/bin/php job.php"}
+    world.apply_text(to_yaml({"tasks": {"misread": keys}}))
+    assert "made misread of it" in said(bring.one("crontab", "0 9 * * * www-data /usr/bin/php job.php").job)

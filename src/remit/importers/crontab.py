@@ -86,11 +86,9 @@ def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: b
     if not (entry := _ENTRY.fullmatch(line)):
         raise BadInput(_NOT_AN_ENTRY)
     when, rest = " ".join(entry[1].lower().split()), entry[2]
-    crontab_columns.refuse_extra_time_fields(job, when, rest)
     if system:
+        crontab_columns.refuse_extra_time_fields(job, when, rest)
         rest = crontab_columns.strip_user(job, rest, settings.env["PATH"])
-    else:
-        crontab_columns.check_no_user(job, rest, settings.env["PATH"])
     flags = match[0] if (match := _FLAGS.match(rest)) else ""
     command, stdin = _split_input(rest.removeprefix(flags))
     if not command.strip():
@@ -98,6 +96,9 @@ def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: b
     argv = work.pipe_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
     # Neither the name nor the import id may give a credential away.
     job.import_id = short_hash("crontab", when, credentials.hide_credentials(argv))
+    if not system:  # after the import id, by which a task that was made of this line can be pointed out
+        crontab_columns.refuse_extra_time_fields(job, when, rest)
+        crontab_columns.check_no_user(job, rest, settings.env["PATH"])
     job.name = name_after_program(credentials.hide_credentials(["sh", "-c", command])[-1])
     if when == "@reboot":
         job.hold(job.place, "@reboot names no time (a start-up script can call `remit run`)")

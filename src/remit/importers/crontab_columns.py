@@ -24,9 +24,18 @@ _SERVICE_ACCOUNTS = frozenset(
         *("backup", "git", "munin", "nagios", "tomcat", "jenkins", "ubuntu", "debian", "ec2-user", "pi", "admin"),
     )
 )
+# Accounts that have the name of a program, which may not be installed here.
+_ALSO_PROGRAMS = frozenset(("mysql", "git", "backup", "mail", "nginx", "httpd", "http", "man", "lp", "sync", "admin"))
+# Programs whose names are also other programs' subcommands, as in `rclone sync` and `docker exec`.
+_SUBCOMMANDS = frozenset(
+    (
+        *("sync", "exec", "install", "diff", "test", "export", "set", "reset", "clear", "kill", "link", "login", "ls"),
+        *("cp", "mv", "rm", "mount", "watch", "source", "env", "top", "prune", "mail", "dump", "restore", "."),
+    )
+)
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SCRIPT_PATH = re.compile(r"\S*/s?bin/[^\s/]+|\S*/[^\s/]+\.(?:sh|bash|py|pl|rb|php|cgi)")
-_STARTS_A_SCRIPT = re.compile(r"cd|test|\[\[?|if|\(.*|\{")
+_STARTS_A_SCRIPT = re.compile(r"(?:cd|\[\[?|if|\{)\s|test\s++[-!]|\(|\.\s++[~/$]")
 
 
 def refuse_extra_time_fields(job: SourceJob, when: str, rest: str) -> None:
@@ -54,20 +63,20 @@ def check_no_user(job: SourceJob, command: str, path: str) -> None:
     The user need not exist here, so this also goes by what the first two words are. `path` is the job's PATH.
     """
     first, second, *_ = *command.split(None, 2), ""
-    if not second or not _USER_NAME.fullmatch(first) or takes_a_program(first) or re.match(r"[-<>|&;#]|2>", second):
+    if not second or not _USER_NAME.fullmatch(first) or takes_a_program(first):
         return
     is_program, is_account = _is_program(first, path), _is_account(first)
-    starts_a_script = bool(_STARTS_A_SCRIPT.fullmatch(second))
-    if first in ("root", account_name()):
+    starts_a_script = bool(_STARTS_A_SCRIPT.match(command.removeprefix(first).lstrip()))
+    if first == "root" or (is_account and not is_program and first not in _ALSO_PROGRAMS):
         is_user = True
     elif is_program:
         is_user = is_account and (starts_a_script or (second.startswith("/") and _is_command(second, path)))
     else:
-        is_user = is_account or starts_a_script or _is_command(second, path)
+        is_user = starts_a_script or _is_command(second, path)
     if is_user:
         advice = "For a system crontab, pass --system. If it is a program, give its full path."
         raise UnusableJob(job.place, f"seems to name the user {first}. {advice}")
-    if not is_program:
+    if not is_program and not re.match(r"[-<>|&;#]|2>", second):
         job.note(job.place, f"there is no program {first} on its PATH. If that is a user, import with --system.")
 
 
@@ -95,11 +104,11 @@ def _is_time_field(word: str) -> bool:
 
 def _is_command(word: str, path: str) -> bool:
     """Whether a word looks more like the start of a command than like an argument."""
-    if len(word) > 1_000 or "://" in word:
+    if len(word) > 1_000 or "://" in word or word in _SUBCOMMANDS or re.match(r"[-<>]|2>", word):
         return False
     if "/" in word and not re.match(r"[A-Z_]+=", word):
         is_executable = os.path.isfile(word) and os.access(word, os.X_OK)
-        return is_executable or bool(_SCRIPT_PATH.fullmatch(word)) or word.startswith("./")
+        return is_executable or bool(_SCRIPT_PATH.fullmatch(word))
     return takes_a_program(word) or bool(re.match(r"[A-Z_]+=", word)) or _is_program(word, path)
 
 

@@ -81,6 +81,9 @@ class _ImportPlanner:
             definitions = {import_id: definition for import_id, (_, definition) in imported.items()}
             self._match_by_credentials(usable, definitions)
         earlier_names = {import_id: name for import_id, (name, _) in imported.items()}
+        unusable_ids = earlier_names.keys() - {job.import_id for job in usable}
+        for job in (job for job in jobs if job.import_id in unusable_ids):
+            job.note(job.place, f"an earlier import made {earlier_names[job.import_id]} of it. Check that task.")
         self._task_names = choose_task_names(usable, earlier_names, self._tasks)
         claimed = {self._task_names.get(job.import_id) for job in jobs}
         self._lookalikes = Lookalikes(task for task in self._tasks.values() if task.name not in claimed)
