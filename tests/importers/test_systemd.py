@@ -95,7 +95,8 @@ def test_conditions_skip_a_run_and_assertions_fail_it(world, bring):
 
 
 def test_an_environment_file_is_copied_and_its_credentials_become_secrets(world, bring):
-    write(world.work, {"env": "; note\nMODE=two words $HOME\nB2_ID=k9Xv2mQp7Lr4\nDB_PASSWORD='open sesame'\n"})
+    text = "; note\nLANG=en_US.UTF-8\nMODE=two words $HOME\nB2_ID=k9Xv2mQp7Lr4\nDB_PASSWORD='open sesame'\n"
+    write(world.work, {"env": text})
     service = f"Environment=MODE=lost\nEnvironmentFile={world.work}/env\nEnvironmentFile=-{world.work}/none\n"
     result = bring.one("systemd", units(service + "ExecStart=sh -c 'echo $MODE; echo \"$0\" | wc -c' ${DB_PASSWORD}"))
     assert result.secrets == ["B2_ID", "DB_PASSWORD"]

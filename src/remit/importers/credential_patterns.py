@@ -132,8 +132,10 @@ def may_mention_credential(text: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether a value is one long word of letters and digits, and no path, address or file name."""
-    return len(value) <= 4096 and "://" not in value and Candidate(0, None, is_sure=False).is_credential(value)
+    """Whether a value has a long stretch of mixed letters and digits, and is no path, address or file name."""
+    if len(value) > 4096 or "://" in value or not Candidate(0, None, is_sure=False).is_credential(value):
+        return False
+    return any(map(_LOOKS_RANDOM.fullmatch, re.findall(r"[A-Za-z0-9]{8,}", value)))
 
 
 def sets_short_password(text: str) -> bool:

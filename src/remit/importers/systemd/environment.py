@@ -37,6 +37,7 @@ def read_variables(job: SourceJob, service: SystemdUnit) -> dict[str, str]:
             job.note(service.place_of("Environment"), "a word that sets no variable is ignored, as systemd ignores it.")
     for written in service.values("EnvironmentFile")[: _MAX_FILES + 1]:
         from_files = _read_files(job, service, service.expand("EnvironmentFile", written))
+        # Such a file is where credentials are kept, under any name.
         job.secret_variables |= {name for name, value in from_files.items() if looks_random(value)}
         env |= from_files
     if len(env) > LIST_ITEMS or len(service.values("EnvironmentFile")) > _MAX_FILES:
