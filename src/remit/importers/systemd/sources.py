@@ -120,7 +120,12 @@ def read_text_file(path: str) -> str:
 
 
 def _decode(content: bytes) -> str:
-    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+    return (
+        content.decode("utf-8-sig", "surrogateescape")
+        .replace("\r\n", "\n")
+        .replace("\r", "\n")
+        .replace("\n\ufeff", "\n")
+    )
 
 
 def _find_in_folder(folder: Path) -> Iterator[FoundTimer]:
