@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +120,7 @@ def read_keys(
     config: Config,
     earlier: Definition | None = None,
     *,
-    now: datetime | None = None,
+    now: datetime,
     is_edit: bool = False,
 ) -> ProposedTask:
     """Build one task from keys that were not in a file. Raises BadInput for the first fault."""
@@ -131,7 +131,7 @@ def read_keys(
     written = _scalars_to_text(keys, 1)
     for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
-    builder = DefinitionBuilder(folder, paths, config, now or datetime.now(UTC), is_edit)
+    builder = DefinitionBuilder(folder, paths, config, now, is_edit)
     text, faults = _build_text(name, FaultCollector(written), TaskKeys(), builder, earlier, None)
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)

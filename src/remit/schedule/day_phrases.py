@@ -26,9 +26,10 @@ _EXCEPT = re.compile(
 )
 _MONTH_RANGE = rf"{MONTH_NAME}(?:{RANGE}{MONTH_NAME})?"
 _IN_MONTHS = re.compile(
-    rf"\b(?:of|in|during|from) (?:every )?(?P<names>{_MONTH_RANGE}(?:{SEPARATOR}{_MONTH_RANGE})*)(?! [0-9])"
+    rf"\b(?:of|in|during|from(?= {MONTH_NAME}{RANGE})) (?:every )?"
+    rf"(?P<names>{_MONTH_RANGE}(?:{SEPARATOR}{_MONTH_RANGE})*)(?! [0-9])"
 )
-_FILLER = re.compile(r"\b(?:every|on|the|from|only)\b ?")
+_FILLER = re.compile(rf"\b(?:every|on|the|only|from(?= {WEEKDAY_NAME}{RANGE}))\b ?")
 _NUMBER = rf"(?P<number>[0-9]{{1,2}})(?P<ending>{ORDINAL_ENDING})?"
 _POSITION = re.compile(
     rf"(?:day )?(?:{_NUMBER}|(?:(?P<back>[0-9]{{1,2}}){ORDINAL_ENDING} )?last)(?: (?P<noun>[a-z]+))?"
@@ -68,7 +69,7 @@ def parse_days(text: str, times: str) -> DayPhrase:
         if not (period or says_every):
             raise BadInput(f"To run on {rest!r} each year, write 'yearly on {rest} {times}'.")
         sets, unit = _parse_dates(rest), "year"
-    elif re.match(r"[0-9]|last\b|days? [0-9]", rest):
+    elif re.match(r"[0-9]|last\b|days? (?:[0-9]|last)", rest):
         if not (period or says_every or in_months):
             raise BadInput(f"To run on {rest!r} each month, write 'monthly on {rest} {times}'.")
         sets = _place_in_period(_parse_positions(rest), months, period, text)
@@ -77,7 +78,7 @@ def parse_days(text: str, times: str) -> DayPhrase:
         if period in ("month", "quarter", "year"):
             raise BadInput(f"{text!r} does not say which. Write such as 'first monday of the {period} {times}'.")
         sets, unit = (DaySet(_parse_weekdays(rest, text), months),), "week"
-    elif period == "day" or (in_months and not period and (rest or not times)) or (not period and not in_months):
+    elif period == "day" or (not period and (rest or not in_months)):
         sets, unit = (DaySet(months=months),), "day"
     elif period in ("week", "month", "year") and not (in_months or left_out):
         return DayPhrase((), cast(Unit, period), count, has_number)
@@ -133,7 +134,7 @@ def _cut_period(text: str) -> tuple[str | None, int, bool, str]:
     unit, count = None, None
     if match := _PERIOD.search(text):
         unit = _ADVERBS.get(match["adverb"]) or _SHORT_UNITS.get(match["unit"], match["unit"])
-        count, text = match["count"] and int(match["count"]), cut_match(match)
+        count, text = int(match["count"]) if match["count"] else None, cut_match(match)
         if count is not None and not 1 <= count <= _MOST.get(unit, 1):
             raise BadInput(f"An interval is from 1 to {_MOST.get(unit, 1)} {unit}s, not {count}.")
     if (match := _OF_PERIOD.search(text)) and unit in (None, match["unit"]):
@@ -179,7 +180,7 @@ def _parse_positions(text: str) -> list[DaySet]:
         weekdays = ALL_WEEKDAYS if noun == "day" else _parse_weekdays(noun, text)
         position = _check_position(int(match["number"] or match["back"] or 1), weekdays)
         sets.append(DaySet(weekdays, position=position if match["number"] else -position))
-    return sets[::-1]
+    return list(dict.fromkeys(reversed(sets)))
 
 
 def _check_position(number: int, weekdays: frozenset[int]) -> int:

@@ -234,14 +234,12 @@ def _parse_window(start: str, end: str) -> tuple[int, int]:
     if last == 0:
         return first, DAY_MINUTES - 1
     if _could_be_pm(end) and last <= first < last + half_day:
-        choices = [(first, last + half_day), (first, last)]
-    elif (_could_be_pm(start) and not end[-1].isdigit() and first + half_day < last) or (
-        _could_be_pm(start) and not end[-1].isdigit() and last < first
-    ):
-        choices = [(first + half_day, last), (first, last)]
+        in_the_afternoon = first, last + half_day
+    elif _could_be_pm(start) and not end[-1].isdigit() and not first <= last <= first + half_day:
+        in_the_afternoon = first + half_day, last
     elif first == last:
         raise BadInput(f"The hours from {start} to {end} have no length. For all day, leave them out.")
     else:
         return first, last if last > first else last + DAY_MINUTES
-    likely, other = (f"'between {format_minute(a)} and {format_minute(b)}'" for a, b in choices)
-    raise BadInput(f"From {start} to {end} can mean two things. Write {likely} or {other}.")
+    likely, other = (f"between {' and '.join(map(format_minute, ends))}" for ends in (in_the_afternoon, (first, last)))
+    raise BadInput(f"From {start} to {end} can mean two things. Write {likely!r} or {other!r}.")

@@ -25,8 +25,9 @@ def preview_from_text(
     jitter: str | None = None,
     name: str | None = None,
 ) -> Preview:
-    """Parse a schedule and preview it, by default in this machine's zone and as if it were written `now`.
+    """Parse a schedule and preview it, by default in this machine's zone and from `now`.
 
+    A relative schedule counts from where the preview starts.
     The times include `jitter` only if the task's `name` is given too. Raise BadInput if the schedule never fires.
     """
     zone = resolve_timezone(timezone) if timezone else local_timezone()

@@ -54,7 +54,8 @@ def request_update(session: Session, arguments: UpdateTask) -> RequestedChange:
     if "prompt" in changes and not old.is_agent:
         problem = f"{task.name} has no prompt, and only a person can change its command"
         raise BadInput(linked_step(problem, Command("edit", task.name)))
-    new = Definition.from_text(propose.build_proposal(session, task.name, old.to_json() | changes, old).text)
+    proposal = propose.build_proposal(session, task.name, old.to_json() | changes, old, is_edit=True)
+    new = Definition.from_text(proposal.text)
     # Take over only the updatable keys: resolving the paths afresh would follow a link that has since been made.
     work = old.work
     if isinstance(work, AgentWork) and isinstance(new.work, AgentWork):

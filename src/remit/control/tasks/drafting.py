@@ -37,7 +37,7 @@ def preview_timing(
 ) -> TimingPreview:
     """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
     timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
-    definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier).text)
+    definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier, is_edit=True).text)
     if name and not (earlier and earlier.jitter_seed):
         definition = replace(definition, jitter_seed=name)
     schedule, now = schedule_of(definition), session.store.clock()

@@ -142,7 +142,9 @@ def _compare_by_parsing(
     manifest = Manifest(path)
     for fault in manifest.find_top_level_faults():
         raise fault
-    builder = DefinitionBuilder(path.parent, PathResolver(session.home, session.person), session.config)
+    builder = DefinitionBuilder(
+        path.parent, PathResolver(session.home, session.person), session.config, session.store.clock()
+    )
 
     def compare(task: Task) -> Drift | None:
         if task.name not in manifest.tasks:

@@ -34,21 +34,27 @@ from remit.store import Transaction
 
 @needs(Scope.WRITE)
 def load_manifests(
-    session: Session, paths: Sequence[Path], progress: Progress | None = None, workspace: Path | None = None
+    session: Session,
+    paths: Sequence[Path],
+    progress: Progress | None = None,
+    workspace: Path | None = None,
+    *,
+    is_edit: bool = False,
 ) -> LoadedManifests:
     """Read and check the manifests at these files and folders. Faults are collected in the result, and not raised.
 
-    A relative workspace starts from `workspace`, or else from each manifest's folder.
+    A relative workspace starts from `workspace`, or else from each manifest's folder. `is_edit` is as for
+    `build_proposal`.
     """
 
     def get_earlier_definitions(names: list[str]) -> dict[str, Definition]:
         with session.store.read() as tx:
             return {name: task.definition for name, task in tx.tasks.get_by_names(session.actor.owner, names).items()}
 
-    path_resolver, config = PathResolver(session.home, session.person), session.config
+    path_resolver, config, now = PathResolver(session.home, session.person), session.config, session.store.clock()
     return read_manifests(
         paths,
-        lambda folder: DefinitionBuilder(workspace or folder, path_resolver, config),
+        lambda folder: DefinitionBuilder(workspace or folder, path_resolver, config, now, is_edit),
         get_earlier_definitions,
         progress,
     )
@@ -94,11 +100,13 @@ def add_task(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
 
 
 @needs(Scope.WRITE)
-def revise_task(session: Session, name: str, keys: Mapping[str, Any], revision: int) -> TaskChange:
+def revise_task(
+    session: Session, name: str, keys: Mapping[str, Any], revision: int, *, is_edit: bool = False
+) -> TaskChange:
     """Replace all of a task's keys with these, unless it has changed since that revision."""
     with session.store.read() as tx:
         seen = session.find_task_to_change(tx, name, revision)
-    proposal = build_proposal(session, seen.name, keys, seen.definition)
+    proposal = build_proposal(session, seen.name, keys, seen.definition, is_edit=is_edit)
     with session.begin_change() as tx:
         session.find_task_to_change(tx, seen.id, revision)
         return apply_proposals(session, tx, [proposal])[0]
@@ -106,23 +114,25 @@ def revise_task(session: Session, name: str, keys: Mapping[str, Any], revision: 
 
 @needs(Scope.WRITE)
 def build_proposal(
-    session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None
+    session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None, *, is_edit: bool = False
 ) -> ProposedTask:
     """Check a task's manifest keys, and build the definition that they make. Nothing is stored.
 
-    `earlier` is the task's present definition, if it has one.
+    `earlier` is the task's present definition, if it has one. With `is_edit` the author was shown its fixed schedule,
+    so a relative one such as `in 20 minutes` counts from now, even if it is what the task was first given.
     """
     if session.is_remote and session.person.is_admin and (earlier is None or earlier.repository):
         _require_full_paths(keys)
     folder = _choose_base_folder(session, earlier)
     with mask_earlier_values(session, earlier):
-        return read_keys(name, keys, folder, PathResolver(session.home, session.person), session.config, earlier)
+        paths, now = PathResolver(session.home, session.person), session.store.clock()
+        return read_keys(name, keys, folder, paths, session.config, earlier, now=now, is_edit=is_edit)
 
 
 @needs(Scope.WRITE)
 def edit_task(session: Session, seen: Task, manifest: Path) -> TaskChange:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
-    reading = load_manifests(session, [manifest], workspace=_choose_base_folder(session, seen.definition))
+    reading = load_manifests(session, [manifest], workspace=_choose_base_folder(session, seen.definition), is_edit=True)
     raise_faults(reading.sorted_faults())
     proposals = reading.proposals
     if [proposal.name for proposal in proposals] != [seen.name]:
@@ -142,6 +152,8 @@ def duplicate_task(session: Session, name: str, new_name: str | None, revision: 
         require_free_name(session, tx, new_name)
         planning.require_no_former_names(session, tx, [new_name])
         granted = definition_as_granted(session, tx, original)
+        if granted.jitter:
+            granted = replace(granted, jitter_seed=new_name)  # so that the two do not start together
         text = original.revision.text if granted == original.definition else granted.to_text()
         copy = planning.make_draft(session, new_name, text, None, tx.now)
         raise_faults(planning.find_chain_faults(session, tx, [(copy, lambda _: copy.name)]))

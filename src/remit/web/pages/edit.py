@@ -65,7 +65,7 @@ def save(request: PageRequest) -> Response:
     session, fields, seen_revision = request.session, _submitted_fields(request), request.revision
     task_id = inspect.get_task(session, request.target).task.id
     try:
-        applied = propose.revise_task(session, task_id, fields_to_keys(fields), seen_revision)
+        applied = propose.revise_task(session, task_id, fields_to_keys(fields), seen_revision, is_edit=True)
     except (BadInput, Refused) as error:
         task = inspect.get_task(session, task_id).task
         if error.code != "stale-revision":
