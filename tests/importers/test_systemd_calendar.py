@@ -115,6 +115,7 @@ def test_what_systemd_refuses_is_refused():
     [
         (["06:00", "18:00", "daily"], ["0 0,6,18 * * *"]),
         (["Mon..Fri 08:00", "Mon..Fri 17:30"], ["mon-fri at 08:00,17:30"]),
+        (["*-*~3 8:00", "*-*~3 17:30"], ["monthly on 3rd last day at 08:00,17:30"]),
         (["Mon 9:00", "*-*-1 9:00"], ["0 9 1 * mon"]),
         (["Mon..Fri 22:30", "Sat,Sun 20:00"], ["30 22 * * mon-fri", "0 20 * * sat,sun"]),
         (["9:00", "Sun 9,21:00"], ["0 9 * * *", "0 21 * * sun"]),

@@ -83,7 +83,8 @@ def _merge(events: list[CalendarEvent]) -> list[CalendarEvent]:
         differing = [name for name in _SETS if getattr(first, name) != getattr(second, name)]
         if len(differing) <= 1 and (first.seconds, first.zone) == (second.seconds, second.zone):
             joined = replace(first, **{name: getattr(first, name) | getattr(second, name) for name in differing})
-            if not differing or (LAST_YEAR in first.years & second.years and _day_fields(joined)):
+            has_schedule = LAST_YEAR in first.years & second.years and (_day_fields(joined) or _can_list_times(joined))
+            if has_schedule or not differing:
                 return _merge([joined if event is first else event for event in events if event is not second])
     return events
 
