@@ -31,9 +31,9 @@ def test_what_a_precheck_prints_is_the_input_and_not_the_output(confined):
 
 
 def test_finding_nothing_uses_no_cap_and_ends_the_incident_of_a_broken_precheck(world):
-    world.enabled(precheck=". ./check", daily_cap=2, expect_success_within="150s")
-    for check in ("exit 2", "exit 1", "exit 1", "exit 1", "exit 0"):
-        (world.work / "check").write_text(check)
+    world.enabled(precheck="exit $(cat status)", daily_cap=2, expect_success_within="150s")
+    for status in "21110":
+        (world.work / "status").write_text(status)
         world.minute()
     assert world.outcomes() == ["precheck-failed", *["nothing-to-do"] * 3, "succeeded"]
     assert world.notices() == ["failure", "recovery"]
