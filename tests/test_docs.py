@@ -32,7 +32,7 @@ def everywhere(language):
 
 def follow(remit, script):
     """As a reader would, who says yes when asked and stops the server after a moment."""
-    script = re.sub(r"^(remit (?:approve|delete) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
+    script = re.sub(r"^(remit (?:approve|delete|learn|allow) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
     script = re.sub(r"^(.*?) +# fails$", r"\1 && exit 9 || test $? = 1", script, flags=re.MULTILINE)
     serve = "remit serve --port 0 > .log & until grep -q Serving .log; do sleep 0.1; done; kill $!; wait $!"
     script = re.sub(r"^remit serve.*", serve, script, flags=re.MULTILINE)
@@ -49,6 +49,18 @@ def test_the_tutorial(remit):
     assert "teapot" in server.requests[1].results[0]
     for words in ("failure backup", "recovery backup", "result report", "Two teapots."):
         assert words in printed
+
+
+def test_from_a_crontab_to_least_authority(remit):
+    script = "\n".join(blocks("docs/tutorial-crontab.md", "sh"))
+    # At a terminal `learn` goes on to the review, which --yes leaves out.
+    printed = follow(remit, re.sub(r"^remit learn (\w\S*)$", r"\g<0>\nremit approve \1", script, flags=re.MULTILINE))
+    [proposal] = blocks("docs/tutorial-crontab.md", "text")
+    assert proposal.replace("/home/you", str(remit.user_home)) in printed.replace("  │ ", "")
+    confined = [run for run in remit.json("runs") if run["sandbox"] != "none"]
+    assert [run["status"] for run in confined] == ["succeeded"] * 2 and len({run["task"] for run in confined}) == 2
+    assert len((remit.user_home / "practice/logs/counts.log").read_text().splitlines()) == 2
+    assert len(list(remit.user_home.glob("practice/backups/notes-*.tar.gz"))) >= 1
 
 
 def test_the_readmes_first_task(remit):

@@ -131,7 +131,7 @@ class Request:
     run_id: str
     task: str
     trigger: str
-    """`schedule`, `manual`, `recovery`, `chain`, `webhook` or `github`."""
+    """`schedule`, `manual`, `recovery`, `learn`, `chain`, `webhook` or `github`."""
     due_at: datetime
     definition: Definition
     authority: Authority

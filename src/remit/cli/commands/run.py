@@ -80,10 +80,7 @@ def learn(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Run it and save the draft, but approve nothing.")] = False,
     as_json: Json = False,
 ) -> None:
-    """It runs a shell task once, for real, with all of your rights, and proposes the permissions that it used.
-
-    It asks before it runs, before it saves a draft, and before it edits the task's manifest. It is for admins.
-    """
+    """It asks first, since the task runs once, for real, with all of your rights. Only an admin may."""
     from remit.cli import learning  # review is slow to import
     from remit.control.learning.one_run import start_one_run
 

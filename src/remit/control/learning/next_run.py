@@ -7,7 +7,7 @@ from datetime import datetime
 from remit.control.learning.eligibility import explain_why_not_learnable, require_admin
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.advice import Command, next_step
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.task import Task
 from remit.store import Transaction
 
@@ -64,7 +64,8 @@ def _explain_why_not_watched(session: Session, task: Task, now: datetime) -> str
         learn = next_step("To learn it again, in one run with all of your rights", Command("learn", task.name))
         return f"{task.name} is confined already. " + learn
     if not (task.grant and task.has_live_grant(now)):
-        return f"{task.name} is not approved, so it has no next run. " + next_step("Review it", task.approve_command)
+        review = linked_step("Review it first", task.approve_command)
+        return f"{task.name} is not approved, so it has no next run. " + review
     return explain_why_not_learnable(session, task, task.grant.authority)
 
 

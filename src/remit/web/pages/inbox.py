@@ -11,6 +11,8 @@ from remit.control.runs import decide
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.notices import UNDISMISSABLE_KINDS
+from remit.model.proposal import Action
+from remit.model.task import State
 from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
 
@@ -66,13 +68,16 @@ def proposal(request: PageRequest) -> Response:
 
 @router.post("/proposals/{target}/allow")
 def allow_proposal(request: PageRequest) -> Response:
-    task = proposals.allow_proposal(request.session, request.target, request.field("basis")).task
+    decided = proposals.allow_proposal(request.session, request.target, request.field("basis"))
+    task = decided.task
     if request.field("write_manifest"):
         try:
             write_to_manifest(request.session, task.id, task.revision.number)
         except (Refused, Forbidden) as error:
             examined = proposals.examine_proposal(request.session, request.target)
             return request.render("proposal.html", examined=examined, manifest_fault=error.message)
+    if decided.proposal.action is Action.CONFINE and task.state is State.DRAFT:
+        return redirect(f"/tasks/{task.id}/review")
     return redirect(f"/tasks/{task.id}", "allowed")
 
 
