@@ -68,5 +68,5 @@ def test_a_cancel_or_a_crash_leaves_the_task_as_it_was(remit, ending, status):
     learning.send_signal(ending)
     learning.wait()
     wait_for(lambda: remit("tick") and remit.runs(status=status))
-    assert remit.json("show", "job") | {"last_run": None} == before | {"drift": None}
+    assert remit.json("show", "job") | {"last_run": None} == before
     assert len(remit.runs()) == len((remit.work / "out/log").read_text().splitlines()) == 1

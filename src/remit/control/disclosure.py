@@ -1,10 +1,9 @@
 """Limits what the answer to a change reveals to an actor who may change things but not read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, TypedDict
 
-from remit.control.documents import Document
 from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.delivery import DeliveryStatus
@@ -69,7 +68,7 @@ _SAFE_CODES = {
 """The codes of the errors that quote nothing of a definition, a grant or a receipt."""
 
 
-def disclose_document(session: Session, kind: DocumentKind, document: Document) -> dict[str, Any]:
+def disclose_document(session: Session, kind: DocumentKind, document: Mapping[str, Any]) -> dict[str, Any]:
     """Give the whole document to an actor who may read, and its brief form to any other."""
     return dict(document) if session.may_read else {key: document[key] for key in BRIEF_FORMS[kind].__annotations__}
 
