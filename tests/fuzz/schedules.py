@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from remit.model.errors import BadInput
 from remit.schedule import default_grace, parse_instant, parse_schedule, preview
 from remit.schedule.base import SECOND
+from remit.schedule.fixing import fix_schedule
 from tests.fuzz.targets import as_text, check_message
 
 # Each is shortly before a change of its clocks, or an end of the calendar.
@@ -23,6 +24,8 @@ SEEDS = (
     *("1-59/7 */5 */10 */3 */2", "@weekly", "hourly", "every 1h30m", "@every 90s", "every minute", "daily at 2:30"),
     *("Weekdays at 9am, 5:30 PM", "mon, wed & fri at noon", "at 0230 every sat to tue", "monthly on 1st,last at 0:00"),
     *("once at 2030-03-31 02:30", "once on 2031-01-01T08:00:00.5+05:30", "once 99981231t235959z", "2030-10-27 2:30"),
+    *("every 15m between 1 and 4 on weekdays", "1st and last friday of the month 9am", "yearly on feb 29 at noon"),
+    *("every other sunday at 2:30", "every 3 months starting jan 31", "tomorrow at 8", "in 20 minutes"),
 )
 WORDS = (
     *("every ", "each ", " at ", " on ", "once ", "daily", "weekly", "monthly", "weekends", " and ", " thru "),
@@ -37,12 +40,13 @@ def check(data, world):
     text = as_text(data)
     zone, start = STARTS[zlib.crc32(data) % len(STARTS)]
     _check_instant(text, zone)
+    previous = after = datetime.fromisoformat(start).replace(tzinfo=UTC)
     try:
+        text = fix_schedule(text, zone, after)
         schedule = parse_schedule(text, zone)
     except BadInput as error:
         return check_message(error.message)
     check_message(schedule.description)
-    previous = after = datetime.fromisoformat(start).replace(tzinfo=UTC)
     slots = preview(schedule, after, 4).times
     for slot in slots:
         assert slot > previous and not slot.microsecond

@@ -40,7 +40,7 @@ from remit.model.secrets.credentials import find_credential, is_credential_varia
 from remit.model.secrets.secret import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
 from remit.schedule.once import OnceSchedule
-from remit.schedule.parse import normalize_spacing
+from remit.schedule.words import normalize_spacing
 from remit.validation import Location, Section
 
 S = TypeVar("S", bound=Section)

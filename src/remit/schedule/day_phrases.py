@@ -70,7 +70,7 @@ def parse_days(text: str, times: str) -> DayPhrase:
             raise BadInput(f"To run on {rest!r} each year, write 'yearly on {rest} {times}'.")
         sets, unit = _parse_dates(rest), "year"
     elif re.match(r"[0-9]|last\b|days? (?:[0-9]|last)", rest):
-        if not (period or says_every or in_months):
+        if not (period or in_months or (says_every and not rest.split()[-1].isdigit())):
             raise BadInput(f"To run on {rest!r} each month, write 'monthly on {rest} {times}'.")
         sets = _place_in_period(_parse_positions(rest), months, period, text)
         unit = "year" if period == "year" else "month"
@@ -126,6 +126,8 @@ def _refuse_ambiguous_days(text: str, times: str) -> None:
 
 def _cut_names(pattern: re.Pattern[str], text: str) -> tuple[str | None, str]:
     match = pattern.search(text)
+    if match and text[match.end() :].startswith(" and "):
+        raise BadInput(f"It is not clear how much of {text!r} goes with {match[0]!r}. Make a task for each part.")
     return (match["names"].strip(","), cut_match(match)) if match else (None, text)
 
 
@@ -133,6 +135,7 @@ def _cut_period(text: str) -> tuple[str | None, int, bool, str]:
     """Return the unit and the count of the phrase's interval, whether the count was written, and the other words."""
     unit, count = None, None
     if match := _PERIOD.search(text):
+        _refuse_two_rules(match)
         unit = _ADVERBS.get(match["adverb"]) or _SHORT_UNITS.get(match["unit"], match["unit"])
         count, text = int(match["count"]) if match["count"] else None, cut_match(match)
         if count is not None and not 1 <= count <= _MOST.get(unit, 1):
@@ -140,6 +143,15 @@ def _cut_period(text: str) -> tuple[str | None, int, bool, str]:
     if (match := _OF_PERIOD.search(text)) and unit in (None, match["unit"]):
         unit, text = match["unit"], cut_match(match)
     return unit, count or 1, count is not None, text
+
+
+def _refuse_two_rules(period: re.Match[str]) -> None:
+    """Refuse such as `mondays and every other friday`, where the interval belongs to only some of the days."""
+    before, after = period.string[: period.start()], period.string[period.end() :]
+    is_counted = int(period["count"] or 1) > 1
+    has_others = is_counted and ("every" in after or all(re.search(WEEKDAY_NAME, side) for side in (before, after)))
+    if has_others or before.endswith("and ") or after.startswith(" and "):
+        raise BadInput(f"{period.string!r} has two rules for its days. Make a task for each.")
 
 
 def _is_list_of_dates(text: str) -> bool:

@@ -105,7 +105,7 @@ def _fix_one_shot(words: str, now: datetime, zone: ZoneInfo) -> str:
     phrase = re.sub(r"^([0-9]+ [a-z]+) from (?:now|today)\b|^after ([0-9]+ [a-z]+)", r"in \1\2", phrase)
     times, rest = cut_times(phrase)
     rest, wall = rest.removeprefix("on "), wall_time(now, zone)
-    if not rest and times.minutes:
+    if rest in ("", "on", "every") and times.minutes:
         return _fix_time_alone(words, times, wall, says_once=bool(says_once))
     if not re.fullmatch(DATE, rest) or (re.fullmatch(WEEKDAY_NAME, rest) and not says_once):
         return ""

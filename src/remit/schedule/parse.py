@@ -9,6 +9,7 @@ from remit.schedule.base import Schedule
 from remit.schedule.cron import parse_cron, parse_shorthand
 from remit.schedule.interval import parse_interval
 from remit.schedule.once import parse_once
+from remit.schedule.words import normalize_spacing
 from remit.schedule.zones import resolve_timezone
 
 LONGEST_TEXT = 500
@@ -49,8 +50,3 @@ def is_phrase(text: str) -> bool:
     """Whether the text is for the parser of English, being neither cron, a plain interval, nor a date in digits."""
     forms = (_ONCE, _CRON, _UNIT_ALONE, _INTERVAL, _SHORTHAND)
     return len(text) <= LONGEST_TEXT and not any(form.fullmatch(normalize_spacing(text)) for form in forms)
-
-
-def normalize_spacing(text: str) -> str:
-    """Return the text in lower case, with single spaces, and none around commas."""
-    return re.sub(" ?, ?", ",", " ".join(text.lower().split()))

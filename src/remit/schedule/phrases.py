@@ -52,7 +52,9 @@ def parse_phrase(text: str, zone: ZoneInfo) -> Schedule:
     if step:
         return _parse_stepped(text, step, rest, start, zone)
     times, rest = cut_times(rest)
-    if not rest:
+    # `every 9am` is daily, but `every 2:30` could be a length of time.
+    has_named_time = bool(times.spellings) and not times.spellings[0][-1].isdigit()
+    if set(rest.split()) <= {"every", "on", "the", "only"} and not (rest == "every" and has_named_time):
         raise _not_a_schedule_error(text)
     try:
         phrase = parse_days(rest, times.example)

@@ -21,6 +21,7 @@ DURATION = (
 )
 """A pattern for a length of time in hours, minutes and seconds."""
 
+# The long patterns are compiled only when a phrase needs them, as every command that reads a schedule would wait.
 _HALF = r" ?[ap]\.?m\b\.?"
 _FRACTION = r"(?:half|(?:a )?quarter) (?:past|after|to) "
 _NAMED = r"(?:12 ?)?(?:noon|midday|midnight)\b"
@@ -31,11 +32,11 @@ _MARKED = rf"(?:(?:{_FRACTION})?(?:{_NAMED}|{_CLOCK}(?:{_HALF})?|[0-9]{{1,4}}{_H
 _TIME = rf"(?:{_MARKED}|{_BARE})"
 _AND = rf"{SEPARATOR}(?:at )?"
 _TIME_LISTS = (
-    re.compile(rf"\bat (?P<times>{_TIME}(?:{_AND}{_TIME}(?! {MONTH_NAME}(?! [0-9])))*)(?! {MONTH_NAME}(?! [0-9]))"),
-    re.compile(rf"\bat (?P<times>{_TIME}(?:{_AND}{_TIME})*)"),
-    re.compile(rf"(?<![0-9a-z:./-])(?P<times>{_MARKED}(?:{_AND}{_MARKED})*)"),
+    rf"\bat (?P<times>{_TIME}(?:{_AND}{_TIME}(?! {MONTH_NAME}(?! [0-9])))*)(?! {MONTH_NAME}(?! [0-9]))",
+    rf"\bat (?P<times>{_TIME}(?:{_AND}{_TIME})*)",
+    rf"(?<![0-9a-z:./-])(?P<times>{_MARKED}(?:{_AND}{_MARKED})*)",
 )
-_TIME_AFTER_DAY = re.compile(rf"\b(?:{WEEKDAY_NAME}|daily|every day|week(?:day|end)s?|today|tomorrow)[ ,]({_BARE})$")
+_TIME_AFTER_DAY = rf"\b(?:{WEEKDAY_NAME}|daily|every day|week(?:day|end)s?|today|tomorrow)[ ,]({_BARE})$"
 _PART_OF_DAY = re.compile(r"\b(?:(?:in the|at) )?(?P<part>morning|afternoon|evening|night)s?\b")
 _HOURS_OF_PART = {
     "morning": range(12),
@@ -48,11 +49,11 @@ _HOW_OFTEN = re.compile(r"\b(?:twice|(?P<count>[0-9]{1,2}) ?(?:times|x)) (?:an? 
 
 _STEP = re.compile(rf"\bevery (?:(?P<unit>second|minute|hour)\b|(?P<length>{DURATION}))")
 _UNTIL = r"(?: ?- ?| (?:to|until|till|through) )"
-_WINDOW = re.compile(
+_WINDOW = (
     rf"(?:\band )?(?:\bbetween (?P<first>{_TIME})(?: and |{_UNTIL})"
     rf"|(?:\bfrom |(?<![0-9a-z:-])(?<!on )(?<!the )(?<!days ))(?P<from>{_TIME}){_UNTIL})(?P<last>{_TIME})"
 )
-_PAST_THE_HOUR = re.compile(
+_PAST_THE_HOUR = (
     r"(?:\bat )?(?:(?:(?<![0-9]):|\bminute |\bxx:)(?P<minute>[0-5]?[0-9])\b(?: past(?: the hour)?)?"
     r"|\b(?:a )?(?P<past>[0-5]?[0-9]|half|quarter)(?: min(?:ute)?s?)? (?:past|after)(?: the hour)?(?! [0-9])"
     r"|\bon the hour|\b(?:the )?top of(?: the hour)?)"
@@ -141,14 +142,14 @@ def cut_times(text: str) -> tuple[TimesOfDay, str]:
     if match := _PART_OF_DAY.search(text):
         part, text = match["part"], cut_match(match)
     spellings: list[str] = []
-    if match := next(filter(None, (pattern.search(text) for pattern in _TIME_LISTS)), None):
+    if match := _find_time_list(text):
         spellings, text = re.split(_AND, match["times"]), cut_match(match)
-        if any(pattern.search(text) for pattern in _TIME_LISTS):
+        if _find_time_list(text):
             raise BadInput(
                 "A schedule has one list of times for all of its days, as in 'mon,fri at 9:00 and 17:00'. "
                 "For different times on different days, make a task for each."
             )
-    elif match := _TIME_AFTER_DAY.search(text):
+    elif match := re.search(_TIME_AFTER_DAY, text):
         spellings, text = [match[1]], text[: match.start(1)].strip(" ,")
     if match := re.search(r"\bat (.*)", text):
         raise BadInput(f"{match[1]!r} is not a time of day. Write one such as 9:00, 18:30, 9am or noon.")
@@ -170,13 +171,23 @@ def cut_step(text: str) -> tuple[Step | None, str]:
         example = f"every {format_duration(length)} between 9:00 and 17:00 on weekdays"
         raise BadInput(f"Working hours differ, so give yours, as in {example!r}.")
     windows, past = [], None
-    while match := _WINDOW.search(text):
+    before = None
+    while match := re.search(_WINDOW, text):
+        if before is not None and text[: match.start()].strip(" ,") != before:
+            raise BadInput("A schedule has the same hours on all of its days. For other hours, make another task.")
+        before = text[: match.start()].strip(" ,")
         windows.append(_parse_window(match["first"] or match["from"], match["last"]))
         text = cut_match(match)
-    if match := _PAST_THE_HOUR.search(text):
+    if match := re.search(_PAST_THE_HOUR, text):
         written = match["minute"] or match["past"] or "0"
         past, text = {"half": 30, "quarter": 15}.get(written) or int(written), cut_match(match)
     return Step(length, tuple(windows), past), text
+
+
+def _find_time_list(text: str) -> re.Match[str] | None:
+    if not re.search("[0-9]|noon|mid", text):
+        return None
+    return next(filter(None, (re.search(pattern, text) for pattern in _TIME_LISTS)), None)
 
 
 def _name_day_before_part(match: re.Match[str]) -> str:

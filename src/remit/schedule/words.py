@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 
 from remit.schedule.cronfields import MONTH, WEEKDAYS
-from remit.schedule.parse import normalize_spacing
 
 
 def _match_any_prefix(names: Sequence[str]) -> str:
@@ -38,6 +37,14 @@ def join_words(words: Sequence[str], last: str = "and") -> str:
 def _spell_ordinal(match: re.Match[str]) -> str:
     return format_ordinal(_TENS.get(match[1], 0) + _ORDINALS[match[2]])
 
+
+_PLAIN_WORDS = frozenset(
+    [
+        *"every day daily weekly monthly weekday weekdays weekends on at and last am pm noon midnight".split(),
+        *(name[:length] for name in WEEKDAYS for length in (3, None)),
+    ]
+)
+"""Common words that no rewrite changes."""
 
 # Applied in order, so a later one sees what the earlier ones wrote.
 _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
@@ -84,9 +91,16 @@ _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
 )
 
 
+def normalize_spacing(text: str) -> str:
+    """Return the text in lower case, with single spaces, and none around commas."""
+    return re.sub(" ?, ?", ",", " ".join(text.lower().split()))
+
+
 def normalize_words(text: str) -> str:
     """Return the text with digits for numbers, and the usual word in place of each synonym."""
     text = normalize_spacing(text)
+    if _PLAIN_WORDS.issuperset(re.findall(r"[^0-9 ,:-]+", text)):
+        return text  # compiling the rewrites would add milliseconds to most commands
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     return normalize_spacing(text)

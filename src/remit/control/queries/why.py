@@ -20,6 +20,7 @@ from remit.model.rules.chains import explain_why_child_is_not_fired
 from remit.model.rules.gate import DAY, UNATTENDED_AFTER, check_daily_limits, compute_reservation
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
+from remit.model.text.durations import format_duration
 from remit.store import Transaction
 from remit.transitions.gate_load import read_gate_load
 from remit.transitions.late_runs import explain_lack_of_worker
@@ -164,6 +165,8 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
     if task.next_run_at:
         slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
         yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
+        if definition.jitter:
+            yield f"Its `jitter` puts each slot up to {format_duration(definition.jitter)} after the time on its schedule."
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
         yield f"It runs after {after.task}, {after.condition_in_words}." + (
