@@ -88,7 +88,7 @@ def test_counting_years_of_slots_looks_at_each_day_about_once(monkeypatch):
     monkeypatch.setattr(CalendarDays, "match_day", lambda days, day: asked.append(day) or match_day(days, day))
     plain = parse_schedule("every minute between 9 and 17 on weekdays", "Europe/Berlin")
     schedule = add_jitter(plain, 10 * MINUTE, "job")
-    weekdays = rrule.rrule(rrule.DAILY, datetime(2027, 1, 1), until=datetime(2036, 12, 31), byweekday=range(5)).count()
+    weekdays = rrule.rrule(rrule.DAILY, date(2027, 1, 1), until=date(2036, 12, 31), byweekday=range(5)).count()
     assert schedule.slots_between(schedule.next_after(utc("2027-01-01")), utc("2037-01-01")).count == weekdays * 481
     assert len(asked) < 3 * 3653
 

@@ -67,7 +67,7 @@ def _choose_start(missing: MissingStart, now: datetime, zone: ZoneInfo) -> date:
     wall = wall_time(now, zone)
     if not missing.days.sets:
         return wall.date()
-    return next(WallTimePattern(missing.minutes, CalendarDays(missing.days.sets)).times_after(wall)).date()
+    return next(WallTimePattern(missing.minutes, CalendarDays(missing.days.sets)).times_after(wall), wall).date()
 
 
 def _keep_start(text: str, earlier: str | None, timezone: str) -> str | None:

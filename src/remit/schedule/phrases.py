@@ -14,7 +14,7 @@ from remit.schedule.instants import parse_date_and_time, to_instant
 from remit.schedule.interval import IntervalSchedule, describe_length
 from remit.schedule.pattern import WallTimePattern
 from remit.schedule.recurring import FixedTimeSchedule, WildcardSchedule
-from remit.schedule.time_phrases import DAY_MINUTES, MINUTE, Step, TimesOfDay, cut_step, cut_times, format_minute
+from remit.schedule.time_phrases import DAY_MINUTES, MINUTE, TimesOfDay, TimeStep, cut_step, cut_times, format_minute
 from remit.schedule.words import MONTH_NAME, WEEKDAY_NAME, cut_match, join_words, normalize_words
 
 STARTING = r"\b(?:starting|beginning|commencing|starts?|as of|from)(?: (?:on|from|at|with))? "
@@ -117,7 +117,7 @@ def _build_days(text: str, phrase: DayPhrase, minutes: tuple[int, ...], start: d
     return phrase.to_days(start)
 
 
-def _parse_stepped(text: str, step: Step, rest: str, start: date | None, zone: ZoneInfo) -> Schedule:
+def _parse_stepped(text: str, step: TimeStep, rest: str, start: date | None, zone: ZoneInfo) -> Schedule:
     """Parse a phrase with an interval of hours, minutes or seconds. `rest` is its other words."""
     times, rest = cut_times(re.sub(STARTING + r"(?=[0-9])", "at ", rest))
     is_plain = not (rest or step.windows or times.part) and step.past_the_hour is None
@@ -159,7 +159,7 @@ def _list_time_notes(times: TimesOfDay) -> list[str]:
     return [f"Without am or pm the clock has 24 hours, so {hours[-1]} is {hours[-1]:02}:00."]
 
 
-def _mixed_times_error(text: str, step: Step, times: TimesOfDay) -> BadInput:
+def _mixed_times_error(text: str, step: TimeStep, times: TimesOfDay) -> BadInput:
     every, first = f"every {format_duration(step.length)}", times.minutes[0] if times.minutes else 9 * 60
     choices = [f"{every} between {format_minute(first)} and 23:59", f"{every} starting today at {format_minute(first)}"]
     if step.length == timedelta(hours=1) and times.spellings and times.spellings[0].isdigit():

@@ -82,7 +82,7 @@ class TimesOfDay:
 
 
 @dataclass(frozen=True)
-class Step:
+class TimeStep:
     """An interval of hours, minutes or seconds, such as `every 15 minutes`, and the hours that it is held to."""
 
     length: timedelta
@@ -162,7 +162,7 @@ def cut_times(text: str) -> tuple[TimesOfDay, str]:
     return TimesOfDay(minutes, tuple(spellings), part), _cut_how_often(text, len(minutes))
 
 
-def cut_step(text: str) -> tuple[Step | None, str]:
+def cut_step(text: str) -> tuple[TimeStep | None, str]:
     """Return the words' interval of hours, minutes or seconds, if they have one, and the other words."""
     if not (match := _STEP.search(text)):
         return None, text
@@ -181,7 +181,7 @@ def cut_step(text: str) -> tuple[Step | None, str]:
     if match := re.search(_PAST_THE_HOUR, text):
         written = match["minute"] or match["past"] or "0"
         past, text = {"half": 30, "quarter": 15}.get(written) or int(written), cut_match(match)
-    return Step(length, tuple(windows), past), text
+    return TimeStep(length, tuple(windows), past), text
 
 
 def _find_time_list(text: str) -> re.Match[str] | None:

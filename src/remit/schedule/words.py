@@ -38,12 +38,11 @@ def _spell_ordinal(match: re.Match[str]) -> str:
     return format_ordinal(_TENS.get(match[1], 0) + _ORDINALS[match[2]])
 
 
-_PLAIN_WORDS = frozenset(
-    [
-        *"every day daily weekly monthly weekday weekdays weekends on at and last am pm noon midnight".split(),
-        *(name[:length] for name in WEEKDAYS for length in (3, None)),
-    ]
-)
+_PLAIN_WORDS = {
+    *("every", "day", "daily", "weekly", "monthly", "weekday", "weekdays", "weekends"),
+    *("on", "at", "and", "last", "am", "pm", "noon", "midnight"),
+    *(name[:length] for name in WEEKDAYS for length in (3, None)),
+}
 """Common words that no rewrite changes."""
 
 # Applied in order, so a later one sees what the earlier ones wrote.

@@ -166,7 +166,7 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
         slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
         yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
         if definition.jitter:
-            yield f"Its `jitter` puts each slot up to {format_duration(definition.jitter)} after the time on its schedule."
+            yield f"Its `jitter` makes each slot up to {format_duration(definition.jitter)} later than its schedule."
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
         yield f"It runs after {after.task}, {after.condition_in_words}." + (
