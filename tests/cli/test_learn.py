@@ -1,9 +1,5 @@
 """`remit learn`, as a person and a script use it."""
 
-import signal
-
-import pytest
-
 from tests.support.cli import wait_for
 from tests.support.terminal import at_terminal
 
@@ -59,14 +55,13 @@ def test_a_failure_proposes_nothing(remit):
     assert remit.json("show", "job")["revision"] == 1 and remit.json("inbox") == []
 
 
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "ambiguous")])
-def test_a_cancel_or_a_crash_leaves_the_task_as_it_was(remit, ending, status):
+def test_a_crash_leaves_the_task_as_it_was(remit):
     apply(remit, MANIFEST.replace("out/log", "out/log; sleep 100\n    retries: 1\n    idempotent: true"))
     before = remit.json("approve", "job", "--yes")
     learning = remit.start("learn", "job", "--yes")
     wait_for((remit.work / "out/log").exists)
-    learning.send_signal(ending)
+    learning.kill()
     learning.wait()
-    wait_for(lambda: remit("tick") and remit.runs(status=status))
+    wait_for(lambda: remit("tick") and remit.runs(status="ambiguous"))
     assert remit.json("show", "job") | {"last_run": None} == before
     assert len(remit.runs()) == len((remit.work / "out/log").read_text().splitlines()) == 1

@@ -246,7 +246,7 @@ def test_a_run_of_an_earlier_revision_proposes_nothing(world):
     world.apply(job={"shell": "echo other"})
     with world.store.write() as tx:
         settle(tx, {claim.attempt: seen(world, "out")})
-    assert "changed while it ran" in one_run.get_learning_result(world.session, run.id).why_none
+    assert "has changed since" in one_run.get_learning_result(world.session, run.id).why_none
 
 
 def test_allowing_does_not_undo_a_revocation(world):

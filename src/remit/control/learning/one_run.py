@@ -20,6 +20,7 @@ from remit.model.messages.learning import explain_no_proposal
 from remit.model.outcome import Reason
 from remit.model.proposal import ProposedChange
 from remit.model.run import Run, Trigger
+from remit.model.task import State
 from remit.transitions.create_runs import gate_new_runs, record_fired_runs
 from remit.transitions.pin_to_worker import choose_worker_for_manual_run
 
@@ -120,6 +121,8 @@ def get_learning_result(session: Session, prefix: str) -> LearningResult:
         if not LearningResult(run).is_learned:
             return LearningResult(run, why_none=explain_no_proposal(run.task, outcome))
         task = session.find_task(tx, run.task_id)
-    if task.revision.number == run.revision and not task.definition.permissions.unconfined:
-        return LearningResult(run, why_none=f"{run.task} already requests just what its run needed.")
-    return LearningResult(run, why_none=f"{run.task} changed while it ran, so nothing is proposed.")
+    if task.revision.number != run.revision or task.state is State.DELETED:
+        return LearningResult(run, why_none=f"{run.task} has changed since that run began, so nothing is proposed.")
+    if task.definition.permissions.unconfined:
+        return LearningResult(run, why_none=f"{run.task} was no longer watched when that run ended.")
+    return LearningResult(run, why_none=f"{run.task} already requests just what its run needed.")
