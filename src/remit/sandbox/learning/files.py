@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from remit.model.access.permissions import is_pattern
+from remit.model.access.permissions import can_be_created, is_pattern
 from remit.sandbox.access_recorder import Write, WriteKind
 from remit.sandbox.learning.credential_files import find_credential_path
 from remit.sandbox.learning.job_text import JobText
@@ -51,7 +51,7 @@ _SQLITE_SIDE_FILE = re.compile(r"-(?:journal|wal|shm|mj\w+)$")
 _SQL_THAT_WRITES = re.compile(
     r"\b(?:(?:insert|replace)\s+(?:or\s+\w+\s+)?into|delete\s+from|update\s+\S+\s+set)\b", re.I
 )
-_CREATES = (WriteKind.CREATE, WriteKind.MAKE_FOLDER)
+_REMOVES_A_FOLDER = re.compile(r"\brm\s+-\w*[rR]|\b(?:rmSync|rmtree|rimraf|remove_tree|rm_rf?)\b")
 
 
 class _TempEntry(NamedTuple):
@@ -165,6 +165,8 @@ class FileNeeds:
         elif os.path.isdir(path):
             self._add_write(path)
         elif grant := suggest_write_path(self._rules, path):
+            if grant == path and can_be_created(path) and not os.path.lexists(path):
+                grant = f"{path}*"  # it may be a folder, which cannot be removed if it is granted by its name
             is_temp = folder in PRIVATE_TEMP
             self.temp_writes.add(grant) if is_temp else self._add_write(grant)
 
@@ -207,6 +209,19 @@ class FileNeeds:
             if self.reads.covers(cache):
                 self.writes.add(cache)
 
+    def list_unused_paths(self) -> list[str]:
+        """Return the paths that the job spells out and that exist, but that no grant so far would let it open."""
+        spelt_out = map(os.path.realpath, self._text.list_paths(self._rules.confinement.authority.user_home))
+        return [
+            path
+            for path in dict.fromkeys(spelt_out)
+            if os.path.exists(path)
+            and not (self._rules.is_too_broad(path) or why_ungrantable(path, self._rules.remit_home, write=False))
+            and self._needs_read(path)
+            and not any(is_within(granted, path) for granted in (*self.reads, *self.writes))
+            and (os.path.isfile(path) or os.path.isdir(path))
+        ]
+
     def _needs_read(self, path: str) -> bool:
         if path.startswith(("/usr/lib/", "/usr/share/")) or self._rules.access(path) >= Access.READ:
             return False
@@ -240,6 +255,8 @@ class FileNeeds:
         if self._rules.is_never_proposed(grant):
             raise CannotLearn(self._describe_too_wide("changes", grant))
         self.writes.add(grant)
+        if grant.endswith("/.git") and self._needs_read(checkout := os.path.dirname(grant)):
+            self._add_read(grant if self._rules.is_too_broad(checkout) else checkout)  # any file may change next
 
     def _plan_write(self, write: Write, path: str, caller: CallingProcess) -> Callable[[], None] | None:
         rules, removes = self._rules, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
@@ -276,11 +293,17 @@ class FileNeeds:
         ):
             entry = self._describe_temp_entry(write, path, grant, caller, is_random=is_random)
             return partial(self._temp_entries.__setitem__, path, entry)
+        if grant == path and write.kind is WriteKind.MAKE_FOLDER and self._may_be_removed_later(caller):
+            grant = f"{path}*"  # a folder that is granted by its name cannot be removed
         if not grant and is_random:
             grant = os.path.dirname(path)
         return partial(
             self._add_write, grant or path, is_folder=None if grant != path or os.path.lexists(path) else False
         )
+
+    def _may_be_removed_later(self, maker: CallingProcess) -> bool:
+        """Whether a job that makes a folder seems to clear it away first, on the nights when it is there."""
+        return maker.program() != "mkdir" and bool(_REMOVES_A_FOLDER.search(self._text.text))
 
     def _plan_database_write(self, write: Write, path: str) -> Callable[[], None] | None:
         """Plan for SQLite, which opens any database for writing, and keeps a journal beside one that it changes."""

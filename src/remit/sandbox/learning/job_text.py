@@ -8,16 +8,18 @@ from remit.model.definition import Definition, ShellWork
 
 _MOST_SCRIPTS = 20
 _MOST_SCRIPT_BYTES = 128 * 1024
+_MOST_PATHS = 200
+_PATH = re.compile(r"(?<![\w./:)}-])(~|\$HOME|\$\{HOME\})?((?:/[\w.+-]+)+)")
 _WORD = re.compile(r"[\w.+-]+")
 
 
-def list_commands(definition: Definition) -> list[str]:
+def _list_commands(definition: Definition) -> list[str]:
     """Return the text of a task's precheck, command and verify command."""
     steps = (definition.precheck, definition.work, definition.verify)
     return [step.text for step in steps if isinstance(step, ShellWork)]
 
 
-def read_script(path: str) -> str:
+def _read_script(path: str) -> str:
     """Return the start of a text file, or nothing for any other kind of file."""
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
@@ -34,10 +36,11 @@ class JobText:
         self.text = ""
         self._words: set[str] = set()
         self._scripts: set[str] = set()
-        self._add("\n".join([*list_commands(definition), *definition.env.values()]))
+        self._variables = "\n".join(definition.env.values())
+        self._add("\n".join([self._variables, *_list_commands(definition)]))
 
     def add_script(self, path: str) -> None:
-        if path not in self._scripts and len(self._scripts) < _MOST_SCRIPTS and (script := read_script(path)):
+        if path not in self._scripts and len(self._scripts) < _MOST_SCRIPTS and (script := _read_script(path)):
             self._scripts.add(path)
             self._add(script)
 
@@ -46,6 +49,11 @@ class JobText:
         if name.isdigit():  # which `exit 1` or `2>&1` would seem to mention
             return f"/{name}" in self._words
         return name in self._words if _WORD.fullmatch(name) else name in self.text
+
+    def list_paths(self, home: str) -> list[str]:
+        """Return the first of the absolute paths that are written out, outside comments and variables."""
+        code = re.sub(r"(?m)(?:^|\s)#.*", "", self.text.removeprefix(self._variables))
+        return [(home if start else "") + rest for start, rest in _PATH.findall(code)[:_MOST_PATHS]]
 
     def _add(self, text: str) -> None:
         self.text += f"{text}\n"

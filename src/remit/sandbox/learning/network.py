@@ -171,13 +171,13 @@ class NetworkNeeds:
             destination.names.add(name)
         else:
             candidates = (*self._hosts_file.get(address, ()), str(address))
-            destination.names.update([name for name in candidates if self._is_written_out(name, call)][:1])
+            written = [name for name in candidates if _is_in_arguments(name, call)]
+            destination.names.update((written or list(filter(self._text.mentions, candidates)))[:1])
             destination.was_looked_up = False
         self._start_conversation(call, _Conversation("tcp", (address, port)))
 
     def _is_written_out(self, host: str, call: TracedCall) -> bool:
-        in_arguments = re.search(rf"(?<![\w.-]){re.escape(host)}(?![\w.-])", " ".join(call.command_line()))
-        return bool(in_arguments) or self._text.mentions(host)
+        return _is_in_arguments(host, call) or self._text.mentions(host)
 
     def _record_lookup(self, call: TracedCall, name: str, addresses: list[Address]) -> None:
         if len(self._names) >= _MOST_REMEMBERED:
@@ -326,6 +326,10 @@ def _put_bounded(mapping: dict[int, T], key: int, value: T, most: int = _MOST_RE
     mapping[key] = value
     if len(mapping) > most:
         del mapping[next(iter(mapping))]
+
+
+def _is_in_arguments(host: str, call: TracedCall) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(host)}(?![\w.-])", " ".join(call.command_line())))
 
 
 def _family(sockaddr: bytes) -> int:

@@ -98,6 +98,8 @@ def _write_notes(observer: RunObserver, rules: ProposalRules, permissions: Permi
     candidates += (*granted, *(entry.path for folder in granted for entry in _list_first_entries(folder)))
     if credentials := {found for path in candidates if (found := find_credential_path(path))}:
         yield f"This lets it read credentials: {_list(credentials, rules)}."
+    if unused := observer.files.list_unused_paths():
+        yield f"It also names {_list(unused, rules)}, which this run did not use. Add what it needs on other nights."
     if proxied := observer.network.proxied_hosts:
         yield f"It reached {_list(proxied, rules)} through a proxy, which will let it reach other hosts too."
     if changing := [
