@@ -19,7 +19,7 @@ from remit.control.importing.import_jobs import import_jobs
 from remit.importers import crontab
 from tests.differential.effects import list_differences
 from tests.differential.jobs import BUSY, JOBS, ONCE_FALSE
-from tests.differential.machine import OUTSIDE_TMP, Machine, JobRun
+from tests.differential.machine import OUTSIDE_TMP, JobRun, Machine
 from tests.differential.services import Shop, SocketPostgres
 from tests.support.learning import learn
 from tests.support.programs import need_program

@@ -71,7 +71,9 @@ def test_a_cache_that_it_already_relies_on_is_kept(world, user):
 
 def test_the_precheck_and_verify_count_and_settings_that_were_only_looked_for(world, user):
     make_files(user, ".toolrc", "feed/new", "checked/file")
-    words, _ = propose(world, "[ -f .toolrc ]; [ -f .absent ] || true", precheck="cat feed/new", verify="cat checked/file")
+    words, _ = propose(
+        world, "[ -f .toolrc ]; [ -f .absent ] || true", precheck="cat feed/new", verify="cat checked/file"
+    )
     assert words == ["read ~/.toolrc", "read ~/checked/file", "read ~/feed/new"]
 
 

@@ -171,7 +171,9 @@ class RunObserver:
         try:
             path = read_file_call(call, signature, REAL_VIEW).target.host_path
         except PermissionError:
-            raise CannotLearn("It starts a program that Remit is not allowed to see, so it cannot be watched.") from None
+            raise CannotLearn(
+                "It starts a program that Remit is not allowed to see, so it cannot be watched."
+            ) from None
         if not (os.path.isfile(path) and os.access(path, os.X_OK)):
             return
         if (name := os.path.basename(path)) in PRIVILEGE_PROGRAMS or (name != "ssh-agent" and _gains_privileges(path)):
