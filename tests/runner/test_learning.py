@@ -33,7 +33,7 @@ def propose(world, shell, **keys):
 
 
 def test_names_that_change_become_folders_or_patterns(world, user):
-    make_files(user, "in/export-Mon.csv", "in/2031/07/a", "dumps/db-02.sql", "logs/job.log", "fixed/v2031.txt")
+    make_files(user, "in/export-Mon.csv", "in/2031/07/a", "dumps/db-02.sql", "logs/", "fixed/v2031.txt")
     shell = """d=Mon y=2031 m=07 n=02; cat in/export-$d.csv fixed/v2031.txt; ls in/$y/$m
         echo > dumps/db-$n.sql; echo >> logs/job.log; echo > report-$(date +%F).txt"""
     assert propose(world, shell)[0] == [
@@ -54,12 +54,12 @@ def test_a_glob_in_the_home_becomes_a_pattern(world, user):
     assert world.run()["status"] == "succeeded"
 
 
-def test_what_every_run_has_is_left_out(world, user):
-    shell = """cat /etc/passwd /proc/self/status > /dev/null; t=$(mktemp); echo > $t; rm $t
+def test_what_every_run_has_is_left_out(confined):
+    shell = """cat /etc/passwd /proc/self/status > /dev/null; t=$(mktemp); echo > $t.1; rm $t $t.1
         echo > "$REMIT_NOTES/n"; echo > "$REMIT_ARTIFACTS/a"
         mkdir -p "${XDG_CACHE_HOME:-$HOME/.cache}/tool"; echo > "${XDG_CACHE_HOME:-$HOME/.cache}/tool/x" """
-    assert propose(world, shell) == ([], ())
-    assert world.run()["status"] == "succeeded"
+    assert propose(confined, shell) == ([], ())
+    assert confined.run()["status"] == "succeeded"
 
 
 def test_a_cache_that_it_already_relies_on_is_kept(world, user):

@@ -40,8 +40,6 @@ if TYPE_CHECKING:
     from remit.sandbox.learning.tracer import TracedProcess
 
 _MOST_SCRIPTS = 20
-_DELAY_PER_TRACER_SECOND = 2
-"""A job waits for the tracer, and about as long again for the kernel to switch between the two."""
 _TOO_SLOW = "Watching slowed it too much for its timeout, so Remit let it go on unwatched. Give it a longer `timeout`."
 
 
@@ -80,7 +78,7 @@ class AttemptLearner:
         self._obstacle = find_machine_obstacle()
         self._process: TracedProcess | None = None
         self._tracer_seconds = 0.0
-        """The processor time of the present command's tracer, when it was last checked."""
+        """What tracing had cost the present command, when it was last checked."""
         self._added_seconds = 0.0
         """How much the timeout has been extended."""
         try:
@@ -105,8 +103,8 @@ class AttemptLearner:
             return
         spent = max(0.0, self._process.check_tracer() - self._tracer_seconds)
         self._tracer_seconds += spent
-        self._added_seconds += spent * _DELAY_PER_TRACER_SECOND
-        self._stop_signal.extend_timeout(spent * _DELAY_PER_TRACER_SECOND)
+        self._added_seconds += spent
+        self._stop_signal.extend_timeout(spent)
         if (timeout := self._job.request.definition.timeout) and self._added_seconds > timeout.total_seconds():
             self._process.release(_TOO_SLOW)
 

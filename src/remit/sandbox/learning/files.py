@@ -8,6 +8,7 @@ assert sys.platform == "linux"
 import os
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -75,6 +76,8 @@ class FileNeeds:
         self._cache_places = tuple(f"{home}/{place}" for home in rules.homes for place in cache_places)
         self._written_caches: set[str] = set()
         self._temp_entries: dict[str, _TempEntry] = {}
+        self._names_in_tmpdir: deque[str] = deque(maxlen=50)
+        """The latest random names in /tmp that a confined run would have made in $TMPDIR."""
         self._looked_for: dict[str, bool] = {}
         """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
         self._listed_for_imports: set[str] = set()
@@ -170,6 +173,11 @@ class FileNeeds:
             is_temp = folder in PRIVATE_TEMP
             self.temp_writes.add(grant) if is_temp else self._add_write(grant)
 
+    def check_new_pipe(self, path: str) -> None:
+        """Refuse a named pipe that could be granted only by its name, since the sandbox opens only files that way."""
+        if self._rules.is_too_broad(folder := os.path.dirname(path)) and folder not in PRIVATE_TEMP:
+            raise CannotLearn(f"It makes the named pipe {quote_path(path)}, which needs a folder of the job's own.")
+
     def plan_lock(self, path: str, caller: CallingProcess) -> OnResult | None:
         """Plan for a file that is opened only to be read, but that a later run may have to create."""
         return self.plan_writes([Write(WriteKind.TOUCH, path)], caller) if self._needs_read(path) else None
@@ -262,9 +270,7 @@ class FileNeeds:
         rules, removes = self._rules, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
         if path in self._temp_entries and removes and path == write.path:
             return self._plan_temp_removal(path)
-        is_granted = self.writes.covers(path) and not (
-            removes and os.path.isdir(path) and not is_cache(path) and not self.writes.covers(os.path.dirname(path))
-        )
+        is_granted = self.writes.covers(path) and not (removes and path in self.writes)
         if is_granted or rules.is_private(path) or is_cache(path) or self._is_in_own_temp(path) or path in SHARED_TEMP:
             return None
         if is_optional_git_write(path, caller.command_line, is_touch_or_link=write.kind is WriteKind.LINK):
@@ -295,6 +301,9 @@ class FileNeeds:
             return partial(self._temp_entries.__setitem__, path, entry)
         if grant == path and write.kind is WriteKind.MAKE_FOLDER and self._may_be_removed_later(caller):
             grant = f"{path}*"  # a folder that is granted by its name cannot be removed
+        is_redirection = write.kind is WriteKind.CREATE and is_shell(caller)
+        if grant == os.path.dirname(path) and is_redirection and self._text.mentions(os.path.basename(path)):
+            grant = path  # as in `>> job.log`, which needs nothing else in its folder
         if not grant and is_random:
             grant = os.path.dirname(path)
         return partial(
@@ -323,9 +332,14 @@ class FileNeeds:
         folder, name = os.path.split(path)
         if folder != PRIVATE_TEMP[0] and write.kind is not WriteKind.MAKE_FOLDER and not is_named_by_job(path, caller):
             return _TempEntry(None, False)  # shared memory, which every run may make
+        if name.startswith(tuple(self._names_in_tmpdir)):  # such as "$(mktemp).gz"
+            return _TempEntry(None, False)
         if is_random:
             is_placed = f"{folder}/{name[:3]}" in self._text.text or folder in caller.argument_paths()
-            return _TempEntry(grant if is_placed or caller.program() == "java" else None, False)
+            if is_placed or caller.program() == "java":
+                return _TempEntry(grant, False)
+            self._names_in_tmpdir.append(name)
+            return _TempEntry(None, False)
         is_meant = (
             is_named_by_job(path, caller) or self._text.mentions(name) or f"{folder}/{name[:3]}" in self._text.text
         )

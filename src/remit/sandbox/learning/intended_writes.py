@@ -19,7 +19,7 @@ _GIT_COMMANDS_THAT_CHANGE_HISTORY = ("add", "commit", "fetch", "push", "gc")
 def find_intended_writes(caller: CallingProcess) -> list[str]:
     """Return the paths that a program which has just started is meant to change. The last name may be a glob."""
     program = caller.program()
-    if program not in ("rm", "mv", "cp", "rsync", "find", "git"):
+    if program not in ("rm", "mv", "cp", "rsync", "find", "git", "tar", "unzip"):
         return []
     words, folder = caller.command_line()[1:], caller.working_folder()
     options = [word for word in words if word.startswith("-")]
@@ -29,6 +29,8 @@ def find_intended_writes(caller: CallingProcess) -> list[str]:
         named = _find_git_targets(words, folder)
     elif program == "find":
         named = _find_search_targets(words)
+    elif program in ("tar", "unzip"):
+        named = _find_unpacking_targets(program, words)
     elif program == "rm":
         named = [word for word in operands if not os.path.lexists(os.path.join(folder, word))]
     elif len(operands) > 1 and words[-1] == operands[-1] and not any(map(_is_without_destination, options)):
@@ -45,6 +47,15 @@ def _is_without_destination(option: str) -> bool:
     return option in ("-t", "--dry-run", "--list-only") or bool(
         re.fullmatch(r"--target-directory.*|-[a-z]*n[a-z]*", option)
     )
+
+
+def _find_unpacking_targets(program: str, words: list[str]) -> list[str]:
+    """Return the folder that an archive is unpacked into, since the next archive may hold other names."""
+    extracts = (
+        program == "unzip" or "--extract" in words or bool(words and re.fullmatch(r"-?[a-zA-Z]*x[a-zA-Z]*", words[0]))
+    )
+    option = "-d" if program == "unzip" else "-C"
+    return [word for before, word in pairwise(words) if extracts and before == option]
 
 
 def _find_search_targets(words: list[str]) -> list[str]:

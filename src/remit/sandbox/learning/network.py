@@ -45,7 +45,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Destination:
+class _ReachedAddress:
     """An address and port that the run connected to."""
 
     names: set[str] = field(default_factory=set)
@@ -56,7 +56,7 @@ class _Destination:
 
 
 @dataclass
-class _Conversation:
+class _InspectedSocket:
     """A socket whose traffic is read for names."""
 
     kind: Literal["dns", "resolved", "tcp", "udp"]
@@ -72,10 +72,10 @@ class NetworkNeeds:
         self.own_abstract_sockets: set[str] = set()
         self.proxied_hosts: set[str] = set()
         self._files, self._rules, self._text = files, rules, text
-        self._destinations: dict[tuple[Address, int], _Destination] = {}
+        self._destinations: dict[tuple[Address, int], _ReachedAddress] = {}
         self._names: dict[Address, str] = {}
         """For each address, the name whose lookup gave it last."""
-        self._conversations: dict[int, dict[int, _Conversation]] = {}
+        self._conversations: dict[int, dict[int, _InspectedSocket]] = {}
         """By descriptor, which is quick to rule out, and then by the socket's inode."""
         self._own_socket_files: set[str] = set()
         self._bound: dict[int, tuple[Address, int]] = {}
@@ -157,7 +157,7 @@ class NetworkNeeds:
         address, port = parse_sockaddr(sockaddr)
         if port == _DNS_PORT or not _is_tcp(call):
             # The C library connects a UDP socket only to choose among addresses, and sends nothing.
-            self._start_conversation(call, _Conversation("dns" if port == _DNS_PORT else "udp", (address, port)))
+            self._start_conversation(call, _InspectedSocket("dns" if port == _DNS_PORT else "udp", (address, port)))
             return None
         return lambda result: None if result in _NO_ROUTE else self._record_connection(call, address, port)
 
@@ -165,7 +165,7 @@ class NetworkNeeds:
         if len(self._destinations) >= _MOST_REMEMBERED:
             raise CannotLearn(TOO_MANY_HOSTS)
         self._has_browser |= is_browser(call)
-        destination = self._destinations.setdefault((address, port), _Destination())
+        destination = self._destinations.setdefault((address, port), _ReachedAddress())
         destination.connections += 1
         if name := self._names.get(address):
             destination.names.add(name)
@@ -174,7 +174,7 @@ class NetworkNeeds:
             written = [name for name in candidates if _is_in_arguments(name, call)]
             destination.names.update((written or list(filter(self._text.mentions, candidates)))[:1])
             destination.was_looked_up = False
-        self._start_conversation(call, _Conversation("tcp", (address, port)))
+        self._start_conversation(call, _InspectedSocket("tcp", (address, port)))
 
     def _is_written_out(self, host: str, call: TracedCall) -> bool:
         return _is_in_arguments(host, call) or self._text.mentions(host)
@@ -204,7 +204,7 @@ class NetworkNeeds:
         else:
             return None
         if "/systemd/resolve/" in target:
-            self._start_conversation(call, _Conversation("resolved"))
+            self._start_conversation(call, _InspectedSocket("resolved"))
         is_own = (
             target in self._own_socket_files or target in self.own_abstract_sockets or self._rules.is_private(target)
         )
@@ -271,7 +271,7 @@ class NetworkNeeds:
             if peer[1] != _DNS_PORT and _is_tcp(call):  # TCP Fast Open
                 self._record_connection(call, *peer)
             else:
-                self._start_conversation(call, _Conversation("dns" if peer[1] == _DNS_PORT else "udp", peer))
+                self._start_conversation(call, _InspectedSocket("dns" if peer[1] == _DNS_PORT else "udp", peer))
         self._observe_send(layout, call)
         return None
 
@@ -309,10 +309,10 @@ class NetworkNeeds:
 
         return on_result
 
-    def _start_conversation(self, call: TracedCall, conversation: _Conversation) -> None:
+    def _start_conversation(self, call: TracedCall, conversation: _InspectedSocket) -> None:
         _put_bounded(self._conversations.setdefault(call.int_argument(0), {}), _inode(call), conversation, most=100)
 
-    def _find_conversation(self, call: TracedCall) -> _Conversation | None:
+    def _find_conversation(self, call: TracedCall) -> _InspectedSocket | None:
         by_inode = self._conversations.get(call.arguments[0])
         return by_inode.get(_inode(call)) if by_inode else None
 

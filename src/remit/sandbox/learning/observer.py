@@ -13,7 +13,6 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
-from remit.sandbox.access_recorder import Write
 from remit.sandbox.learning.files import FileNeeds
 from remit.sandbox.learning.intended_writes import find_intended_writes
 from remit.sandbox.learning.job_text import JobText
@@ -161,7 +160,9 @@ class RunObserver:
             return lambda result: self._observe_kernel_file(path, call, writes=True) if result >= 0 else None
         if "chown" in signature.syscall and os.geteuid() == 0 and call.int_argument(signature.next_argument) > 0:
             self._note("It gives files to other users, which a confined run cannot do.")
-        writes: list[Write] = describe_writes(file_call)
+        if signature.operation is FileOperation.MAKE_NODE:
+            self.files.check_new_pipe(path)
+        writes = describe_writes(file_call)
         if not writes and signature.operation is FileOperation.OPEN and os.path.isfile(path):
             return self.files.plan_lock(path, call)
         return self.files.plan_writes(writes, call)

@@ -36,6 +36,9 @@ class PathSet:
         """Yield the paths that no other covers, in order."""
         return (path for path in sorted(self._paths) if not self._is_covered_by_other(path))
 
+    def __contains__(self, path: str) -> bool:
+        return path in self._paths
+
     def covers(self, path: str) -> bool:
         return path in self._paths or self._is_covered_by_other(path)
 

@@ -32,6 +32,8 @@ from remit.sandbox.processes.child import ChildProcess, Launch, spawn, spawn_unc
 STALL_SECONDS = 10.0
 """How long the tracer may hold up one call before it is ended."""
 
+_SWITCH_SECONDS = 40e-6
+"""What a stop can cost beyond the tracer's own work, when each side has to wake an idle processor."""
 _LOST = "Remit's watcher stopped part way. The job went on without it, and nothing was learned."
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _NEVER_RESTARTED_BY_KERNEL = frozenset(
@@ -55,8 +57,8 @@ class TracedProcess(ChildProcess):
 
     def __init__(self, launch: Launch, observer: RunObserver, on_end: Callable[[RunObserver | str], None]) -> None:
         self._on_end, self._why_lost = on_end, _LOST
-        self._progress = memoryview(mmap.mmap(-1, 8)).cast("Q")
-        """Shared with the tracer, which keeps here a count of stops while it handles one, and 0 while it waits."""
+        self._progress = memoryview(mmap.mmap(-1, 16)).cast("Q")
+        """Shared with the tracer, which keeps here how many stops it has met, and how many it has finished with."""
         self._last_progress, self._stalled_since = 0, time.monotonic()
         self._result = libc.memfd_create(b"learned")
         (pid_reader, pid_writer), (go_reader, go_writer) = os.pipe(), os.pipe()
@@ -87,16 +89,16 @@ class TracedProcess(ChildProcess):
                 os.close(descriptor)
 
     def check_tracer(self) -> float:
-        """End the tracer if it is holding up the job, and return the seconds of processor time that it has used."""
+        """End the tracer if it is holding up the job, and return about how many seconds it has cost the job."""
         if not self._is_tracer_running() or not self._tracer:
             return 0.0
         fields = tree.read_proc_file(self._tracer, "stat").rpartition(b") ")[2].split()
         progress, now = self._progress[0], time.monotonic()
-        if not progress or progress != self._last_progress:
+        if progress == self._progress[1] or progress != self._last_progress:
             self._last_progress, self._stalled_since = progress, now
         if not fields or fields[0] == b"T" or now - self._stalled_since > STALL_SECONDS:
             self.release(_LOST)
-        return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
+        return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK") + progress * _SWITCH_SECONDS
 
     def release(self, why: str) -> None:
         """Stop tracing, and let the job go on."""
@@ -179,7 +181,7 @@ def _follow_processes(observer: RunObserver, progress: memoryview) -> None:
             call.close()
 
     while True:
-        progress[0] = 0
+        progress[1] = stops
         try:
             thread, status = os.waitpid(-1, ptrace.WAIT_FOR_ALL)
         except ChildProcessError:
