@@ -117,7 +117,7 @@ def test_hosts_keep_their_names_and_ports(world, user):
         service.listen()
         connect = f"python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('\\0{name}')\""
         words, _ = propose(world, f"curl -fs http://localhost:{first.port}/; curl -fs {second.url}; {connect}")
-        assert words == [f"network 127.0.0.1:{second.port} localhost:{first.port}", f"sockets @{name}"]
+        assert words == [f"network 127.0.0.1:{second.port} localhost:{first.port}", f"socket @{name}"]
         assert world.run()["status"] == "succeeded"
 
 
