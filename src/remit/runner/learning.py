@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from remit.engines.scripts.find import find_scripts
 from remit.engines.scripts.read import ScriptReader
@@ -35,9 +35,12 @@ from remit.sandbox.policy.toolchains import find_toolchains
 from remit.sandbox.processes.child import ChildProcess, Launch, spawn_unconfined
 from remit.sandbox.processes.stop_signal import StopSignal
 
-if TYPE_CHECKING:
+if TYPE_CHECKING and sys.platform == "linux":
     from remit.sandbox.learning.observer import RunObserver
     from remit.sandbox.learning.tracer import TracedProcess
+elif TYPE_CHECKING:
+    RunObserver = Any
+    TracedProcess = Any
 
 _MOST_SCRIPTS = 20
 _TOO_SLOW = "Watching slowed it too much for its timeout, so Remit let it go on unwatched. Give it a longer `timeout`."
@@ -90,12 +93,12 @@ class AttemptLearner:
 
     def start(self, launch: Launch) -> ChildProcess:
         """Start a command, and trace it unless that has been given up."""
-        if sys.platform != "linux" or self._obstacle:
-            return ChildProcess(spawn_unconfined(launch))
-        from remit.sandbox.learning.tracer import TracedProcess
+        if sys.platform == "linux" and not self._obstacle:
+            from remit.sandbox.learning.tracer import TracedProcess
 
-        self._process, self._tracer_seconds = TracedProcess(launch, self._observer, self._take_result), 0.0
-        return self._process
+            self._process, self._tracer_seconds = TracedProcess(launch, self._observer, self._take_result), 0.0
+            return self._process
+        return ChildProcess(spawn_unconfined(launch))
 
     def check_while_running(self) -> None:
         """Leave the time that tracing costs out of the timeout. Stop tracing once that has doubled the timeout."""
@@ -121,17 +124,19 @@ class AttemptLearner:
         return replace(outcome, learned=learned)
 
     def _make_observer(self) -> "RunObserver":
-        assert sys.platform == "linux"
-        from remit.sandbox.learning.observer import RunObserver
+        if sys.platform == "linux":
+            from remit.sandbox.learning.observer import RunObserver
 
-        return RunObserver(self._rules, JobText(self._job.request.definition), CACHE_PLACES)
+            return RunObserver(self._rules, JobText(self._job.request.definition), CACHE_PLACES)
+        raise CannotLearn(find_machine_obstacle())
 
     def _make_proposal(self) -> Learned:
-        assert sys.platform == "linux"
-        from remit.sandbox.learning.proposal import make_proposal
+        if sys.platform == "linux":
+            from remit.sandbox.learning.proposal import make_proposal
 
-        sandbox, held = choose_sandbox(self._job.sandbox), self._job.request.authority.permissions
-        return make_proposal(self._observer, self._rules, held, has_namespaces=sandbox.has_own_temp)
+            sandbox, held = choose_sandbox(self._job.sandbox), self._job.request.authority.permissions
+            return make_proposal(self._observer, self._rules, held, has_namespaces=sandbox.has_own_temp)
+        raise CannotLearn(find_machine_obstacle())
 
     def _take_result(self, result: "RunObserver | str") -> None:
         self._process = None
