@@ -71,12 +71,18 @@ COMMANDS = {
     "webhook": CommandEntry(_SHARE, "webhook:webhook", "Show where a task takes events, and make its secret."),
     "mcp": CommandEntry(_SHARE, "mcp:mcp", "Let a model manage tasks, as an MCP server on standard input."),
     "chat": CommandEntry(_SHARE, "chat:chat", "Manage tasks in a conversation."),
-    "doctor": CommandEntry(_UPKEEP, "doctor:doctor", "Check this installation, and say how to mend what is wrong."),
-    "service": CommandEntry(_UPKEEP, "service:group", "Have the system keep Remit running."),
-    "backup": CommandEntry(_UPKEEP, "backup:backup", "Save the store and the runs' files, while Remit runs."),
-    "restore": CommandEntry(_UPKEEP, "backup:restore", "Put a backup in place."),
-    "recovery-key": CommandEntry(_UPKEEP, "backup:recovery_key", "Show the key that opens the secrets in backups."),
-    "move": CommandEntry(_UPKEEP, "moving:move", "Move this home's store from SQLite to PostgreSQL."),
-    "migrate": CommandEntry(_UPKEEP, "moving:migrate", "Upgrade a PostgreSQL store to this Remit's format."),
-    "resettle": CommandEntry(_UPKEEP, "moving:resettle", "See that a restored PostgreSQL database replays nothing."),
+    "doctor": CommandEntry(
+        _UPKEEP, "upkeep.doctor:doctor", "Check this installation, and say how to mend what is wrong."
+    ),
+    "service": CommandEntry(_UPKEEP, "upkeep.service:group", "Have the system keep Remit running."),
+    "backup": CommandEntry(_UPKEEP, "upkeep.backup:backup", "Save the store and the runs' files, while Remit runs."),
+    "restore": CommandEntry(_UPKEEP, "upkeep.backup:restore", "Put a backup in place."),
+    "recovery-key": CommandEntry(
+        _UPKEEP, "upkeep.backup:recovery_key", "Show the key that opens the secrets in backups."
+    ),
+    "move": CommandEntry(_UPKEEP, "upkeep.moving:move", "Move this home's store from SQLite to PostgreSQL."),
+    "migrate": CommandEntry(_UPKEEP, "upkeep.moving:migrate", "Upgrade a PostgreSQL store to this Remit's format."),
+    "resettle": CommandEntry(
+        _UPKEEP, "upkeep.moving:resettle", "See that a restored PostgreSQL database replays nothing."
+    ),
 }

@@ -359,7 +359,7 @@ def test_a_store_alone_takes_with_it_the_files_that_only_it_knows(world):
 
 def test_the_commands(world, file, monkeypatch, capsys):
     remit = commands(capsys)
-    monkeypatch.setattr("remit.cli.commands.backup.open_session", lambda: world.session)
+    monkeypatch.setattr("remit.cli.commands.upkeep.backup.open_session", lambda: world.session)
     world.approved()
     halt.halt(world.session)
     assert remit(f"backup {file} --json")["replaced"] is False

@@ -192,7 +192,7 @@ def test_restoring_a_released_backup_warns_of_its_keys_and_doctor_goes_on_doing_
 
 def test_an_unattended_backup_never_prints_the_key_and_doctor_asks_for_it(world, monkeypatch, capsys):
     remit, file = commands(capsys), world.root / "backup.tar.gz"
-    monkeypatch.setattr("remit.cli.commands.backup.open_session", lambda: world.session)
+    monkeypatch.setattr("remit.cli.commands.upkeep.backup.open_session", lambda: world.session)
     secrets.put(world.session, "TOKEN", "hush-secret-value")
     said = remit(f"backup {file}")
     assert "remit recovery-key" in said and not re.search(KEY, said)
