@@ -11,7 +11,7 @@ from remit.model.definition import REMEMBERED_FIELDS, Definition, ShellWork
 from remit.model.stored_form import decode_fields, encode_fields
 from remit.model.task_options import Notify
 
-WORK_KEYS = {"shell", "prompt", "agent", "model", "budget"}
+WORK_KEYS = {"shell", "prompt", "prompt_file", "agent", "model", "budget"}
 
 
 def test_every_key_is_stored_and_every_field_has_a_key():

@@ -17,6 +17,8 @@ from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import PathResolver
+from remit.manifest.pinned_files import PinnedFileReader
+from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_prompt_file
 from remit.manifest.run_options import RunOptionsBuilder, build_budget
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
@@ -61,6 +63,12 @@ class DefinitionBuilder:
     """What a relative schedule, such as `in 20 minutes`, counts from."""
     is_edit: bool = False
     """Whether the author was shown the task's fixed schedule, so that a relative one in its place is meant anew."""
+    reads_files: bool = True
+    """Whether a key may name a file to be read, which is only for an author who is on this machine."""
+
+    @cached_property
+    def files(self) -> PinnedFileReader:
+        return PinnedFileReader(self.folder, self.paths, is_allowed=self.reads_files)
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         """Build one task's definition, or raise KeyFault for its first fault.
@@ -68,6 +76,12 @@ class DefinitionBuilder:
         `earlier` is the task's current definition, if it exists. The task keeps that time zone and model until the
         manifest names others, whoever applies it and where.
         """
+        with substitute_prompt_file(own, defaults, self.files, earlier) as with_prompt:
+            definition = self._build_definition(with_prompt, defaults, earlier)
+            refuse_file_name_as_prompt(definition, self.folder, self.paths, earlier, reads_files=self.reads_files)
+        return definition
+
+    def _build_definition(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         keys = _merge_defaults(own, defaults)
         _refuse_credentials(keys)
         remote = keys.engine.remote if keys.prompt and not own.shell else None

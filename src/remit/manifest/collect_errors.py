@@ -25,6 +25,7 @@ _DEPENDS_ON = {
     "permissions": {"workspace", "repository", "prompt"},
     "repository": {"repository", "github"},
     "prompt": {"model"},
+    "prompt_file": {"model"},
     "model": {"prompt", "model", "agent"},
     "agent": {"prompt"},
     "budget": {"prompt"},
@@ -65,7 +66,7 @@ class FaultCollector:
                 return None
             reported.add(written_at)
             if self.unreliable_keys.isdisjoint(
-                _DEPENDS_ON.get(str(location[0]), ()) if location else ("shell", "prompt")
+                _DEPENDS_ON.get(str(location[0]), ()) if location else ("shell", "prompt", "prompt_file")
             ):
                 self.faults.append(KeyFault(written_at, message, missing_key))
             self._drop_key(location, defaults)
@@ -102,9 +103,9 @@ class FaultCollector:
         if not location:
             self.unreliable_keys.add("prompt")
             self.keys = own.model_copy(update={"shell": "true"})
-        elif location[0] in ("shell", "prompt"):
+        elif location[0] in ("shell", "prompt", "prompt_file"):
             self.unreliable_keys.update(("shell", "prompt"))
-            self.keys = own.model_copy(update={"shell": "true", "prompt": None})
+            self.keys = own.model_copy(update={"shell": "true", "prompt": None, "prompt_file": None})
         else:
             self.unreliable_keys.add(str(location[0]))
             self.keys = _copy_without(own, defaults, location)

@@ -117,6 +117,10 @@ class TaskKeys(Section):
         api_note="A script for `/bin/sh -ec`, or a list for no shell.",
     )
     prompt: values.Prompt | None = key("A task for an agent. A task has `shell` or `prompt`.")
+    prompt_file: values.Line | None = key(
+        "In place of `prompt`, a file that holds it, from the manifest's folder. It is read at `apply`.",
+        api_note="Only for manifests: the API reads no file, and refuses this key. A task has the text as `prompt`.",
+    )
     agent: values.Line | None = key(
         f"builtin (the default), claude-code, codex, gemini, opencode, {_OTHER_ENGINES}, or one from the config."
     )

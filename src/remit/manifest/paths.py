@@ -57,6 +57,12 @@ class PathResolver:
             raise BadInput(f"{path} is not a git repository. Name the folder that holds .git, or use `workspace`.")
         return path
 
+    def resolve_source(self, written: str, base: Path) -> str:
+        """Resolve a file or folder whose contents are to be copied into a definition. It need not exist."""
+        if not self.person.may_grant_path(path := real_path(written, base), write=False):
+            raise self._out_of_bounds_error(written, write=False)
+        return self._check_grantable(path, write=False)
+
     def resolve_entry(self, kind: PermissionKind, written: str, base: Path) -> str:
         """Return the real path of an entry that is to be granted, for a kind of permission that holds paths."""
         if kind.value_type is ValueType.SOCKETS:

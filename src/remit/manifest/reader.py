@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from remit.manifest.errors import FileFault, KeyFault, Place, PlaceInFile, fault
 from remit.manifest.files import find_source_path, read_manifest_bytes
 from remit.manifest.keys import TaskKeys
 from remit.manifest.paths import PathResolver
+from remit.manifest.pinned_files import FileVersions
 from remit.manifest.yaml_parser import LinedMap, find_no_break_space, parse_document
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
@@ -37,6 +38,8 @@ class ProposedTask:
     place: Place
     source: str | None = None
     """The path of its manifest, if that can be read again."""
+    files: FileVersions = field(default_factory=dict)
+    """The other files that were read for it, such as its `prompt_file`."""
 
 
 class Manifest:
@@ -69,7 +72,8 @@ class Manifest:
             *inner,
             *(item for value in inner for item in value.values() if isinstance(item, dict)),
         ]
-        has_work = any(isinstance(item.get("shell") or item.get("prompt"), str | list) for item in maps)
+        works = (item.get("shell") or item.get("prompt") or item.get("prompt_file") for item in maps)
+        has_work = any(isinstance(work, str | list) for work in works)
         return has_work or any(key.lower() in ("tasks", "task", "defaults") for key in self._top_level)
 
     def find_top_level_faults(self) -> Iterator[FileFault]:
@@ -109,7 +113,8 @@ class Manifest:
             if is_inherited:
                 self._reported_default_faults.add(identity)
         has_only_reported_faults = key_faults and not faults
-        return ProposedTask(name, text, place, source) if text and not has_only_reported_faults else None, faults
+        files = builder.files.take_versions()
+        return ProposedTask(name, text, place, source, files) if text and not has_only_reported_faults else None, faults
 
 
 def read_keys(
@@ -122,6 +127,7 @@ def read_keys(
     *,
     now: datetime,
     is_edit: bool = False,
+    reads_files: bool = False,
 ) -> ProposedTask:
     """Build one task from keys that were not in a file. Raises BadInput for the first fault."""
 
@@ -131,7 +137,7 @@ def read_keys(
     written = _scalars_to_text(keys, 1)
     for problem in _find_name_faults(name):
         raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
-    builder = DefinitionBuilder(folder, paths, config, now, is_edit)
+    builder = DefinitionBuilder(folder, paths, config, now, is_edit, reads_files)
     text, faults = _build_text(name, FaultCollector(written), TaskKeys(), builder, earlier, None)
     if faults or not text:
         raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)

@@ -109,9 +109,8 @@ class StandaloneBuilder(DefinitionBuilder):
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         model = own.model if "model" in own.model_fields_set else defaults.model
         knows_model = bool(model and self.config.knows_model(model))
-        return super().build(
-            self._substitute_agent(own, knows_model), self._substitute_agent(defaults, knows_model), earlier
-        )
+        own, defaults = (self._substitute_agent(_assume_prompt_file(keys), knows_model) for keys in (own, defaults))
+        return super().build(own, defaults, earlier)
 
     @cached_property
     def _local_timezone(self) -> str:
@@ -139,3 +138,10 @@ class StandaloneBuilder(DefinitionBuilder):
         except BadInput:
             self.config.assumed_names["agents"].add(keys.agent)
         return keys.model_copy(update={"agent": BUILTIN})
+
+
+def _assume_prompt_file(keys: TaskKeys) -> TaskKeys:
+    """Put some prompt in place of a `prompt_file` with a full path, which only the real machine may have."""
+    if keys.shell or keys.prompt or not (keys.prompt_file or "").startswith(("/", "~")):
+        return keys
+    return keys.model_copy(update={"prompt": "What the file says.", "prompt_file": None})

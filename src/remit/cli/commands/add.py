@@ -19,6 +19,7 @@ def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new task's name.")],
     shell: Annotated[Text, typer.Option(metavar="SCRIPT", help="A script for /bin/sh -ec.")] = None,
     prompt: Annotated[Text, typer.Option(metavar="TEXT", help="A task for an agent.")] = None,
+    prompt_file: Annotated[Text, typer.Option(metavar="FILE", help="A file that holds the prompt.")] = None,
     agent: Annotated[Text, typer.Option(metavar="NAME", help="Such as claude-code; builtin by default.")] = None,
     model: Annotated[Text, typer.Option(metavar="PROVIDER:NAME", help="The agent's model.")] = None,
     schedule: Annotated[Text, typer.Option(metavar="WHEN", help="Such as 'weekdays at 9am', or cron.")] = None,
@@ -61,10 +62,11 @@ def add(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Give --shell or --prompt. The options mean what the manifest's keys do."""
+    """Give --shell, --prompt or --prompt-file. The options mean what the manifest's keys do."""
     keys = _drop_unset(
         shell=shell,
         prompt=prompt,
+        prompt_file=prompt_file,
         agent=agent,
         model=model,
         schedule=schedule,

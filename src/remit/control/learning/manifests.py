@@ -43,5 +43,5 @@ def _note_as_applied(session: Session, task: Task, source: str, before: bytes, a
         was_applied = applied.content == hashlib.sha256(before).hexdigest()
         content = hashlib.sha256(after).hexdigest() if was_applied else ""
         write_applied_manifest(
-            session, source, AppliedManifest(content, applied.tasks | {task.name: task.revision.digest})
+            session, source, AppliedManifest(content, applied.tasks | {task.name: task.revision.digest}, applied.files)
         )

@@ -16,7 +16,7 @@ from remit.model.access.actor import Scope
 from remit.model.definition import Definition
 
 _UNCHECKED_WHEN_STANDALONE = (
-    "that workspaces, repositories and granted paths exist, and may be granted",
+    "that workspaces, repositories, granted paths and files with a full path exist, and may be used",
     "what would change, and that the time of a new one-shot has not passed",
 )
 

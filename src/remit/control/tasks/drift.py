@@ -5,7 +5,7 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -52,9 +52,13 @@ class Drift:
     kind: DriftKind
     fault: str | None = None
     """Why the manifest cannot be compared, if it cannot."""
+    edited_file: str | None = None
+    """The file that was edited, if that is one that the manifest names, such as a `prompt_file`."""
 
     @property
     def message(self) -> str:
+        if self.edited_file:
+            return f"{self.edited_file} has been edited since it was applied."
         return Advice(" ").join(filter(None, (_MESSAGES[self.kind], self.fault)))
 
     def to_json(self) -> dict[str, str]:
@@ -71,7 +75,7 @@ def find_drift(session: Session, task: Task) -> Drift | None:
 def find_drifts(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
     """Return the drift of each task that has drifted, by id.
 
-    Each manifest is read once, and parsed only if it has changed since it was applied.
+    Each manifest is read once, and parsed only if it, or a file that it names, has changed since it was applied.
     """
     by_source = defaultdict(list)
     for task in tasks:
@@ -117,12 +121,23 @@ def _compare_with_file(session: Session, source: str, tasks: Sequence[Task]) -> 
     """Return the drift, or None, for each of the tasks that came from one manifest."""
     if not stat.S_ISREG(os.stat(source).st_mode) or source.startswith(("/dev/stdin", "/dev/fd/")):
         raise BadInput(f"{source} is not a file.")
-    with open(source, "rb") as file:
-        digest = hashlib.sha256(file.read(MANIFEST_BYTES + 1)).hexdigest()
-    applied = read_applied_manifest(session, source)
-    if applied and applied.content == digest:
+    digest, applied = _digest_file(source), read_applied_manifest(session, source)
+    if applied and applied.content == digest and all(_read_version(path) == old for path, old in applied.files.items()):
         return [_compare_by_digest(task, applied) for task in tasks]
     return _compare_by_parsing(session, Path(source), tasks, applied)
+
+
+def _digest_file(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read(MANIFEST_BYTES + 1)).hexdigest()
+
+
+def _read_version(path: str) -> str | list[str] | None:
+    """Return a file's digest or a folder's sorted names, or None if the path leads to neither."""
+    try:
+        return _digest_file(path) if os.path.isfile(path) else sorted(os.listdir(path))
+    except OSError:
+        return None
 
 
 def _compare_by_digest(task: Task, applied: AppliedManifest) -> Drift | None:
@@ -152,6 +167,10 @@ def _compare_by_parsing(
         proposal, faults = manifest.read_task(task.name, builder, task.definition)
         if faults or not proposal:
             return Drift(DriftKind.UNREADABLE, faults[0].message if faults else None)
-        return classify_drift(task, proposal.text, applied)
+        drift = classify_drift(task, proposal.text, applied)
+        if applied and applied.content == manifest.digest and drift and drift.kind is DriftKind.FILE_EDITED:
+            edited = (path for path, version in proposal.files.items() if applied.files.get(path) != version)
+            return replace(drift, edited_file=next(edited, None))
+        return drift
 
     return list(map(compare, tasks))

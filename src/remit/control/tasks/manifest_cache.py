@@ -23,12 +23,14 @@ class AppliedManifest:
     """The file's digest."""
     tasks: dict[str, str]
     """The digest of the revision that the file gave each task, by name."""
+    files: dict[str, str | list[str]]
+    """The digest of each other file that was read for its tasks, and the sorted names in each such folder, by path."""
 
 
 def read_applied_manifest(session: Session, source: str) -> AppliedManifest | None:
     try:
         data = json.loads(_cache_path(session, source).read_bytes())
-        return AppliedManifest(data["content"], dict(data["tasks"]))
+        return AppliedManifest(data["content"], dict(data["tasks"]), dict(data.get("files", {})))
     except (OSError, ValueError, TypeError, KeyError):
         return None
 

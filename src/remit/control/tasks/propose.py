@@ -93,7 +93,7 @@ def apply_manifests(session: Session, reading: LoadedManifests, *, prune: Sequen
 @needs(Scope.WRITE)
 def add_task(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
     """Store a new draft with these manifest keys. The name must be free."""
-    proposal = build_proposal(session, name, keys)
+    proposal = build_proposal(session, name, keys, reads_files=not session.is_remote)
     with session.begin_change() as tx:
         require_free_name(session, tx, name)
         return apply_proposals(session, tx, [proposal])[0].task
@@ -114,19 +114,28 @@ def revise_task(
 
 @needs(Scope.WRITE)
 def build_proposal(
-    session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None, *, is_edit: bool = False
+    session: Session,
+    name: str,
+    keys: Mapping[str, Any],
+    earlier: Definition | None = None,
+    *,
+    is_edit: bool = False,
+    reads_files: bool = False,
 ) -> ProposedTask:
     """Check a task's manifest keys, and build the definition that they make. Nothing is stored.
 
     `earlier` is the task's present definition, if it has one. With `is_edit` the author was shown its fixed schedule,
-    so a relative one such as `in 20 minutes` counts from now, even if it is what the task was first given.
+    so a relative one such as `in 20 minutes` counts from now, even if it is what the task was first given. Only with
+    `reads_files` may a key name a file to be read, as `prompt_file` does.
     """
     if session.is_remote and session.person.is_admin and (earlier is None or earlier.repository):
         _require_full_paths(keys)
     folder = _choose_base_folder(session, earlier)
     with mask_earlier_values(session, earlier):
         paths, now = PathResolver(session.home, session.person), session.store.clock()
-        return read_keys(name, keys, folder, paths, session.config, earlier, now=now, is_edit=is_edit)
+        return read_keys(
+            name, keys, folder, paths, session.config, earlier, now=now, is_edit=is_edit, reads_files=reads_files
+        )
 
 
 @needs(Scope.WRITE)
@@ -182,9 +191,11 @@ def _require_full_paths(keys: Mapping[str, Any]) -> None:
 def _record_applied_manifests(session: Session, reading: LoadedManifests, results: Sequence[TaskChange]) -> None:
     """Record what each manifest held, for finding drift later."""
     digests = {result.task.name: result.task.revision.digest for result in results}
+    files_by_task = {proposal.name: proposal.files for proposal in reading.proposals}
     for manifest in reading.manifests:
         if manifest.source:
-            applied = AppliedManifest(manifest.digest, {name: digests[name] for name in manifest.tasks})
+            files = {path: version for name in manifest.tasks for path, version in files_by_task[name].items()}
+            applied = AppliedManifest(manifest.digest, {name: digests[name] for name in manifest.tasks}, files)
             write_applied_manifest(session, str(manifest.source), applied)
 
 
