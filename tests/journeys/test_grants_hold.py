@@ -95,7 +95,8 @@ def test_a_command_gets_nowhere(confined, task_keys):
 
 def test_a_model_that_obeys_hostile_input_gets_no_further(model, confined, task_keys):
     fetch = call("fetch", url=f"http://127.0.0.1:{task_keys['env']['TCP']}/")
-    model.play(call("read_file", path="note"), call("shell", command=EACH), reply(fetch, finish()))
+    overwrite = call("write_file", path="note", content="")
+    model.play(call("read_file", path="note"), call("shell", command=EACH), fetch, reply(overwrite, finish()))
     receipt = confined.ran(prompt="Summarise the note.", model="scripted:any", **task_keys)
     assert model.requests[2].results[-1].splitlines()[: len(TRIES)] == [f"no {name}" for name in TRIES]
     assert (receipt["status"], confined.state()) == ("denied", ("needs_attention", "permission"))

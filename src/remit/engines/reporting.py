@@ -9,6 +9,7 @@ from pydantic import Field
 from remit.engines.arguments import ToolArguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
 
@@ -33,7 +34,7 @@ class AskArguments(ToolArguments):
 
 
 class ToolRefused(Exception):
-    """The grant does not allow a tool call, which ends the attempt."""
+    """The grant does not allow a write, a deletion or a tool, which ends the attempt."""
 
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.target)
@@ -58,10 +59,24 @@ def outcome_of_finish(finish: Finish, mask: Callable[[str], str], excess: str | 
 
 def outcome_of_refusal(refusal: Refusal, mask: Callable[[str], str]) -> Outcome:
     """Turn a tool call that the grant does not allow into the attempt's outcome."""
-    allow = refusal.allow and mask(refusal.allow)
-    masked = replace(refusal, target=mask(refusal.target), allow=allow, incidental=False)
+    masked = replace(_mask_refusal(refusal, mask), incidental=False)
     detail = f"The agent tried to {_describe_action(masked)}, which its grant does not allow."
     return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
+
+
+def report_refused_read(refusal: Refusal, recorder: AccessRecorder | None, mask: Callable[[str], str]) -> str:
+    """List a refused read or fetch for the receipt, and return the error for the agent, which goes on."""
+    masked = replace(_mask_refusal(refusal, mask), is_tool_error=True)
+    if recorder:
+        recorder.record_refusal(masked)
+    return (
+        f"The grant does not allow you to {_describe_action(masked)}. "
+        "Go on without it if you can. If you cannot, finish with `failure` and say so."
+    )
+
+
+def _mask_refusal(refusal: Refusal, mask: Callable[[str], str]) -> Refusal:
+    return replace(refusal, target=mask(refusal.target), allow=refusal.allow and mask(refusal.allow))
 
 
 def _describe_action(refusal: Refusal) -> str:

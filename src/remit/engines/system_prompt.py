@@ -154,8 +154,9 @@ def _describe_limits(request: Request) -> list[str]:
         ),
         _describe_network(granted),
         *_describe_local_rights(granted),
-        "A file tool or a fetch aimed anywhere else ends the run at once. A command that tries to write where you may "
-        "only read makes the run count as denied. If you need more, finish with `failure` and say so.",
+        "A read or a fetch anywhere else fails, and you may go on. A file tool that writes anywhere else ends the run "
+        "at once. A command that tries to write where you may only read makes the run count as denied. If you need "
+        "more, finish with `failure` and say so.",
     ]
 
 

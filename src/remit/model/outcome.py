@@ -151,6 +151,8 @@ class Refusal:
     """Whether programs try this in passing and do without it, so that it does not count against a success."""
     is_hidden_in_home: bool = False
     """Whether the target lies in a hidden entry of the home folder, which a grant of that folder leaves out."""
+    is_tool_error: bool = False
+    """Whether it was an agent's own read or fetch. The agent was told and went on, so it never denies the run."""
 
 
 @dataclass(frozen=True)

@@ -131,9 +131,10 @@ def explain_outcome(
     advice = rewrite(advice, lambda text: text.replace(THIS_TASK, task).replace(THIS_RUN, shorten_id(run_id)))
     if outcome.reason is Reason.PERMISSION:
         advice = _advise_on_denial(outcome, task, advice, is_agent=is_agent)
-    elif outcome.status is Status.FAILED and (command := suggest_repair(_keep_only_read_refusals(outcome), task)):
-        first = next(target for _, target in list_missing_rights(_keep_only_read_refusals(outcome)))
-        advice = f"It may not read {first}. " + next_step("If that is the cause", command)
+    elif outcome.status is Status.FAILED and (command := suggest_repair(_keep_only_reads(outcome), task)):
+        kind, target = list_missing_rights(_keep_only_reads(outcome))[0]
+        verb = "reach" if kind == "host" else "read"
+        advice = f"It may not {verb} {target}. " + next_step("If that is the cause", command)
     return _escape_newlines(describe_outcome(outcome) + " " + advice)
 
 
@@ -176,8 +177,10 @@ def _explain_success(outcome: Outcome, task: str) -> str | None:
     return _escape_newlines(message)
 
 
-def _keep_only_read_refusals(outcome: Outcome) -> Outcome:
-    return replace(outcome, refusals=tuple(refusal for refusal in outcome.refusals if refusal.kind == "read"))
+def _keep_only_reads(outcome: Outcome) -> Outcome:
+    """Return the outcome with only the refusals of reads, and of an agent's fetches."""
+    reads = (refusal for refusal in outcome.refusals if refusal.kind == "read" or refusal.is_tool_error)
+    return replace(outcome, refusals=tuple(reads))
 
 
 def _escape_newlines(message: str) -> str:

@@ -82,15 +82,14 @@ def is_stamped(name: str) -> bool:
 def judge_refusals(outcome: Outcome, accepted: AcceptedRefusals) -> Outcome:
     """Turn an outcome into a denial if a refusal that is not accepted may have kept the run from its work."""
     unaccepted = [refusal for refusal in outcome.refusals if refusal not in accepted]
+    suspects = [refusal for refusal in unaccepted if not refusal.is_tool_error]
     # A precheck that was kept from looking has not found that there is nothing to do.
     has_failed = outcome.status is Status.FAILED or outcome.reason is Reason.NOTHING_TO_DO
     if outcome.status is Status.SUCCEEDED:
-        blamed = [] if outcome.is_verified else [refusal for refusal in unaccepted if not refusal.incidental]
+        blamed = [] if outcome.is_verified else [refusal for refusal in suspects if not refusal.incidental]
         detail = "The command exited with status 0." if outcome.exit_code == 0 else "The agent reported success."
     elif has_failed and outcome.reason not in _EXTERNAL_FAILURES:
-        blamed = [
-            refusal for refusal in unaccepted if not (refusal.incidental and refusal.kind in ("read", "processes"))
-        ]
+        blamed = [refusal for refusal in suspects if not (refusal.incidental and refusal.kind in ("read", "processes"))]
         detail = outcome.detail or ""
     else:
         return outcome

@@ -99,7 +99,9 @@ class SandboxSetup:
             recorder.record_printed_refusals()
         refusals = recorder.refusals
         if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
-            refusals = tuple(refusal for refusal in refusals if refusal.kind not in ("read", "processes"))
+            refusals = tuple(
+                refusal for refusal in refusals if refusal.is_tool_error or refusal.kind not in ("read", "processes")
+            )
         already_listed = {(refusal.kind, refusal.target) for refusal in outcome.refusals}
         refusals = tuple(refusal for refusal in refusals if (refusal.kind, refusal.target) not in already_listed)
         assists, has_complained = tuple(sorted(traps.assists)), bool(recorder.printed_refusals.lines)

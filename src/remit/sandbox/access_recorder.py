@@ -183,7 +183,7 @@ class AccessRecorder:
             key, earlier = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
             if not earlier and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
                 self.has_unlisted_refusals = True
-            elif not earlier or earlier.incidental > refusal.incidental:
+            elif not earlier or earlier.incidental > refusal.incidental or refusal.is_tool_error:
                 self._refusals[key] = refusal
         if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
             self.protects_files = True

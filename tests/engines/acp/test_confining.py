@@ -75,7 +75,6 @@ def test_a_file_tool_that_never_asks_is_denied_and_the_repair_works(confined, ag
     ("script", "repair"),
     [
         ('permit(begin("read", "../user"))', "--allow-read"),
-        ('call = begin("delete", "old"); os.system("rm old"); end(call)', "--allow-delete"),
         ('call = begin("fetch", url="SITE"); os.system("curl -s SITE"); end(call)', "--allow-host 127.0.0.1:"),
         (
             'call = begin("fetch", url="SITE"); os.system("curl -s --noproxy x SITE"); end(call)',
@@ -83,12 +82,19 @@ def test_a_file_tool_that_never_asks_is_denied_and_the_repair_works(confined, ag
         ),
     ],
 )
-def test_any_other_tool_of_its_own_that_is_refused_denies_the_run(agent, world, script, repair):
-    (world.work / "old").write_text("kept")
+def test_a_refused_read_or_fetch_is_listed_and_even_a_failure_does_not_stop_the_task(agent, world, script, repair):
     script = script.replace("SITE", agent.server.url().replace("127.0.0.1", "localhost"))
-    run = agent.ran(f"{script}; finish()", permissions={"write": ["."]})
-    assert (run["status"], (world.work / "old").exists()) == ("denied", True)
+    run = agent.ran(f"{script}; finish('Went on.', 'failure')", schedule="@yearly", enable=True)
+    assert (run["reason"], run["summary"], world.state()) == ("agent-failed", "Went on.", ("enabled", None))
     assert repair in run["repair"]
+
+
+def test_a_refused_deletion_denies_the_run(agent, world):
+    (world.work / "old").write_text("kept")
+    script = 'call = begin("delete", "old"); os.system("rm old"); end(call); finish()'
+    run = agent.ran(script, permissions={"write": ["."]})
+    assert (run["status"], (world.work / "old").exists()) == ("denied", True)
+    assert "--allow-delete" in run["repair"]
 
 
 def test_a_command_that_writes_where_it_may_only_read_denies_the_run_once_it_has_finished(confined, agent):

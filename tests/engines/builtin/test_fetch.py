@@ -10,7 +10,7 @@ import trustme
 from remit.engines.builtin import fetch
 from remit.engines.builtin.download import BODY_BYTES
 from remit.model.access.permissions import AGENT_TOOLS, Permissions
-from remit.model.outcome import Reason, Refusal
+from remit.model.outcome import Reason
 from tests.engines.builtin.agent import KEY
 from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.web import Names, Website
@@ -81,8 +81,7 @@ def test_every_redirect_is_held_to_the_grant(agent, site, names):
     site.pages["/"] = (301, {"Location": f"http://b.test:{site.port}/there"}, b"")
     outcome = fetching(agent, site.url)
     target = f"b.test:{site.port}"
-    assert (outcome.reason, outcome.refusals) == (Reason.PERMISSION, (Refusal("host", target, target),))
-    assert outcome.detail == f"The agent tried to reach {target}, which its grant does not allow."
+    assert outcome.reason is None and f"does not allow you to reach {target}." in agent.recorded("tool_error")[0]
     assert (names.asked, len(site.requests)) == (["a.test"], 1)
 
     fetching(agent, site.url, network=("a.test", LOCAL, target))
@@ -90,9 +89,8 @@ def test_every_redirect_is_held_to_the_grant(agent, site, names):
 
 
 def test_a_name_does_not_grant_its_private_address(agent, site):
-    outcome = fetching(agent, site.url, network=("a.test",))
-    assert f"at the private address {LOCAL}:{site.port}, which" in outcome.detail
-    assert (outcome.refusals[0].allow, site.requests) == (f"{LOCAL}:{site.port}", [])
+    fetching(agent, site.url, network=("a.test",))
+    assert f"at the private address {LOCAL}:{site.port}." in agent.recorded("tool_error")[0] and not site.requests
 
 
 def test_tls_is_verified_for_the_name_and_the_owners_settings_are_not_used(agent, site, tmp_path, monkeypatch):
@@ -139,10 +137,11 @@ def test_the_agent_is_told_of_its_hosts_secrets_and_deleting(agent, delete):
     assert "only these hosts: a.test." in told and "$TOKEN" in told and ("may not delete" in told) is not delete
 
 
-def test_the_receipt_gives_the_repair_for_a_refused_host(world, site):
-    with ModelServer(call("fetch", url=f"http://localhost:{site.port}/")) as model:
+def test_a_failure_after_a_refused_fetch_gives_the_repair_and_does_not_stop_the_task(world, site):
+    with ModelServer(call("fetch", url=f"http://localhost:{site.port}/"), finish("failure")) as model:
         world.home.config.write_text(model.provider())
-        world.approved(prompt="Look.", model="scripted:small", confined=True)
+        world.approved(prompt="Look.", model="scripted:small", confined=True, schedule="@yearly", enable=True)
         receipt = world.run()
-    assert (receipt["status"], site.requests) == ("denied", [])
+    assert (receipt["reason"], site.requests, world.state()) == ("agent-failed", [], ("enabled", None))
+    assert f"It may not reach localhost:{site.port}. If that is the cause" in receipt["message"]
     assert receipt["repair"] == f"remit approve job --allow-host localhost:{site.port}"

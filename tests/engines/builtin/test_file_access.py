@@ -63,7 +63,8 @@ def test_with_no_tmp_of_its_own_it_is_not_told_of_one(confined, model):
 def test_a_file_in_the_machines_tmp_is_refused_and_the_repair_works(confined, model, in_tmp, tool):
     model.play(tool(in_tmp), finish())
     run = confined.ran(**TASK)
-    assert (run["status"], run["refusals"]) == ("denied", [{"kind": tool.__name__, "target": str(in_tmp)}])
+    assert run["status"] == ("denied" if tool is write else "succeeded")
+    assert run["refusals"] == [{"kind": tool.__name__, "target": str(in_tmp)}]
     confined.repair(run)
     model.play(tool(in_tmp), read(in_tmp), shell(f"cat {in_tmp}"), finish())
     assert confined.run()["status"] == "succeeded"
@@ -102,8 +103,23 @@ def test_a_pattern_opens_the_same_names_to_both(confined, model):
     listings = call("list_files", path=str(folder)), shell(f"ls {folder}")
     model.play(write(folder / "1.log"), edit, shell(f"cat {folder}/*.log"), *listings, read(folder / "file"), finish())
     run = confined.ran(**TASK, permissions={"write": [f"{folder}/*.log"]})
-    assert model.requests[-1].results[2:] == ["by edit", "1.log\nfile\n", "1.log\nfile\n"]
-    assert (run["status"], run["refusals"]) == ("denied", [{"kind": "read", "target": str(folder / "file")}])
+    assert model.requests[-1].results[2:5] == ["by edit", "1.log\nfile\n", "1.log\nfile\n"]
+    assert run["refusals"] == [{"kind": "read", "target": str(folder / "file")}]
+
+
+def test_a_refused_read_is_a_tool_error_on_the_receipt_and_the_schedule_goes_on(confined, model):
+    missing, file = confined.outside / "missing", confined.outside / "file"
+    looks = read(missing), call("search", pattern=".", path=str(file)), call("list_files", path=str(confined.outside))
+    model.play(*looks, finish())
+    confined.enabled(confined=True, **TASK)
+    confined.minute()
+    [run] = confined.runs()
+    assert (run["status"], confined.state()) == ("succeeded", ("enabled", None))
+    targets = [str(path) for path in (missing, file, confined.outside)]
+    assert run["refusals"] == [{"kind": "read", "target": target} for target in targets]
+    for target, told in zip(targets, model.requests[-1].results, strict=True):
+        assert f"does not allow you to read {target}." in told
+    assert "refusal" in confined.notices()
 
 
 @pytest.mark.parametrize("sandbox_name", SANDBOXES)

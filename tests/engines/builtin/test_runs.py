@@ -66,27 +66,27 @@ def test_an_agent_works_recovers_from_an_error_and_reports_without_its_key_showi
     assert files_with_key(remit) == []
 
 
-def test_a_refusal_stops_the_task_until_the_printed_repair_is_made(remit, server):
+def test_a_refused_write_stops_the_task_until_the_printed_repair_is_made(remit, server):
     logs = remit.root / "shop logs"
     logs.mkdir()
     (logs / "today").write_text("Sold out.\n")
-    look = call("read_file", path=str(logs / "today"))
-    server.play(reply(finish(), look, call("write_file", path="$REMIT_ARTIFACTS/after", content="")))
+    edit = call("edit_file", path=str(logs / "today"), old_text="Sold out", new_text="In stock")
+    server.play(reply(finish(), edit, call("write_file", path="$REMIT_ARTIFACTS/after", content="")))
     remit.approved(**TASK, schedule="@yearly", enable=True)
 
     denied = remit.run()
     assert (denied["status"], denied["reason"], denied["artifacts"]) == ("denied", "permission", [])
-    assert [(each["kind"], each["target"]) for each in denied["refusals"]] == [("read", str(logs / "today"))]
+    assert [(each["kind"], each["target"]) for each in denied["refusals"]] == [("write", str(logs / "today"))]
     assert len(server.requests) == 1
     assert remit.json("show", "job")["state"] == "needs_attention"
 
     assert denied["repair"] in denied["message"]
     remit(*shlex.split(denied["repair"])[1:], "--yes")
     assert remit.json("resume", "job")["state"] == "enabled"
-    server.play(look, finish("nothing_to_report", "As ever."))
+    server.play(edit, finish("nothing_to_report", "As ever."))
     assert remit.run()["status"] == "succeeded"
     assert server.requests[0].results == [], "the conversation is a fresh one"
-    assert server.requests[1].results == ["Sold out.\n"]
+    assert (logs / "today").read_text() == "In stock.\n"
 
 
 def test_the_receipt_names_a_tool_that_was_not_granted(world, model):

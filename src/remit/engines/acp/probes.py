@@ -46,7 +46,7 @@ class ProbeFilter:
     def _forget(self, is_probe: Callable[[Refusal], object]) -> None:
         if self._access_recorder:
             self._access_recorder.withdraw_refusals(
-                lambda refusal: bool(is_probe(refusal)) and refusal not in self._deliberate
+                lambda refusal: bool(is_probe(refusal)) and not (refusal.is_tool_error or refusal in self._deliberate)
             )
 
     @property

@@ -14,7 +14,7 @@ from remit.engines.acp.probes import ProbeFilter
 from remit.engines.acp.tool_server import SERVER_NAME
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import ToolRefused
+from remit.engines.reporting import ToolRefused, report_refused_read
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.limits import MIB
@@ -93,7 +93,7 @@ class ToolCallTracker:
         return any(not call.is_remits and (call.title or call.kind) for call in self._open.values())
 
     def update(self, update: LooseJson, *, is_asking: bool = False) -> None:
-        """Take in one update of a tool call. Raises ToolRefused if the call is outside the grant.
+        """Take in one update of a tool call. Raises ToolRefused if the call writes or deletes outside the grant.
 
         `is_asking` is set when the update came in a request for permission.
         """
@@ -124,7 +124,10 @@ class ToolCallTracker:
                 "tool_result" if status == "completed" else "tool_error", printed or call.result, call.name
             )
         if refusal := self._find_refusal(call, has_failed=status == "failed"):
-            raise ToolRefused(refusal)
+            if call.kind in _WRITING:
+                raise ToolRefused(refusal)
+            # The sandbox fails the call. Some agents would take a "no" from Remit for the end of their turn.
+            report_refused_read(refusal, self._context.access_recorder, self._transcript.mask)
 
     def close_open_calls(self) -> None:
         """Record and forget the calls that never ended, when a turn or the attempt is over."""
@@ -140,7 +143,7 @@ class ToolCallTracker:
             self._transcript.add("tool_call", call.arguments or call.title, call.name)
 
     def _find_refusal(self, call: _AgentToolCall, *, has_failed: bool) -> Refusal | None:
-        """Find a refusal that ends the attempt. A command's never does: that only goes on the receipt."""
+        """Find what a file tool or a fetch was refused. A command's refusals are the sandbox's to list."""
         path_rules, access_recorder = self._context.path_rules, self._context.access_recorder
         if not path_rules or not access_recorder or call.is_command:
             return None

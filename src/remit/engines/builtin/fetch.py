@@ -5,7 +5,6 @@ from pydantic import Field
 from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import BuiltinTool
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
-from remit.engines.reporting import ToolRefused
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import run_in_background
 from remit.model.access.hosts import ANY
@@ -35,7 +34,7 @@ class Fetch(BuiltinTool):
                 raise ToolError(f"It had not arrived after {SECONDS} s.")
             return work.result()
         except HostRefused as error:
-            raise ToolRefused(error.refusal) from None
+            raise context.refuse(error.refusal) from None
         finally:
             dialler.hang_up()
 

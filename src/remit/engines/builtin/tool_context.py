@@ -7,7 +7,7 @@ from itertools import takewhile
 from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused
+from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_refused_read
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import KIB, QUESTIONS
 from remit.model.outcome import Refusal
@@ -46,13 +46,20 @@ class ToolContext:
         self.workspace = request.definition.workspace
 
     def resolve_granted_path(self, path: str, *, write: bool = False) -> str:
-        """Turn a model's path into an absolute one with no links. Raises ToolRefused unless the grant covers it."""
+        """Turn a model's path into an absolute one with no links.
+
+        Unless the grant covers it, this raises ToolRefused for a write, and ToolError for a read.
+        """
         first, slash, rest = path.partition("/")
         folder = self._context.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
         resolved = resolve_path(os.path.join(self.workspace, folder + slash + rest), self._context.path_rules)
         if self._context.path_rules and (refusal := find_path_refusal(resolved, self._context.path_rules, write=write)):
-            raise ToolRefused(refusal)
+            raise ToolRefused(refusal) if write else self.refuse(refusal)
         return resolved
+
+    def refuse(self, refusal: Refusal) -> ToolError:
+        """List a refused read or fetch for the receipt, and return the error to raise."""
+        return ToolError(report_refused_read(refusal, self._context.access_recorder, self.request.mask))
 
     def save_for_undo(self, resolved: str) -> None:
         """Have the journal keep a file before a tool changes it, unless the sandbox sees writes and does so itself."""
