@@ -19,7 +19,7 @@ from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import PathResolver
 from remit.manifest.pinned_files import PinnedFileReader
 from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_prompt_file
-from remit.manifest.run_options import RunOptionsBuilder, build_budget
+from remit.manifest.run_options import RunOptionsBuilder, build_budget, build_next_run
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -90,7 +90,7 @@ class DefinitionBuilder:
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         takes_events = bool(keys.webhook or (keys.github and keys.github.events))
-        phrase = None
+        phrase, is_once = None, False
         if schedule:
             with at_key("schedule"):
                 schedule, phrase = self._build_schedule(schedule, timezone, earlier)
@@ -128,6 +128,7 @@ class DefinitionBuilder:
             "schedule": schedule,
             "schedule_phrase": phrase,
             "jitter": jitter,
+            "next_run": build_next_run(own, keys, repeats=bool(schedule) and not is_once),
             "description": keys.description or None,
             "permissions": permissions,
             "limits": _build_limits(keys.limits or LimitKeys(), permissions),

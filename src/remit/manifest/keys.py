@@ -61,6 +61,11 @@ class AfterKeys(Section):
     each: bool | None = key("Run for every failure, and not once an incident.")
 
 
+class NextRunKeys(Section):
+    min: values.Duration | None = key("The shortest wait that a run may choose, such as 5m.", is_required=True)
+    max: values.Duration | None = key("The longest wait that a run may choose, such as 1d.", is_required=True)
+
+
 class GitHubKeys(Section):
     events: values.Lines | None = key("The events that start a run.")
     branches: values.Lines | None = key("Only these branches, such as main, release/* or !main.")
@@ -104,6 +109,9 @@ class TaskKeys(Section):
     timezone: values.Zone | None = key("An IANA name, such as Europe/Berlin. By default, the author's zone.")
     jitter: values.DurationOrNone | None = key(
         "Start each slot up to this much later, such as 10m. The task's delay is the same each time."
+    )
+    next_run: NextRunKeys | None = key(
+        "Let a run choose the task's next start, within these bounds. If it does not, the schedule holds."
     )
     after: Annotated[AfterKeys | None, values.short_for("task")] = key(
         "The task that it follows, and when. A name alone means on success."

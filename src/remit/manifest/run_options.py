@@ -9,7 +9,7 @@ from remit.manifest.keys import BudgetKeys, TaskKeys
 from remit.model.access.sockets import ABSTRACT
 from remit.model.definition import Budget, Definition, ShellWork
 from remit.model.limits import IGNORED_TARGET_CHARS, IGNORED_TARGETS
-from remit.model.task_options import After, Notify
+from remit.model.task_options import After, NextRun, Notify
 
 _AGENT_DAILY_CAP = 100
 _DEFAULT_ALLOW_CONCURRENCY = 4
@@ -63,6 +63,19 @@ def build_budget(keys: BudgetKeys) -> Budget:
         raise KeyFault(("budget", "day"), "is less than `run`, so no run could ever start.")
     run = keys.run or min(Budget.run, keys.day or Budget.run)
     return Budget(run, keys.tokens or Budget.tokens, keys.day or max(Budget.day, run))
+
+
+def build_next_run(own: TaskKeys, keys: TaskKeys, *, repeats: bool) -> NextRun | None:
+    """Build the bounds of a run's choice of the next start. `repeats` says whether the task's schedule does."""
+    if own.next_run and not repeats:
+        raise KeyFault(("next_run",), "needs a `schedule` that repeats, to fall back on when a run chooses nothing.")
+    if not (repeats and (bounds := keys.next_run)):
+        return None
+    if not (bounds.min and bounds.max):
+        raise KeyFault(("next_run",), "needs both `min` and `max`, as in {min: 5m, max: 1d}.")
+    if bounds.min > bounds.max:
+        raise KeyFault(("next_run", "max"), "is less than `min`.")
+    return NextRun(bounds.min, bounds.max)
 
 
 def _build_overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, Any]:

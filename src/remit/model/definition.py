@@ -17,7 +17,7 @@ from remit.model.github.filters import GitHubTrigger
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
 from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encode_fields, or_none
-from remit.model.task_options import After, Notify
+from remit.model.task_options import After, NextRun, Notify
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,7 @@ class Definition:
     github: GitHubTrigger | None = None
     timezone: str
     jitter: timedelta | None = None
+    next_run: NextRun | None = None
     work: Annotated[ShellWork | AgentWork, PLAIN]
     """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
     precheck: ShellWork | None = None

@@ -4,6 +4,7 @@ The fields of `Outcome` and of its parts are stored under their names.
 """
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -219,6 +220,17 @@ class Artifact:
 
 
 @dataclass(frozen=True)
+class NextStart:
+    """A run's choice of when its task starts again, and what came of it."""
+
+    asked: timedelta
+    """The wait that the run asked for, whatever the bounds."""
+    at: datetime | None = None
+    """The slot that the task was given. None if the choice did not count."""
+    why_not: str | None = None
+
+
+@dataclass(frozen=True)
 class Outcome:
     """How an attempt or a run ended, with all that its receipt records."""
 
@@ -252,6 +264,7 @@ class Outcome:
     """How the scripts that it found differ from those that its grant pins."""
     learned: Learned | None = None
     """What tracing the attempt showed, if its request asked for that."""
+    next_start: NextStart | None = None
 
     @property
     def status(self) -> Status:

@@ -1,4 +1,4 @@
-"""The values of a definition's `after` and `notify` keys, which tie a task to its parent and to channels."""
+"""The values of a definition's `after`, `next_run` and `notify` keys: when else a task starts, and who is told."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,6 +40,28 @@ class After:
         output = f", if its output {' and '.join(filter(None, tests))}" if any(tests) else ""
         delay = f", {format_duration(self.delay)} later" if self.delay else ""
         return f"on {'success or failure' if self.on == 'complete' else self.on}{frequency}{output}{delay}"
+
+
+@dataclass(frozen=True)
+class NextRun:
+    """The shortest and the longest time that a run may have its task wait for the next start."""
+
+    min: timedelta
+    max: timedelta
+
+    @property
+    def in_words(self) -> str:
+        return f"from {format_duration(self.min)} to {format_duration(self.max)}"
+
+    def clamp(self, wait: timedelta) -> timedelta:
+        return max(self.min, min(wait, self.max))
+
+    def to_json(self) -> dict[str, Any]:
+        return encode_fields(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(**decode_fields(cls, data))
 
 
 @dataclass(frozen=True)

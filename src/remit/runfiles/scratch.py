@@ -33,6 +33,11 @@ class Scratch:
         self._is_plain_and_empty = False
 
     @property
+    def next_file(self) -> str:
+        """The file $REMIT_NEXT, which only the run itself creates."""
+        return f"{self.root}/next"
+
+    @property
     def short_link(self) -> str:
         """The short path in /tmp at which a confined run has a symlink to the folder."""
         return f"{os.path.realpath('/tmp')}/.remit-{self.root[-10:]}"

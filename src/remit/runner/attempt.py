@@ -17,6 +17,7 @@ from remit.runner.environment import build_environment
 from remit.runner.inputs import provide_trigger_input
 from remit.runner.job import Job
 from remit.runner.limit_checks import LimitChecker
+from remit.runner.next_file import add_next_start
 from remit.runner.sandbox_setup import SandboxSetup
 from remit.sandbox.processes.stop_signal import StopSignal
 
@@ -60,6 +61,8 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
             outcome = _outcome_of_error(error, request, has_begun=context.has_begun)
         # 5. Record what it did, and keep what it made.
         outcome = _add_observations(outcome, context, sandbox_setup)
+        if request.definition.next_run:
+            outcome = add_next_start(outcome, files.scratch.next_file, request.mask)
         outcome = clone.keep_work(outcome) if clone else outcome
         outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
         outcome = learner.add_proposal(outcome) if learner else outcome

@@ -28,7 +28,7 @@ class AttemptFiles:
         self._job = job
         has_input = request.parent or definition.precheck or request.has_event
         is_plain = request.authority.permissions.unconfined and not (
-            definition.is_agent or has_input or definition.repository
+            definition.is_agent or has_input or definition.repository or definition.next_run
         )
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(request.run_id))

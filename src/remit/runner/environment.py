@@ -36,6 +36,7 @@ def build_environment(request: Request, files: AttemptFiles, sandbox_variables: 
         "REMIT_DUE_AT": format_rfc3339(request.due_at.replace(microsecond=0)),
         "REMIT_ARTIFACTS": files.scratch.artifacts,
         "REMIT_NOTES": files.notes,
+        **({"REMIT_NEXT": files.scratch.next_file} if definition.next_run else {}),
         "REMIT_INPUT": os.devnull,
         "REMIT_PARENT_STATUS": request.parent.status if request.parent else "",
     }

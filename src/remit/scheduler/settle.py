@@ -20,6 +20,7 @@ from remit.runner.job import OwnerQuestion
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.learning import conclude_learning
+from remit.transitions.next_start import apply_next_start
 from remit.transitions.notices import dismiss_run_requests, notify_owner
 
 
@@ -30,6 +31,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
     """
     leased = tx.queue.get_leased([attempt.run_id for attempt in outcomes])
     attempts, runs, watched = [], [], []
+    tasks = {task.id: task for _, task in leased.values()}
     for attempt, outcome in outcomes.items():
         if attempt.lease not in leased:
             continue
@@ -44,16 +46,19 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
                 attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code
             )
         )
-        runs.append(_retry_or_finish(tx, run, task, outcome))
+        ended = _retry_or_finish(tx, run, task, outcome)
+        if ended.outcome and ended.outcome.next_start:
+            ended, tasks[task.id] = apply_next_start(tx, ended, tasks[task.id])
+        runs.append(ended)
         if run.is_learning and attempt.number == 1:
             watched.append((run, outcome))
         definition = task.definition
         if definition.is_metered or run.revision != task.revision.number:
             _record_spending(tx, attempt, outcome)
-        tx.should_wake_workers |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
+        tx.should_wake_workers |= definition.overlap != "skip" or bool(definition.pool) or not ended.outcome
     tx.attempts.end(attempts)
     tx.runs.save(runs)
-    apply_consequences(tx, runs, {task.id: task for _, task in leased.values()})
+    apply_consequences(tx, runs, tasks)
     for run, outcome in watched:
         conclude_learning(tx, run, outcome)
     return runs

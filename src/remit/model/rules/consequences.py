@@ -31,9 +31,7 @@ def decide_consequences(
 
     `by_agent` says whether the run's own revision, which may not be the task's latest, was an agent's.
     """
-    # A run under an earlier grant says nothing about the task as it is now.
-    is_current_grant = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
-    after = _update_task_state(task, outcome, now) if is_current_grant else task
+    after = update_task_state(task, run, outcome, now)
     messages: list[_Message] = []
     if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
         after, messages = _handle_success(after, outcome, now, by_agent)
@@ -47,8 +45,11 @@ def decide_consequences(
     return after, [Notice.for_task(task, kind, message, now, run.id) for kind, message in messages]
 
 
-def _update_task_state(task: Task, outcome: Outcome, now: datetime) -> Task:
+def update_task_state(task: Task, run: Run, outcome: Outcome, now: datetime) -> Task:
     """Count the run towards the task's failures in a row, and stop the task if it must pause or needs attention."""
+    # A run under an earlier grant says nothing about the task as it is now.
+    if task.grant is None or task.grant.id != run.grant_id or task.state is State.DELETED:
+        return task
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
     if outcome.reason in (Reason.TOOL_UNAVAILABLE, Reason.SCRIPT_CHANGED):

@@ -16,12 +16,29 @@ _UNITS = {
     **dict.fromkeys(("d", "day", "days"), 86400),
     **dict.fromkeys(("w", "week", "weeks"), 604800),
 }
-_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([a-z]+)\s*")
+_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,20})?)\s*([a-z]+)\s*")
 
 
 @lru_cache(maxsize=256)
 def parse_duration(text: str) -> timedelta:
     """Parse a duration of whole seconds, from one second to ten years. Raises BadInput."""
+    seconds = _parse_seconds(text)
+    if seconds.denominator != 1 or not 1 <= seconds <= LONGEST.total_seconds():
+        raise BadInput(f"{text[:60]!r} is out of range: a duration is whole seconds, from 1s to {LONGEST.days}d.")
+    return timedelta(seconds=int(seconds))
+
+
+def parse_wait(text: str) -> timedelta:
+    """Parse a duration that a program has worked out, and that its caller will bound. Raises BadInput.
+
+    It may be fractional, zero, negative or very long, and is rounded to whole seconds from none to ten years.
+    """
+    unsigned = text.strip().removeprefix("-")
+    seconds = Fraction(0) if unsigned == "0" else _parse_seconds(unsigned)
+    return timedelta(seconds=min(round(seconds), LONGEST.total_seconds()) if unsigned == text.strip() else 0)
+
+
+def _parse_seconds(text: str) -> Fraction:
     normalized = text.strip().lower()
     seconds, position = Fraction(0), 0
     while (part := _PART.match(normalized, position)) and part[2] in _UNITS:
@@ -29,9 +46,7 @@ def parse_duration(text: str) -> timedelta:
         position = part.end()
     if not normalized or position < len(normalized):
         raise BadInput(f"{text[:60]!r} is not a duration. Give a number and a unit, such as 45s, 30m, 1h30m or 7d.")
-    if seconds.denominator != 1 or not 1 <= seconds <= LONGEST.total_seconds():
-        raise BadInput(f"{text[:60]!r} is out of range: a duration is whole seconds, from 1s to {LONGEST.days}d.")
-    return timedelta(seconds=int(seconds))
+    return seconds
 
 
 def format_duration(duration: timedelta) -> str:

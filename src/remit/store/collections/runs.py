@@ -5,7 +5,7 @@ A row can change only while its run is live; after that it is the run's receipt.
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
@@ -21,6 +21,7 @@ from remit.model.outcome import (
     CloneResult,
     FileChange,
     FileChanges,
+    NextStart,
     Outcome,
     Reason,
     Refusal,
@@ -212,6 +213,8 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
     stored.pop("learned", None)
     if outcome.learned:
         stored["learned"] = outcome.learned.to_json()
+    if chosen := stored.pop("next_start", None):
+        stored["next_start"] = [chosen.asked.total_seconds(), chosen.at and chosen.at.isoformat(), chosen.why_not]
     texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
     if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
         stored["steps"] = steps
@@ -231,6 +234,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
         "watching": data.get("watching") and _watching_from_json(**data["watching"]),
         "script_changes": tuple(ScriptChange(**change) for change in data.get("script_changes", ())),
         "learned": data.get("learned") and Learned.from_json(data["learned"]),
+        "next_start": data.get("next_start") and _next_start_from_json(*data["next_start"]),
     }
     fields = data | typed
     if fields.pop("steps", None):
@@ -249,6 +253,10 @@ def _changes_from_json(files: list[dict[str, str]], count: int, diff: str, gaps:
 
 def _clone_result_from_json(files: list[dict[str, str]], **rest: Any) -> CloneResult:
     return CloneResult(files=tuple(FileChange(**file) for file in files), **rest)
+
+
+def _next_start_from_json(asked: float, at: str | None, why_not: str | None) -> NextStart:
+    return NextStart(timedelta(seconds=asked), datetime.fromisoformat(at) if at else None, why_not)
 
 
 def _watching_from_json(assists: list[str], **rest: Any) -> WatchReport:

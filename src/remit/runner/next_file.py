@@ -1,0 +1,41 @@
+"""Reads the file $REMIT_NEXT, in which a run writes how long its task should wait before it starts again."""
+
+import os
+import stat
+
+from remit.model.errors import BadInput
+from remit.model.fast_dataclass import fast_replace
+from remit.model.limits import KIB
+from remit.model.outcome import NextStart, Outcome
+from remit.model.secrets.masking import Mask
+from remit.model.text.durations import parse_wait
+
+_MOST_BYTES = 64 * KIB
+
+
+def add_next_start(outcome: Outcome, path: str, mask: Mask) -> Outcome:
+    """Add the choice that a run left in the file, unless its agent has made one. A bad one costs only a warning."""
+    if outcome.next_start:
+        return outcome
+    try:
+        lines = mask(_read_text(path)).strip().splitlines()
+        # A run that appends to the file has changed its mind. The lines must not be added up.
+        return fast_replace(outcome, next_start=NextStart(parse_wait(lines[-1]))) if lines else outcome
+    except BadInput as error:
+        warning = "It chose no next start, as $REMIT_NEXT could not be used: " + error.message
+        return fast_replace(outcome, warnings=(*outcome.warnings, warning))
+
+
+def _read_text(path: str) -> str:
+    """Return the file's text, or none if the run has not made it. Raises BadInput."""
+    try:
+        if not stat.S_ISREG((status := os.lstat(path)).st_mode):  # a link could lead beyond the grant
+            raise BadInput("it is not an ordinary file.")
+        if status.st_size > _MOST_BYTES:
+            raise BadInput(f"it is larger than {_MOST_BYTES // KIB} KiB.")
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read(_MOST_BYTES).decode("utf-8-sig", errors="replace")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise BadInput(f"{error.strerror}.") from error
