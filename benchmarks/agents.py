@@ -24,6 +24,7 @@ from remit.agents.choice import find_agent_program
 from remit.engines.acp.agent_settings import fill_placeholders, write_settings_files
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
+from remit.engines.tools.table import SharedTools
 from tests.engines.acp.real import AGENTS, INSTALLED, Real
 from tests.support.model_server import Hang, ModelServer, Received
 from tests.support.world import World
@@ -82,7 +83,7 @@ def _bare(agent: Real, folder: str) -> float:
     home, work, first = f"{folder}/home", f"{folder}/work", Hang()
     with (
         ModelServer(first) as server,
-        closing(ToolServer(may_ask=True)) as tool_server,
+        closing(ToolServer(SharedTools([]), may_ask=True)) as tool_server,
         closing(LoopbackListeners(listen=True)) as listeners,
     ):
         values = {"url": server.url(agent.api), "key": "dummy", "model": agent.model, "api": agent.api}

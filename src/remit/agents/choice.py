@@ -1,7 +1,7 @@
 """Looks up the agent that a task names, and checks that it can work with the task's model and tools."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -47,6 +47,12 @@ def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: E
         raise BadInput(f"{problem} Choose another model, or another agent.")
 
 
+def add_irremovable_tools(agent: str, tools: Collection[str]) -> tuple[str, ...]:
+    """Return a task's tools, with a coding agent's own if the task names only what it adds to those."""
+    only_adds = set(tools).isdisjoint(_IRREMOVABLE_TOOLS) and not set(tools) <= set(AGENT_TOOLS)
+    return (*tools, *_IRREMOVABLE_TOOLS) if only_adds and find_engine(agent) is CODING_AGENT else tuple(tools)
+
+
 def check_tools(agent: str, configured: Mapping[str, AgentSettings], tools: tuple[str, ...]) -> None:
     """Raise BadInput if a coding agent cannot be held to exactly these tools.
 
@@ -54,8 +60,6 @@ def check_tools(agent: str, configured: Mapping[str, AgentSettings], tools: tupl
     """
     if find_engine(agent) is not CODING_AGENT:
         return
-    if server_tool := next((tool for tool in tools if "." in tool), None):
-        raise BadInput(f"only the built-in agent can be given {server_tool}, or any other tool of an MCP server.")
     if omitted := [tool for tool in _IRREMOVABLE_TOOLS if tool not in tools]:
         raise BadInput(
             f"{agent} has tools of its own, which cannot be taken away: only `ask` can be left out, not "

@@ -1,4 +1,4 @@
-"""Quotes another program's words in a sentence of Remit's. Mask them first: a cut could leave half of a secret."""
+"""Shortens another program's words, for a model or a sentence. Mask them first: a cut could leave half of a secret."""
 
 QUOTED_CHARS = 300
 
@@ -6,6 +6,15 @@ QUOTED_CHARS = 300
 def to_one_line(text: str) -> str:
     """Collapse all white space, and drop any full stop at the end."""
     return " ".join(text.split()).rstrip(".")
+
+
+def cut_middle(text: str, limit: int) -> str:
+    """Keep the start and the end of a text, `limit` bytes in all, with a note in place of what is left out."""
+    data, half = text.encode(), limit // 2
+    if len(data) <= limit:
+        return text
+    note = f"\n[{len(data) - limit:,} bytes are left out here.]\n"
+    return data[:half].decode(errors="replace") + note + data[-half:].decode(errors="replace")
 
 
 def quote_in_sentence(opening: str, text: str) -> str:

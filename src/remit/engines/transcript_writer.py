@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from remit.engines.quoting import cut_middle
 from remit.model.limits import KIB
 from remit.model.secrets.masking import MASK, Mask
 from remit.runfiles.transcript import EntryKind, TranscriptWriter
@@ -66,7 +67,5 @@ class MaskedTranscript:
         self._message.clear()
 
     def _write(self, kind: EntryKind, text: str, tool: str | None) -> None:
-        data, half = self.mask(text).encode(), _ENTRY_BYTES // 2
-        if kind != "message" and len(data) > _ENTRY_BYTES:
-            data = data[:half] + f"\n[{len(data) - _ENTRY_BYTES:,} bytes are left out here.]\n".encode() + data[-half:]
-        self._writer.add(kind, data.decode(errors="replace"), tool and self.mask(tool)[:_NAME_CHARS])
+        masked = self.mask(text) if kind == "message" else cut_middle(self.mask(text), _ENTRY_BYTES)
+        self._writer.add(kind, masked, tool and self.mask(tool)[:_NAME_CHARS])

@@ -26,7 +26,7 @@ def review(session, **terms):
         ({"agent": "Codex"}, "codex speaks the openai-responses API, and this model's provider speaks openai-chat"),
         ({"model": 'scripted:a"b'}, "only letters, digits"),
         ({"permissions": {"tools": ["read_file", "search"]}}, "only `ask` can be left out, not write_file"),
-        ({"permissions": {"tools": ["notes.add"]}}, "only the built-in agent can be given notes.add"),
+        ({"permissions": {"tools": ["shell", "notes.add"]}}, "only `ask` can be left out, not read_file"),
     ],
 )
 def test_what_cannot_work_or_be_held_is_refused_at_apply(agent, world, keys, words):

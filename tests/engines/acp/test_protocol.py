@@ -16,6 +16,7 @@ from remit.control.runs import decide, run_actions
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.system_prompt import REMINDER
+from remit.engines.tools.table import SharedTools
 from tests.engines.acp.conftest import KEY, entries
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import HttpError, reply
@@ -84,7 +85,10 @@ def test_the_official_mcp_client_can_use_the_tool_server():
             async with Client(streamable_http_client(url, http_client=http)) as client:
                 return (await client.list_tools()).tools, await client.call_tool("ask", {"question": "this"})
 
-    with closing(ToolServer(may_ask=True)) as tool_server, closing(LoopbackListeners(listen=True)) as listeners:
+    with (
+        closing(ToolServer(SharedTools([]), may_ask=True)) as tool_server,
+        closing(LoopbackListeners(listen=True)) as listeners,
+    ):
         threading.Thread(target=answer_one).start()
         tools, result = asyncio.run(use(tool_server.describe_for_http(listeners.open(tool_server.serve))["url"]))
     assert {each.name: each.input_schema["required"] for each in tools} == {

@@ -20,6 +20,7 @@ from remit.engines.gateway import Gateway, base_path
 from remit.engines.port import AttemptContext
 from remit.engines.quoting import quote_in_sentence
 from remit.engines.reporting import Finish, ToolRefused, outcome_of_finish, outcome_of_refusal
+from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
 from remit.model.advice import THIS_RUN, THIS_TASK, Command, inline_step, next_step
@@ -62,8 +63,9 @@ class _CodingAgentAttempt:
         earlier = request.spent or Usage()
         self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, context.record_usage)
         cleanup.callback(gateway.close)
+        shared = cleanup.enter_context(open_shared_tools(request, context))
         self._tool_server = tool_server = cleanup.enter_context(
-            closing(ToolServer(may_ask="ask" in (granted.tools or ())))
+            closing(ToolServer(shared, may_ask="ask" in (granted.tools or ())))
         )
         self._listeners = listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
         self._transcript = transcript = MaskedTranscript(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from remit.engines.acp.agent_settings import restore_variables_for_commands
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
+from remit.engines.acp.remit_calls import PendingCalls
 from remit.engines.acp.tool_calls import ToolCallTracker
 from remit.engines.acp.tool_server import ToolCall, ToolServer
 from remit.engines.arguments import InvalidArguments
@@ -50,7 +51,8 @@ class AcpClient:
         self._tool_server = tool_server
         self._tool_server_port = tool_server_port
         self._transcript = transcript
-        self.calls = ToolCallTracker(context, workspace, transcript)
+        self.calls = ToolCallTracker(context, workspace, transcript, tool_server)
+        self._pending = PendingCalls(transcript, tool_server.wakeup)
         self.session_id: str | None = None
         self.finish: Finish | None = None
         self._awaited: tuple[int, Callable[[LooseJson], None]] | None = None
@@ -71,9 +73,12 @@ class AcpClient:
         # Taken first, so that whatever the agent wrote before making a call is read before the call is answered.
         calls = list(self._tool_server.take_calls())
         self.read_messages()
+        self._pending.answer_ended()
         for call in calls:
             if not self.finish:
                 self._run_tool_call(call)
+        if not self.finish:
+            self._tool_server.shared.end_if_a_server_is_gone()
 
     def read_messages(self) -> None:
         for message in self._pipe.receive():
@@ -174,11 +179,17 @@ class AcpClient:
         answer("allow_once", "allow_always")
 
     def _run_tool_call(self, call: ToolCall) -> None:
-        self._transcript.add("tool_call", json.dumps(call.arguments, ensure_ascii=False), call.name)
+        server = self._tool_server
+        self._transcript.add(
+            "tool_call", json.dumps(call.arguments, ensure_ascii=False), server.shared.name_of(call.name)
+        )
+        if shared := server.shared.find(call.name):
+            return self._pending.start(call, shared)
         try:
-            if call.name not in self._tool_server.tools:
-                raise InvalidArguments(f"There is no such tool. The tools are {', '.join(self._tool_server.tools)}.")
-            arguments = self._tool_server.tools[call.name].parse(call.name, call.arguments)
+            if call.name not in server.tools:
+                names = ", ".join(name for name, *_ in server.list_tools())
+                raise InvalidArguments(f"There is no such tool. The tools are {names}.")
+            arguments = server.tools[call.name].parse(call.name, call.arguments)
             if isinstance(arguments, Finish):
                 # No reply is sent, since the model would only be paid to say more.
                 return self._accept_finish(arguments)
@@ -186,12 +197,12 @@ class AcpClient:
             text, succeeded = self._ask_owner(arguments.question), True
         except InvalidArguments as error:
             text, succeeded = str(error), False
-        self._transcript.add("tool_result" if succeeded else "tool_error", text, call.name)
-        return call.reply.set_result((self._transcript.mask(text), succeeded))
+        return self._pending.answer(call, call.name, text, succeeded=succeeded)
 
     def _accept_finish(self, finish: Finish) -> None:
         # Only once, since a command in the background may never end.
-        if self.calls.has_running_calls and finish.outcome != "failure" and not self._was_finish_rejected:
+        is_busy = self.calls.has_running_calls or self._pending
+        if is_busy and finish.outcome != "failure" and not self._was_finish_rejected:
             self._was_finish_rejected = True
             raise InvalidArguments("Not accepted: another call is still running. Read its result, then finish.")
         self.finish = finish

@@ -6,19 +6,20 @@ The comparison only explains. The agents do not always ask, nor say what they do
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from remit.engines.acp.jsonrpc import ProtocolError
 from remit.engines.acp.probes import ProbeFilter
-from remit.engines.acp.tool_server import SERVER_NAME
+from remit.engines.acp.tool_server import SERVER_NAME, ToolServer
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, report_refused_read
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.limits import MIB
-from remit.model.loose_json import LooseJson
+from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import Refusal
 from remit.model.text.storable import is_storable
 from remit.sandbox.policy.variables import LOOPBACK
@@ -28,8 +29,8 @@ _MOST_OPEN_CHARS = 64 * MIB
 _MOST_PATHS = 100
 _WRITING, _READING = ("edit", "delete", "move"), ("read", "search")
 _PATH_ARGUMENTS = ("file_path", "filePath", "path", "dir_path")
-_REMITS_TOOL_TITLE = re.compile(rf"(mcp[\W_]+)?{SERVER_NAME}[\W_]+(finish|ask)\b|(finish|ask)( ?\(|$)")
-"""How the agents title a call of Remit's own tools."""
+_REMITS_TOOL_TITLE = re.compile(rf"(?:mcp[\W_]+)?{SERVER_NAME}[\W_]+([\w-]+)|([\w-]+)(?: ?\(|$)")
+"""How the agents title a call to Remit's tool server. One of the groups is the tool's name."""
 _QUOTED_PATH = re.compile(r'path "(/[^"\n]+)"')
 _PRINTED_CHARS = MIB
 
@@ -57,7 +58,7 @@ class _AgentToolCall:
     def size(self) -> int:
         return sum(map(len, (self.title, self.kind, self.arguments, self.result, self.printed, self.url, *self.paths)))
 
-    def apply_update(self, update: LooseJson) -> None:
+    def apply_update(self, update: LooseJson, remits_schemas: Mapping[str, Json]) -> None:
         arguments, content = update["rawInput"].fields, update["content"].objects
         self.title = update["title"].raw_text or self.title
         self.kind = kind if (kind := update["kind"].raw_text) not in ("", "other") else self.kind
@@ -71,7 +72,9 @@ class _AgentToolCall:
         self.url = update["rawInput.url"].raw_text or self.url
         # Codex calls `cat` a read, and `ls` a search. They are commands all the same.
         self.is_command |= self.kind == "execute" or "command" in arguments
-        self.is_remits = "command" not in arguments and bool(_REMITS_TOOL_TITLE.match(self.title))
+        title = _REMITS_TOOL_TITLE.match(self.title)
+        schema = remits_schemas.get(title[1] or title[2]) if title else None
+        self.is_remits = schema is not None and ("command" not in arguments or "command" in schema["properties"])
         named = [item["path"].raw_text for item in (*update["locations"].objects, *content)]
         named += [update["rawInput"][argument].raw_text for argument in _PATH_ARGUMENTS]
         self.paths = list(dict.fromkeys(filter(None, named)))[:_MOST_PATHS] or self.paths
@@ -80,7 +83,10 @@ class _AgentToolCall:
 class ToolCallTracker:
     """Writes each of an agent's tool calls and its result to the transcript, once its updates have said enough."""
 
-    def __init__(self, context: AttemptContext, workspace: str, transcript: MaskedTranscript) -> None:
+    def __init__(
+        self, context: AttemptContext, workspace: str, transcript: MaskedTranscript, tool_server: ToolServer
+    ) -> None:
+        self._remits_schemas = {name: schema for name, _, schema in tool_server.list_tools()}
         self._context = context
         self._workspace = workspace
         self._transcript = transcript
@@ -100,7 +106,7 @@ class ToolCallTracker:
         name, status = update["toolCallId"].raw_text[:200], update["status"].value
         call = self._open.setdefault(name, _AgentToolCall())
         self._open_chars -= call.size
-        call.apply_update(update)
+        call.apply_update(update, self._remits_schemas)
         if is_over := status in ("completed", "failed"):
             del self._open[name]
         else:

@@ -1,4 +1,4 @@
-"""The MCP server that gives a coding agent the tools `finish` and `ask`."""
+"""The MCP server that gives a coding agent `finish`, `ask` and the shared tools."""
 
 import hmac
 import secrets
@@ -13,6 +13,7 @@ from remit.engines.acp.jsonrpc import encode_message, parse_message
 from remit.engines.arguments import ToolArguments
 from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal
 from remit.engines.reporting import AskArguments, Finish
+from remit.engines.tools.table import SharedTools
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
 from remit.sandbox.connections import ConnectionServer
@@ -40,23 +41,30 @@ class ToolCall:
 
 
 class ToolServer:
-    """Serves one attempt's `finish` and `ask` over MCP, to callers that have the attempt's key.
+    """Serves one attempt's tools over MCP, to callers that have the attempt's key.
 
     Its threads only queue each call and wait. The thread that runs the agent collects the calls with `take_calls`, and
     sets their replies.
     """
 
-    def __init__(self, *, may_ask: bool) -> None:
+    def __init__(self, shared: SharedTools, *, may_ask: bool) -> None:
+        self.shared = shared
         self.key = f"remit-{secrets.token_hex(24)}"
         self.tools: dict[str, type[ToolArguments]] = (
             {"ask": AskArguments, "finish": Finish} if may_ask else {"finish": Finish}
         )
+        """The tools that the client answers itself, as they steer the conversation."""
         self.wakeup = WakeupPipe()
         """Readable when `take_calls` has a call to give."""
         self._quota = BodyQuota()
         self._server = ConnectionServer(self._handle_connection, limit=_CONNECTIONS, thread_name="tool-server")
         self._pending: SimpleQueue[ToolCall] = SimpleQueue()
         self._closed: Future[None] = Future()
+
+    def list_tools(self) -> list[tuple[str, str, Json]]:
+        """Return each tool's name, description and schema."""
+        own = [(name, *tool.describe()) for name, tool in self.tools.items()]
+        return own + [(name, tool.description, tool.schema) for name, tool in self.shared.offered.items()]
 
     def describe_for_http(self, port: int) -> Json:
         """Return the entry of ACP's `mcpServers` by which an agent reaches this server over HTTP."""
@@ -140,9 +148,8 @@ class ToolServer:
             case "ping":
                 return {"result": {}}
             case "tools/list":
-                tools = ((name, *tool.describe()) for name, tool in self.tools.items())
                 keys = ("name", "description", "inputSchema")
-                return {"result": {"tools": [dict(zip(keys, values, strict=True)) for values in tools]}}
+                return {"result": {"tools": [dict(zip(keys, values, strict=True)) for values in self.list_tools()]}}
             case "tools/call":
                 text, succeeded = self._wait_for_reply(ToolCall(params["name"].raw_text, params["arguments"].fields))
                 return {"result": {"content": [{"type": "text", "text": text}], "isError": not succeeded}}

@@ -1,7 +1,5 @@
 """The built-in agent's loop: ask the model, carry out its tool calls, and go on until there is an outcome."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from pydantic_ai.messages import (
@@ -25,6 +23,7 @@ from remit.engines.builtin.toolbox import Toolbox
 from remit.engines.meter import ESTIMATED_NOTE
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, ToolRefused, no_result_error, outcome_of_finish, outcome_of_refusal
+from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.definition import AgentWork
 from remit.model.loose_json import map_strings
@@ -56,7 +55,8 @@ class BuiltinAttempt:
     def run(self) -> Outcome:
         self._context.record_usage(self._meter.total)
         try:
-            with self._open_toolbox() as toolbox:
+            with open_shared_tools(self._request, self._context) as shared:
+                toolbox = Toolbox(self._request.authority.permissions.tools or (), shared)
                 outcome = outcome_of_finish(self._converse(toolbox), self._mask, self._meter.excess())
         except ToolRefused as error:
             outcome = outcome_of_refusal(error.refusal, self._mask)
@@ -65,17 +65,6 @@ class BuiltinAttempt:
         if outcome.detail:
             self._transcript.add("note", outcome.detail)
         return replace(outcome, usage=self._meter.total)
-
-    @contextmanager
-    def _open_toolbox(self) -> Iterator[Toolbox]:
-        granted = self._request.authority.permissions
-        if not granted.server_tools:
-            yield Toolbox(granted.tools or (), None)
-            return
-        from remit.engines.builtin.server_tools import open_server_tools  # `mcp` takes a second to import
-
-        with open_server_tools(self._request, self._context.stop_signal) as servers:
-            yield Toolbox(granted.tools or (), servers)
 
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)

@@ -8,13 +8,13 @@ from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_refused_read
+from remit.engines.tools.offered import RESULT_BYTES as RESULT_BYTES
+from remit.engines.tools.offered import ToolError as ToolError
 from remit.engines.waiting import end_if_stopped
-from remit.model.limits import KIB, QUESTIONS
+from remit.model.limits import QUESTIONS
 from remit.model.outcome import Refusal
 from remit.model.request import Request
 from remit.sandbox.policy.paths import parents
-
-RESULT_BYTES = 32 * KIB
 
 _VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT")
 _FOLDER_VARIABLES = {"~": "HOME", **{f"${name}": name for name in _VARIABLES}}
@@ -26,10 +26,6 @@ fail() { printf '%s\\n' "$1"; exit 1; }
 need_path() { [ -e "$1" ] || fail "No such file or folder: $1"; }
 need_file() { need_path "$1"; [ -f "$1" ] || fail "Not a regular file: $1"; }
 """
-
-
-class ToolError(Exception):
-    """A tool call did not work. The model is told, and can try something else."""
 
 
 class ToolContext:

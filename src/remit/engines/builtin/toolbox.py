@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
@@ -14,13 +15,9 @@ from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.tool import BuiltinTool
 from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.engines.builtin.write_tools import EditFile, WriteFile
-from remit.engines.reporting import AskArguments, Finish, ToolRefused
-from remit.model.access.permissions import parse_tool
-from remit.model.errors import BadInput
-from remit.model.outcome import Refusal
-
-if TYPE_CHECKING:
-    from remit.engines.builtin.server_tools import ServerCall, ServerTools
+from remit.engines.reporting import AskArguments, Finish
+from remit.engines.tools.offered import OfferedTool
+from remit.engines.tools.table import SharedTools, refuse_tool
 
 
 class MalformedCall(ToolError):
@@ -47,34 +44,46 @@ _TOOLS: dict[str, type[BuiltinTool] | type[Finish]] = {
 }
 
 
-class Toolbox:
-    """One attempt's granted tools, built-in and of MCP servers, with their `definitions` for the model."""
+@dataclass(frozen=True)
+class SharedCall:
+    """A model's call of one of the shared tools, ready to run."""
 
-    def __init__(self, granted: Sequence[str], servers: "ServerTools | None") -> None:
+    tool: OfferedTool
+    arguments: dict[str, Any]
+
+    def run(self, context: ToolContext) -> str:
+        try:
+            return self.tool.run(self.arguments, context.stop_signal)
+        except InvalidArguments as error:
+            raise MalformedCall(str(error)) from error
+
+
+class Toolbox:
+    """One attempt's tools, its granted built-in ones and the shared ones, with their `definitions` for the model."""
+
+    def __init__(self, granted: Sequence[str], shared: SharedTools) -> None:
         self._granted = {*granted, "finish"}
-        self._servers = servers
-        self._server_names = servers.names if servers else {}
-        self.definitions = [_define_tool(name) for name in _TOOLS if name in self._granted]
-        self.definitions += servers.definitions if servers else []
+        self._shared = shared
+        self.definitions = [_define_tool(name, *_TOOLS[name].describe()) for name in _TOOLS if name in self._granted]
+        self.definitions += [_define_tool(name, tool.description, tool.schema) for name, tool in shared.offered.items()]
 
     def name_of(self, call: ToolCallPart) -> str:
         """Return the name of a call's tool as a grant spells it."""
-        return self._server_names.get(call.tool_name, call.tool_name)
+        return self._shared.name_of(call.tool_name)
 
     def end_if_a_server_is_gone(self) -> None:
-        if self._servers:
-            self._servers.end_if_gone()
+        self._shared.end_if_a_server_is_gone()
 
-    def parse(self, call: ToolCallPart) -> "BuiltinTool | ServerCall | Finish":
+    def parse(self, call: ToolCallPart) -> BuiltinTool | SharedCall | Finish:
         """Validate a model's call. Raises MalformedCall, or ToolRefused for a tool that is not granted."""
-        name = self.name_of(call)
-        if name not in _TOOLS and name not in self._server_names:
+        name = call.tool_name
+        if shared := self._shared.find(name):
+            return SharedCall(shared, _decode_arguments(call))
+        if name not in _TOOLS:
             offered = ", ".join(definition.name for definition in self.definitions)
             raise MalformedCall(f"There is no such tool. The tools are {offered}.")
         if name not in self._granted:
-            raise ToolRefused(Refusal("tool", name, _grantable_name(name)))
-        if self._servers and name not in _TOOLS:
-            return self._servers.call(name, _check_sendable(_decode_arguments(call)))
+            raise refuse_tool(name)
         try:
             return _TOOLS[name].parse(name, _decode_arguments(call))
         except InvalidArguments as error:
@@ -91,21 +100,5 @@ def _decode_arguments(call: ToolCallPart) -> dict[str, Any]:
     return given
 
 
-def _check_sendable(arguments: dict[str, Any]) -> dict[str, Any]:
-    try:
-        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, RecursionError) as error:
-        raise MalformedCall("The arguments hold a lone surrogate, or a number that is not finite.") from error
-    return arguments
-
-
-def _grantable_name(name: str) -> str | None:
-    try:
-        return parse_tool(name)
-    except BadInput:
-        return None
-
-
-def _define_tool(name: str) -> ToolDefinition:
-    description, schema = _TOOLS[name].describe()
+def _define_tool(name: str, description: str, schema: dict[str, Any]) -> ToolDefinition:
     return ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)

@@ -70,7 +70,7 @@ class McpConnection:
         digest = digest_json(tool.description, tool.input_schema)
         return ServerTool(name, description, digest, self.server.digest, self._mask(self.server.origin))
 
-    def call(self, tool: str, arguments: dict[str, Any], stop_signal: StopSignal) -> CallToolResult:
+    def call(self, tool: str, arguments: dict[str, Any], stop_signal: StopSignal | None) -> CallToolResult:
         """Call a tool, and wait for its result. Raises ServerGone or CallFailed."""
         self.raise_if_gone()
         answer = asyncio.run_coroutine_threadsafe(self._client.call_tool(tool, arguments), self._loop)
