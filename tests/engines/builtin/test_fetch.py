@@ -12,6 +12,7 @@ from remit.engines.builtin.download import BODY_BYTES
 from remit.model.access.permissions import AGENT_TOOLS, Permissions
 from remit.model.outcome import Reason
 from tests.engines.builtin.agent import KEY
+from tests.engines.builtin.test_documents import files_in, make_pdf
 from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.web import Names, Website
 
@@ -45,7 +46,8 @@ def test_what_the_agent_is_shown(agent, site):
         (200, "text/html", b"caf\xe9"): "caf\ufffd",
         (200, "text/plain; charset=utf-16", "wide".encode("utf-16")): "wide",
         (200, "image/svg+xml", b"<svg/>"): "<svg/>",
-        (200, "application/pdf", b"%PDF-1.7"): "[It is not text, so it is not shown: application/pdf, 8 bytes.]",
+        (200, "text/html", b"<meta charset=windows-1252><p>caf\xe9"): "café",
+        (200, "audio/ogg", b"OggS"): "[It is not text, so it is not shown: audio/ogg, 4 bytes.]",
         (200, "", b"\0\1"): "[It is not text, so it is not shown: no type is given, 2 bytes.]",
         (200, "", b""): "[The response is empty.]",
         (200, "text/plain; charset=hex", b"00"): "The server names a charset that is not one for text.",
@@ -54,6 +56,23 @@ def test_what_the_agent_is_shown(agent, site):
     site.pages = {f"/{n}": (status, {"Content-Type": kind}, body) for n, (status, kind, body) in enumerate(shown)}
     assert fetching(agent, *(site.url + path for path in site.pages)).reason is None
     assert agent.recorded("tool_result") + agent.recorded("tool_error") == list(shown.values())
+
+
+def test_a_web_page_comes_as_readable_text_and_a_pdf_as_a_file(agent, site):
+    markup = """<!DOCTYPE html><title>Fares</title><style>p {color: red}</style><script>track()</script>
+    <form><h1>Trains &amp; ferries</h1><!-- Draft --><img alt="Map" src="data:image/png;base64,AAAA">
+    <table><tr><th>To<th>Fare<tr><td>Oslo<td>12</table></form><nav><a href="2">Next</a></nav>"""
+    site.pages["/fares/1"] = (200, {}, markup.encode())
+    site.pages["/app"] = (200, {"Content-Type": "text/html"}, b"<div id=root></div><script>draw()</script>")
+    site.pages["/terms"] = (200, {}, terms := make_pdf("No dogs") + b"\n" * BODY_BYTES)
+    raw = call("fetch", url=f"{site.url}/fares/1", raw=True)
+    fetching(agent, *(site.url + path for path in site.pages), raw, api="anthropic")
+    page, empty, _, as_sent = agent.server.requests[1].results
+    assert page.split("\n\n") == [
+        *("Title: Fares", "# Trains & ferries", "Map", "| To | Fare |\n| --- | --- |\n| Oslo | 12 |"),
+        f"[Next]({site.url}/fares/2)",
+    ]
+    assert "has no text" in empty and as_sent == markup and files_in(agent.server.requests[1]) == [terms]
 
 
 def test_a_long_text_comes_in_pages_and_a_huge_one_is_cut(agent, site):

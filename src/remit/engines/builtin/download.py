@@ -1,14 +1,17 @@
 """Downloads a URL for the fetch tool, following redirects, over connections that a dialler has checked."""
 
+import codecs
+import re
 import socket
 import ssl
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import httpcore2
 import httpx2
 
+from remit.engines.builtin.documents import DOCUMENT_BYTES, is_document
 from remit.engines.builtin.tool_context import ToolError
 from remit.model.access.hosts import canonical_host
 from remit.model.limits import MIB
@@ -18,6 +21,8 @@ BODY_BYTES = 5 * MIB
 REDIRECTS = 10
 
 _HEADERS = {"User-Agent": "Remit", "Accept-Encoding": "gzip"}
+_META_CHARSET = re.compile(rb"""<meta[^>]{1,200}charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_HEAD_BYTES = 4_096
 _FAILURES = (
     *(OSError, ValueError, httpx2.HTTPError, httpx2.InvalidURL),
     *(httpcore2.NetworkError, httpcore2.ProtocolError),
@@ -35,11 +40,17 @@ class Download:
 
     @property
     def text(self) -> str:
-        """The body in the charset that the server names, or else UTF-8. Raises ToolError for one such as `hex`."""
+        """The body in the charset that the server or the page names, or else UTF-8. Raises ToolError for `hex`."""
         try:
-            return self.body.decode(self.response.encoding or "utf-8", errors="replace")
+            return self.body.decode(self._find_charset(), errors="replace")
         except (LookupError, ValueError) as error:
             raise ToolError("The server names a charset that is not one for text.") from error
+
+    def _find_charset(self) -> str:
+        if not self.response.charset_encoding and (named := _META_CHARSET.search(self.body[:_HEAD_BYTES])):
+            with suppress(LookupError):
+                return codecs.lookup(named[1].decode()).name
+        return self.response.encoding or "utf-8"
 
 
 def download(url: str, dialler: Dialler) -> Download:
@@ -71,8 +82,9 @@ def _read_body(response: httpx2.Response) -> tuple[bytes, bool]:
     body = bytearray()
     for chunk in response.iter_bytes():  # unpacked a megabyte at a time
         body += chunk
-        if len(body) > BODY_BYTES or response.num_bytes_downloaded > 2 * BODY_BYTES:
-            return bytes(body[:BODY_BYTES]), True
+        limit = DOCUMENT_BYTES + 1 if is_document(body) else BODY_BYTES  # the extra byte shows that it is too large
+        if len(body) > limit or response.num_bytes_downloaded > 2 * limit:
+            return bytes(body[:limit]), True
     return bytes(body), False
 
 

@@ -1,7 +1,10 @@
 """The fetch tool. It runs outside the sandbox, so the dialler is what holds it to the grant."""
 
+import re
+
 from pydantic import Field
 
+from remit.engines.builtin.documents import FileResult, StartPage, is_document, read_document, read_web_page
 from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import BuiltinTool
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
@@ -14,19 +17,29 @@ from remit.sandbox.egress.dial import Dialler, HostRefused, look_up
 SECONDS = 60
 
 _BINARY_TYPES = ("image/", "audio/", "video/", "font/", "application/pdf")
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_HTML_START = re.compile(r"\ufeff?\s*<(!doctype html|html)\b", re.IGNORECASE)
 
 
 class Fetch(BuiltinTool):
-    """Get the text at an http or https URL. A long one comes a page at a time, and says how to get the next."""
+    """Get the text, image or PDF at an http or https URL. A long one comes in parts, and says how to get the next."""
 
     url: str
-    skip_bytes: int = Field(default=0, ge=0, description="Bytes of the text to skip, to get a later page.")
+    skip_bytes: int = Field(default=0, ge=0, description="Bytes of the text to skip, to get a later part.")
+    start_page: StartPage = 1
+    raw: bool = Field(default=False, description="Get a web page's HTML instead of its readable text.")
 
-    def run(self, context: ToolContext) -> str:
+    def run(self, context: ToolContext) -> str | FileResult:
+        fetched = self._download(context)
+        if fetched.response.is_success and is_document(fetched.body):
+            return read_document(fetched.body, self.start_page, context)
+        return self._format_result(fetched, context)
+
+    def _download(self, context: ToolContext) -> Download:
         end_if_stopped(context.stop_signal)
         granted = context.request.authority.permissions
         dialler = Dialler((ANY,) if granted.any_host else granted.network, look_up)
-        work = run_in_background(lambda: self._format_result(download(self.url.strip(), dialler), context))
+        work = run_in_background(lambda: download(self.url.strip(), dialler))
         try:
             wait_for_any([work], context.stop_signal, SECONDS)
             end_if_stopped(context.stop_signal)
@@ -47,6 +60,8 @@ class Fetch(BuiltinTool):
             size = f"{'over ' * fetched.is_cut}{len(fetched.body):,} bytes"
             shown = f"[It is not text, so it is not shown: {kind or 'no type is given'}, {size}.]"
         else:
+            if text and not self.raw and (kind in _HTML_TYPES or (not kind and _HTML_START.match(text))):
+                text = read_web_page(context.request.mask(text), str(response.url), context)
             shown = self._format_page(context.request.mask(text).encode(), is_cut=fetched.is_cut)
         if not response.is_success:
             status = f"{response.status_code} {response.reason_phrase}".strip()

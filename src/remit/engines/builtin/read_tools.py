@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from remit.engines.builtin.documents import DOCUMENT_BYTES, FileResult, StartPage, is_document, read_document
 from remit.engines.builtin.output import decode_text
 from remit.engines.builtin.tool import BuiltinTool, PathText, ProgramArgument
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
@@ -36,15 +37,20 @@ find "$1" -type d -name .git -prune -o -type f -name "$3" \\
 
 
 class ReadFile(BuiltinTool):
-    """Read a text file. A long one comes a page at a time, and the page says how to get the next."""
+    """Read a text file, an image or a PDF. A long one comes in parts, and says how to get the next."""
 
     path: PathText
     start_line: int = Field(default=1, ge=1, le=_FURTHEST, description="The first line to read, counted from 1.")
     skip_bytes: int = Field(default=0, ge=0, le=_FURTHEST, description="Bytes to skip, to page a very long line.")
+    start_page: StartPage = 1
 
-    def run(self, context: ToolContext) -> str:
-        start = (str(self.start_line), str(self.skip_bytes + 1))
-        data = context.run_script(_READ, context.resolve_granted_path(self.path), *start, _ONE_TOO_MANY)
+    def run(self, context: ToolContext) -> str | FileResult:
+        path, start = context.resolve_granted_path(self.path), (str(self.start_line), str(self.skip_bytes + 1))
+        data = context.run_script(_READ, path, *start, _ONE_TOO_MANY)
+        if start == ("1", "1") and is_document(data):
+            if len(data) > RESULT_BYTES:
+                data = context.run_script(_READ, path, *start, str(DOCUMENT_BYTES + 1), output_limit=2 * DOCUMENT_BYTES)
+            return read_document(data, self.start_page, context)
         if not data:
             return "[The file is empty.]" if start == ("1", "1") else "[The file ends before that.]"
         page = _first_page(data)

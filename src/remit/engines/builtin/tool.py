@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from remit.engines.arguments import ToolArguments
+from remit.engines.builtin.documents import FileResult
 from remit.engines.builtin.tool_context import ToolContext
 from remit.model.limits import ARGUMENT_BYTES
 
@@ -29,5 +30,5 @@ class BuiltinTool(ToolArguments):
     """A tool of the built-in agent. An instance is one call, with its validated arguments as fields."""
 
     @abstractmethod
-    def run(self, context: ToolContext) -> str:
+    def run(self, context: ToolContext) -> str | FileResult:
         """Carry out the call, and return the result for the model. Raises ToolError or ToolRefused."""

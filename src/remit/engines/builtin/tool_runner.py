@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
+from remit.engines.builtin.documents import FileResult
 from remit.engines.builtin.tool_context import ToolContext, ToolError
+from remit.engines.builtin.tool_results import attach_file
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.reporting import Finish
 from remit.engines.transcript_writer import MaskedTranscript
@@ -38,24 +40,23 @@ class ToolRunner:
             name = self.toolbox.name_of(call)
             self.transcript.add("tool_call", _format_arguments(call), name)
             try:
-                text, succeeded = self._run_call(call, turn, is_cut_off=call is unfinished), True
+                result, succeeded = self._run_call(call, turn, is_cut_off=call is unfinished), True
             except ToolError as error:
-                text, succeeded = str(error), False
+                result, succeeded = str(error), False
                 turn.failed += 1
                 turn.malformed += isinstance(error, MalformedCall)
             if not (succeeded and call.tool_name == "finish"):
-                self.transcript.add("tool_result" if succeeded else "tool_error", text, name)
-            turn.results.append(
-                ToolReturnPart(
-                    make_storable(call.tool_name),
-                    self.transcript.mask(text),
-                    call.tool_call_id,
-                    outcome="success" if succeeded else "failed",
-                )
+                self.transcript.add("tool_result" if succeeded else "tool_error", str(result), name)
+            part = ToolReturnPart(
+                make_storable(call.tool_name),
+                self.transcript.mask(str(result)),
+                call.tool_call_id,
+                outcome="success" if succeeded else "failed",
             )
+            turn.results.append(attach_file(part, result.file) if isinstance(result, FileResult) else part)
         return turn
 
-    def _run_call(self, call: ToolCallPart, turn: TurnResult, *, is_cut_off: bool) -> str:
+    def _run_call(self, call: ToolCallPart, turn: TurnResult, *, is_cut_off: bool) -> str | FileResult:
         if is_cut_off:  # its arguments may still parse, with half of a file's content or of a command
             raise MalformedCall("Your reply reached its length limit inside this call, so it was not run. Send less.")
         tool = self.toolbox.parse(call)
