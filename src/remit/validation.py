@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -97,10 +97,15 @@ def _list_keys_at(section: type[Section], location: Location) -> list[str]:
     """List the keys that the section at a location accepts."""
     parts = iter(location)
     for part in parts:
-        annotation: Any = section.model_fields[str(part)].annotation
-        if str in get_args(annotation):
-            next(parts)  # the name in a map of sections
-        section = next(
-            candidate for candidate in (annotation, *get_args(annotation)) if hasattr(candidate, "model_fields")
-        )
+        types = list(_walk_types(section.model_fields[str(part)].annotation))
+        if any(get_origin(each) in (dict, list, tuple) for each in types):
+            next(parts)  # the name in a map of sections, or the index in a list of them
+        section = next(each for each in types if hasattr(each, "model_fields"))
     return list(section.model_fields)
+
+
+def _walk_types(annotation: Any) -> Iterator[Any]:
+    """Yield a type, and every type that it is made of."""
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _walk_types(argument)

@@ -15,6 +15,7 @@ from starlette.requests import Request
 
 from remit.model.errors import BadInput
 from remit.model.limits import LIST_ITEMS
+from remit.model.parameters import ParameterValue
 from remit.model.text.spelling import did_you_mean
 from remit.model.text.storable import is_storable
 from remit.validation import Section, first_fault, format_location
@@ -32,6 +33,17 @@ _Port = Annotated[
 ]
 Ports = Annotated[list[_Port], Field(default_factory=list, max_length=LIST_ITEMS)]
 """A list of ports, each given as a number or as text."""
+
+
+def _require_scalar(value: Any) -> Any:
+    if not isinstance(value, ParameterValue):
+        raise ValueError("must be text, a number, true or false.")
+    return value
+
+
+ParameterValues = Annotated[
+    dict[str, Annotated[ParameterValue, BeforeValidator(_require_scalar)]], Field(default_factory=dict)
+]
 
 
 # The base of all request bodies. The reference shows their docstrings, and those of their fields.

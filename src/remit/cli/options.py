@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from remit.model.errors import RemitError
+from remit.model.errors import BadInput, RemitError
 
 
 def complete_task(incomplete: str) -> list[str]:
@@ -31,6 +31,13 @@ def complete_run(incomplete: str) -> list[tuple[str, str]]:
     return []
 
 
+def split_parameters(typed: list[str] | None) -> list[tuple[str, str]]:
+    """Split each `--param` into its name and its value."""
+    if wrong := [text for text in typed or () if "=" not in text]:
+        raise BadInput(f"--param takes NAME=VALUE, as in city=Rome, not {wrong[0][:80]!r}.", code="bad-parameter")
+    return [(name, value) for name, _, value in (text.partition("=") for text in typed or ())]
+
+
 _TASK = typer.Argument(metavar="NAME", help="A task's name or id.", autocompletion=complete_task)
 
 Many = list[str] | None
@@ -40,6 +47,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
 WriteManifest = Annotated[
     bool, typer.Option("--write-manifest", help="Write learned permissions into the task's manifest, without asking.")
+]
+Params = Annotated[
+    Many, typer.Option("--param", "-p", metavar="NAME=VALUE", help="Give a parameter a value. Repeat it for more.")
 ]
 Name = Annotated[str, _TASK]
 OptionalName = Annotated[str | None, _TASK]

@@ -63,6 +63,7 @@ _SAFE_CODES = {
         "live",
         "no-undo",
         "bad-config",
+        "key-reused",
     ),
 }
 """The codes of the errors that quote nothing of a definition, a grant or a receipt."""

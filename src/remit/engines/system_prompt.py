@@ -9,6 +9,7 @@ from remit.engines.port import AttemptContext, Input
 from remit.model.access.permissions import Permissions, is_pattern
 from remit.model.access.sockets import describe_port
 from remit.model.limits import TEMP_DAYS
+from remit.model.parameters import format_value
 from remit.model.request import Request
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import TEMP
@@ -70,7 +71,19 @@ def build_prompt(text: str, request: Request, run_input: Input | None) -> str:
         f"Remit started this run of the task `{request.task}` {why}.{again} "
         f"Nobody is watching: decide for yourself, and end by calling `finish`. {asking}"
     )
-    return "\n\n".join([text.rstrip(), *_describe_background(request, run_input), f"---\n{closing}"])
+    return "\n\n".join(
+        [text.rstrip(), *_describe_parameters(request), *_describe_background(request, run_input), f"---\n{closing}"]
+    )
+
+
+def _describe_parameters(request: Request) -> Iterator[str]:
+    """Give the run's parameters as more of the owner's words, and so with no fence."""
+    lines = []
+    for name, value in request.parameters.items():
+        about = request.definition.parameters[name].description
+        lines.append(f"- {name}{f' ({about})' if about else ''}: {format_value(value)}".replace("\n", "\n  "))
+    if lines:
+        yield "\n".join(["The task's owner gives these parameters for this run, as part of the task:", *lines])
 
 
 def _describe_background(request: Request, run_input: Input | None) -> Iterator[str]:

@@ -16,6 +16,7 @@ from remit.agents.choice import check_model, check_tools, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
+from remit.manifest.parameters import build_parameters
 from remit.manifest.paths import PathResolver
 from remit.manifest.pinned_files import PinnedFileReader
 from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_prompt_file
@@ -103,6 +104,9 @@ class DefinitionBuilder:
         can_be_late = bool(schedule or keys.after or takes_events or keys.retries or keys.approval == "required")
         if own.grace and not can_be_late:
             raise KeyFault(("grace",), "applies only to a task with a schedule, a parent, events, retries or approval.")
+        parameters = build_parameters(
+            keys.parameters or {}, starts_by_itself=bool(schedule or keys.after or takes_events)
+        )
         work = self._build_work(own, keys, earlier)
         run_options = self._run_options.build_fields(own, keys, is_agent=isinstance(work, AgentWork))
         repository = _build_repository(own, keys, run_options["github"], self.paths, self.folder)
@@ -135,6 +139,7 @@ class DefinitionBuilder:
             "timeout": None if keys.timeout == "none" else keys.timeout or Definition.timeout,
             "grace": keys.grace if can_be_late else None,
             "repository": repository,
+            "parameters": parameters,
             **run_options,
         }
         return Definition(**_copy_keys(keys) | derived)
@@ -256,7 +261,10 @@ def _merge_defaults(own: S, defaults: S) -> S:
         if isinstance(value, Section) and default:
             value = _merge_defaults(value, default)
         elif isinstance(value, dict) and default:
-            value = default | value
+            value = default | {
+                name: _merge_defaults(item, default[name]) if isinstance(item, Section) and name in default else item
+                for name, item in value.items()
+            }
         changes[key] = value
     return defaults.model_copy(update=changes)
 

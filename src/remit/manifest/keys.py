@@ -98,6 +98,13 @@ class BudgetKeys(Section):
     )
 
 
+class ParameterKeys(Section):
+    default: values.ParameterText | None = key("Its value when none is given. With no default, one must be given.")
+    description: values.Description | None = key("What it means, for the Run form and for an agent.")
+    choices: values.ListOf[values.ParameterText] | None = key("The only values that it accepts.")
+    type: values.Choice[Literal["string", "integer", "number", "boolean"]] | None = key("By default, string.")
+
+
 class TaskKeys(Section):
     """One task's keys as they were written. None stands for a key that is absent or has no value."""
 
@@ -151,6 +158,9 @@ class TaskKeys(Section):
     )
     env: values.Variables | None = key(
         "Variables. Nothing in them is expanded. They are stored as plain text, so use secrets for credentials."
+    )
+    parameters: values.Parameters[ParameterKeys] | None = key(
+        "Values that a run by hand may be given, by name. A command gets `city` as $REMIT_PARAM_CITY."
     )
     permissions: PermissionKeys | None = key("What it requests, beyond reading its workspace.")
     ignore: values.Lines | None = key(

@@ -68,7 +68,9 @@ def _value_schema(annotation: Any) -> Schema:
             return {"type": ["array"], "items": _section_schema(arguments[0]), "maxItems": LIST_ITEMS}
         return {"type": ["array", *_TEXT_TYPES], "items": {"type": _TEXT_TYPES}, "maxItems": LIST_ITEMS}
     if origin is dict:
-        return {"type": ["object"], "additionalProperties": {"type": _TEXT_TYPES}, "maxProperties": LIST_ITEMS}
+        entry = _value_schema(arguments[1])  # an entry that is a map can also be written as text
+        entry["type"] = list(dict.fromkeys([*entry["type"], *_TEXT_TYPES]))
+        return {"type": ["object"], "additionalProperties": entry, "maxProperties": LIST_ITEMS}
     if _is_section(annotation):
         return _section_schema(annotation)
     if annotation is bool:

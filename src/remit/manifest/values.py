@@ -106,6 +106,18 @@ def _check_variable_name(name: str) -> str:
     return name
 
 
+def _check_parameter_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError("a parameter's name is up to 64 letters, digits, - and _, and starts with a letter.")
+    return name
+
+
+def _expand_parameter(value: Any) -> Any:
+    if value is None or isinstance(value, list):
+        raise ValueError("needs a default, or keys such as `default` and `choices`. Write {} for any text.")
+    return {"default": value} if isinstance(value, str) else value
+
+
 def _check_variables(variables: dict[str, str]) -> dict[str, str]:
     if re.search(r"\$\{?PATH\b", variables.get("PATH", "")):
         raise ValueError("$PATH is not expanded here. Extend it in the script: PATH=bin:$PATH")
@@ -195,6 +207,11 @@ Label = Annotated[str, _parsed_with(parse_label)]
 Hosts = Annotated[tuple[str, ...], PlainValidator(_parse_hosts), JsonType(list[str] | Literal["any"])]
 Ports = Annotated[tuple[str, ...], PlainValidator(_parse_ports), JsonType(list[str | int])]
 Globs = ListOf[Annotated[str, _parsed_with(_check_glob)]]
+ParameterText = Annotated[str, PlainValidator(_check_text), JsonType(str | int | float | bool)]
+"""A parameter's value as it was written, which is then read as the parameter's type."""
+Parameters = dict[
+    Annotated[str, AfterValidator(_check_parameter_name)], Annotated[T, BeforeValidator(_expand_parameter)]
+]
 Variables = Annotated[
     dict[Annotated[str, AfterValidator(_check_variable_name)], Annotated[str, PlainValidator(_check_argument)]],
     BeforeValidator(_as_list),

@@ -14,6 +14,7 @@ from remit.model.agents import BUILTIN
 from remit.model.engines import SHELL, EngineInfo, find_engine
 from remit.model.fast_dataclass import fast_construct
 from remit.model.github.filters import GitHubTrigger
+from remit.model.parameters import PARAMETER_MAP, Parameter
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
 from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encode_fields, or_none
@@ -129,6 +130,7 @@ class Definition:
     """The folder that runs work in. A task with a repository has none, until a runner puts the attempt's clone here."""
     repository: Repository | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    parameters: Annotated[Mapping[str, Parameter], PARAMETER_MAP] = field(default_factory=dict)
     permissions: Permissions = Permissions()
     ignore: tuple[str, ...] = ()
     """The targets whose refusal the task asks its grant to accept."""
@@ -244,4 +246,4 @@ class Definition:
     def from_text(cls, text: str) -> Self:
         data = json.loads(text)
         work = ShellWork.from_json(data["shell"]) if "shell" in data else AgentWork.from_json(data)
-        return fast_construct(cls, {"work": work, "env": {}, **decode_fields(cls, data)})
+        return fast_construct(cls, {"work": work, "env": {}, "parameters": {}, **decode_fields(cls, data)})

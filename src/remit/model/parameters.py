@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from remit.model.text.spelling import did_you_mean
 from remit.model.text.storable import is_storable
 
 ParameterValue = str | int | float | bool
-GivenValues = Iterable[tuple[str, ParameterValue]]
+GivenValues = Sequence[tuple[str, ParameterValue]]
 """Names and values as a person or a program gave them, not yet checked."""
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -12,6 +12,7 @@ from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.mcp_servers import McpServer, ServerTool
 from remit.model.outcome import Usage
+from remit.model.parameters import ParameterValue
 from remit.model.people import Person
 from remit.model.repository import GitHubAccess
 from remit.model.secrets.masking import Mask
@@ -140,6 +141,8 @@ class Request:
     attempt: int = 1
     spent: Usage | None = None
     """What the run's earlier attempts have used."""
+    parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
+    """The value of each of the task's parameters for this run."""
     parent: EarlierRun | None = None
     history: tuple[EarlierRun, ...] = ()
     """The task's last runs, newest first, if it is an agent's."""

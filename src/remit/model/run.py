@@ -1,6 +1,7 @@
 """A run, which is one firing of a task, and an attempt, which is one execution of a run."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_TRANSITIONS, Outcome, Reason, Status
 from remit.model.outcome_advice import explain_outcome
+from remit.model.parameters import ParameterValue
 from remit.model.task import Task
 from remit.model.text.storable import make_storable
 
@@ -66,6 +68,8 @@ class RunExtras:
     """Whether the run has had its one extra retry for a service that was unavailable."""
     excerpt: str | None = None
     """The part of the event that fired the run which is shown to the person who is asked to allow it."""
+    parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
+    """The value of each of its task's parameters, which all of its attempts get."""
 
     def count(self, name: str) -> int:
         """Count the events that have this name."""
@@ -180,6 +184,9 @@ class Run:
 
     def as_requeued(self) -> Self:
         return self._move_to(Status.QUEUED)
+
+    def with_parameters(self, values: Mapping[str, ParameterValue]) -> Self:
+        return fast_replace(self, extras=fast_replace(self.extras, parameters=values)) if values else self
 
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
         """Return the run with an event recorded, and with any other changes to its `RunExtras`."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from remit.home import account_name
+from remit.model.parameters import format_value, to_variable_name
 from remit.model.request import Request
 from remit.model.text.formats import format_rfc3339
 from remit.runner.attempt_files import AttemptFiles
@@ -31,6 +32,7 @@ def build_environment(request: Request, files: AttemptFiles, sandbox_variables: 
         "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
         **definition.env,
         **request.secrets,
+        **{to_variable_name(name): format_value(value) for name, value in request.parameters.items()},
         "REMIT_RUN_ID": request.run_id,
         "REMIT_TASK": request.task,
         "REMIT_DUE_AT": format_rfc3339(request.due_at.replace(microsecond=0)),

@@ -56,6 +56,8 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     """Build the engine's request, reading from the store only what this kind of task needs."""
     definition, authority = task.definition, task.require_grant(tx.now).authority
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
+    if run.extras.parameters:
+        request = fast_replace(request, parameters=run.extras.parameters)
     if run.is_learning and run.attempts == 1:
         request = fast_replace(request, is_learning=True)
     if not authority.permissions.unconfined and run.grant_id:

@@ -23,13 +23,29 @@ from remit.web.pages import (
     run,
     settings,
     sign_in,
+    start,
     task,
 )
 from remit.web.rendering import render_html
 
 ROUTERS = [
     module.router
-    for module in (overview, edit, review, drafts, task, learn, notes, rename, run, inbox, history, settings, sign_in)
+    for module in (
+        overview,
+        edit,
+        review,
+        drafts,
+        task,
+        start,
+        learn,
+        notes,
+        rename,
+        run,
+        inbox,
+        history,
+        settings,
+        sign_in,
+    )
 ]
 
 

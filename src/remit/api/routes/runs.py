@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from remit.api import idempotency
 from remit.api.paging import PageDocument, Paging, page_document
-from remit.api.parsing import Body
+from remit.api.parsing import Body, ParameterValues
 from remit.api.routing import Caller, Routes, RunId, TaskFilter, TaskName, json_response
 from remit.api.shapes.derive import derive_change_shape
 from remit.control import documents
@@ -30,6 +30,8 @@ _REPEATED_KEY = {
 class Start(Body):
     missed: bool = False
     """Run its latest missed slot. That can be done once, so it takes no key."""
+    parameters: ParameterValues
+    """Values for the task's parameters, by name. Free text for an agent also needs the scope `grant.approve`."""
 
 
 class Answer(Body):
@@ -49,7 +51,9 @@ def start_run(
 ) -> Response:
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
     with hide_error_details(session, task, of=Refused):
-        run, is_new = run_actions.start(session, task, key=key, missed=body.missed)
+        run, is_new = run_actions.start(
+            session, task, key=key, missed=body.missed, parameters=[*body.parameters.items()]
+        )
     return json_response(_run_document(session, run), 201 if is_new else 200)
 
 

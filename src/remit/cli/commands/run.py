@@ -14,7 +14,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.exit_codes import NOT_SUCCEEDED
-from remit.cli.options import Json, Name, Names, WriteManifest, Yes
+from remit.cli.options import Json, Name, Names, Params, WriteManifest, Yes, split_parameters
 from remit.cli.render.formatting import format_from_now
 from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.run_summary import report_finished_run
@@ -44,6 +44,7 @@ def run(
         str | None, typer.Option(metavar="K", help="Run only once for this key, however often asked.")
     ] = None,
     missed: Annotated[bool, typer.Option("--missed", help="Run its latest missed slot.")] = False,
+    params: Params = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -56,7 +57,9 @@ def run(
     session.require_workers()
 
     def start(worker: str) -> tuple[Run, bool]:
-        return run_actions.start(session, name, key=key, missed=missed, reserved_for=worker)
+        return run_actions.start(
+            session, name, key=key, missed=missed, parameters=split_parameters(params), reserved_for=worker
+        )
 
     if not (fired := _carry_out_run(stderr, session, start)):
         return

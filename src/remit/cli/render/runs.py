@@ -18,6 +18,7 @@ from remit.model.messages.wording import describe_sandbox, describe_usage, forma
 from remit.model.notices import AuditEntry
 from remit.model.outcome import FileChanges, Outcome, Status
 from remit.model.outcome_advice import describe_outcome
+from remit.model.parameters import format_values
 from remit.model.run import Attempt, Run
 from remit.model.text.safe_text import make_printable
 
@@ -77,6 +78,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("id", run.id),
             ("trigger", f"{run.trigger}, due {format_local_time(run.due_at)}"),
             ("from", run.origin if run.trigger.is_event else None),
+            *label_rows("parameters", format_values(run.extras.parameters)),
             ("revision", str(run.revision)),
             ("grant", format_grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else describe_sandbox(outcome)),

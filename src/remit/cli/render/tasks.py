@@ -53,11 +53,17 @@ def print_task_details(out: Terminal, overview: TaskOverview, drift: Drift | Non
 
 
 def print_task_work(out: Terminal, definition: Definition) -> None:
-    """Print what a task runs, with its workspace, variables and artifacts."""
+    """Print what a task runs, with its workspace, variables, parameters and artifacts."""
     for heading, text in describe_work_steps(definition):
         out.print_heading(heading)
         out.print_quote(text)
     variables = [f"{name}={value}" for name, value in definition.env.items()]
+    parameters = [f"{name}: {parameter.in_words}" for name, parameter in definition.parameters.items()]
     out.print_fields(
-        [("in", definition.place_in_words), *label_rows("with", variables), *label_rows("keeps", definition.artifacts)]
+        [
+            ("in", definition.place_in_words),
+            *label_rows("with", variables),
+            *label_rows("takes", parameters),
+            *label_rows("keeps", definition.artifacts),
+        ]
     )

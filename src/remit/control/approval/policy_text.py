@@ -29,6 +29,8 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
         yield "webhook", "whoever holds its secret starts a run, and chooses its input"
     if definition.github:
         yield from _describe_github(definition.github)
+    if definition.parameters:
+        yield "parameters", _describe_who_fills_parameters(definition)
     if definition.approval:
         yield (
             "approval",
@@ -92,6 +94,12 @@ def _describe_github(github: GitHubTrigger) -> Iterator[tuple[str, str]]:
     for label, is_on in (("also takes", True), ("leaves out", False)):
         if chosen := [key for key in kinds if getattr(github, key) is is_on]:
             yield label, ", ".join(chosen)
+
+
+def _describe_who_fills_parameters(definition: Definition) -> str:
+    is_restricted = definition.is_agent and any(each.is_free_text for each in definition.parameters.values())
+    restriction = "; free text, which the agent takes as your words, only whoever may also approve"
+    return "whoever may start a run chooses them" + restriction * is_restricted
 
 
 def _describe_overlap(definition: Definition) -> str:

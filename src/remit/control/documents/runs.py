@@ -8,6 +8,7 @@ from remit.control.documents.scripts import ScriptChangeDocument, script_change
 from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.outcome import Artifact, CloneResult, FileChanges, Outcome, Status
+from remit.model.parameters import ParameterValue
 from remit.model.refusals import suggest_repair
 from remit.model.run import Attempt, Run, RunEvent, Trigger
 from remit.model.text.formats import Instant, format_rfc3339
@@ -139,6 +140,7 @@ class RunDocument(TypedDict):
     origin: str
     parent: str | None
     key: str | None
+    parameters: Annotated[dict[str, ParameterValue], "The value that it had for each of its task's parameters."]
     due_at: Instant
     start_at: Instant | None
     started_at: Instant | None
@@ -187,6 +189,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "origin": run.origin,
         "parent": run.parent,
         "key": run.key,
+        "parameters": dict(run.extras.parameters),
         "due_at": format_rfc3339(run.due_at),
         "start_at": instant(run.start_at),
         "started_at": instant(run.started_at),

@@ -23,8 +23,7 @@ def accept_values(session: Session, task: str, definition: Definition, given: Gi
         for name, parameter in definition.parameters.items():
             if parameter.is_free_text and values[name] != parameter.default:
                 raise Forbidden(
-                    f"The agent takes the parameter {name} as its owner's words, so filling it needs the scope "
-                    f"{Scope.APPROVE}, which {session.actor.name} does not hold. One with `choices` needs only "
-                    f"{Scope.START}."
+                    f"An agent takes a parameter's free text as its owner's words, so giving it needs the scope "
+                    f"{Scope.APPROVE}, which {session.actor.name} does not hold. A parameter with `choices` does not."
                 )
     return values

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from remit.control.halt import refuse_if_halted
+from remit.control.runs.parameters import accept_values
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused
@@ -10,6 +11,7 @@ from remit.model.events import EVENT_KEY_PREFIXES
 from remit.model.ids import shorten_id
 from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
+from remit.model.parameters import GivenValues
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.schedule.due import next_slot
@@ -27,21 +29,32 @@ _RESERVED_PREFIXES = (RECOVERY_KEY_PREFIX, CHAIN_KEY_PREFIX, *EVENT_KEY_PREFIXES
 
 @needs(Scope.START)
 def start(
-    session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
+    session: Session,
+    name: str,
+    *,
+    key: str | None = None,
+    missed: bool = False,
+    parameters: GivenValues = (),
+    reserved_for: str | None = None,
 ) -> tuple[Run, bool]:
     """Make a run of a task now, and return it with whether it is new.
 
     `key` is an idempotency key: if a run already holds it, that run is returned. With `missed`, the run makes up for
-    the task's latest missed slot. `reserved_for` is the id of the worker that should take the run.
+    the task's latest missed slot. `parameters` take the place of their defaults. `reserved_for` is the id of the worker
+    that should take the run.
     """
     _check_key(key, missed)
     with session.begin_change() as tx:
         task = session.find_task_to_change(tx, name)
         if key and (existing := tx.runs.find_key_holder(task.id, key)):
+            _expect_same_parameters(session, tx, existing, parameters)
             return existing, False
         task.require_grant(tx.now)
         refuse_if_halted(tx)
-        run = replace(Run.for_task(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
+        values = accept_values(session, task.name, task.definition, parameters)
+        run = replace(Run.for_task(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key).with_parameters(
+            values
+        )
         reserved_for = reserved_for and choose_worker_for_manual_run(tx, task, reserved_for)
         run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
         [run] = gate_new_runs(tx, [run], {task.id: task})
@@ -72,6 +85,17 @@ def _check_key(key: str | None, missed: bool) -> None:
         raise BadInput(
             f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_RESERVED_PREFIXES)}"
         )
+
+
+def _expect_same_parameters(session: Session, tx: Transaction, existing: Run, given: GivenValues) -> None:
+    """Refuse a repeat of a run's key that asks for other values, since that run is no answer to it."""
+    if given or existing.extras.parameters:
+        definition = tx.tasks.get_revision(existing.task_id, existing.revision).definition
+        values = accept_values(session, existing.task, definition, given)
+        # The record that a restore makes of a used key has no values to compare.
+        if existing.extras.parameters and values != existing.extras.parameters:
+            message = f"That key started run {shorten_id(existing.id)}, with other parameters. Use another key."
+            raise Refused(message, code="key-reused")
 
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:

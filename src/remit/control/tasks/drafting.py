@@ -84,7 +84,7 @@ def strip_default_keys(session: Session, task: Task) -> dict[str, Any]:
 def _list_optional_keys(keys: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
     """Yield each key that might be left out, as its outer key and, if it is nested, its inner key."""
     for key, value in keys.items():
-        if isinstance(value, dict) and key != "env":
+        if isinstance(value, dict) and key not in ("env", "parameters"):
             yield from ((key, inner) for inner in value)
         elif key not in _ALWAYS_WRITTEN:
             yield key, None

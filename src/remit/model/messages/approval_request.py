@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from remit.model.advice import Command, join_lines, linked_step, next_step, terminal_only
 from remit.model.definition import Definition, ShellWork
 from remit.model.ids import shorten_id
+from remit.model.parameters import format_values
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
 
@@ -39,6 +40,8 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
             ]
         elif work:
             lines += [f"It will ask {work.model_in_words}:", quote_text(work.prompt, Command("show", task.name))]
+    if values := format_values(run.extras.parameters):
+        lines += ["Its parameters are:", quote_text("\n".join(values), Command("receipt", short_id))]
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
     lines += [

@@ -13,6 +13,7 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.outcome_advice import describe_outcome
+from remit.model.parameters import get_defaults
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.text.formats import format_dollars
@@ -65,6 +66,8 @@ def gate_at_firing(
     if (run := gate_waiting_run(run, task, now)).outcome:
         return run
     definition = task.definition
+    if definition.parameters and not run.extras.parameters:
+        run = run.with_parameters(get_defaults(definition.parameters))
     if halted:
         return run.as_finished(Outcome(Reason.HALTED), now)
     if live >= LIVE_RUNS:

@@ -8,6 +8,7 @@ from remit.control.learning import one_run
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import run_actions, undo
 from remit.http.downloads import attachment_headers, download_response
+from remit.model.parameters import format_values
 from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
 from remit.web.transcript import read_transcript_page, stream_as_text
@@ -24,6 +25,7 @@ def show_run(request: PageRequest) -> Response:
         "run.html",
         receipt=receipt,
         run=run,
+        parameters=format_values(run.extras.parameters),
         is_agent=paging.get_revision(session, run.task_id, run.revision).definition.is_agent,
         question=dashboard.find_open_question(session, run),
         timeline=documents.timeline(receipt),

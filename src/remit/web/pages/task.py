@@ -9,7 +9,6 @@ from remit.control.approval.repairs import find_remedies
 from remit.control.approval.review import diff_definitions
 from remit.control.queries import chains, inspect, paging
 from remit.control.queries.why import explain_task
-from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.control.tasks import drift, propose
 from remit.control.webhooks import webhook_secrets
@@ -76,16 +75,6 @@ def revision(request: PageRequest) -> Response:
     before = paging.get_revision(request.session, task.id, number - 1) if number > 1 else shown
     text, changes = to_yaml(shown.definition.to_json()), diff_definitions(before.definition, shown.definition)
     return request.render("revision.html", task=task, revision=shown, text=text, changes=changes)
-
-
-@router.post("/tasks/{target}/run")
-def run_once(request: PageRequest) -> Response:
-    """Start a run. The form carries an idempotency key, so that a second click leads to the same run."""
-    task = inspect.get_task_to_change(request.session, request.target, request.revision)
-    missed = bool(request.field("missed"))
-    key = None if missed else request.field("key") or None
-    fired, _ = run_actions.start(request.session, task.id, key=key, missed=missed)
-    return redirect(f"/runs/{fired.id}")
 
 
 @router.post("/tasks/{target}/duplicate")
