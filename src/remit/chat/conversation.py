@@ -66,7 +66,6 @@ class Conversation:
             raise BadInput(f"A message is 1 to {MESSAGE_CHARS:,} characters.")
         client, instructions = self._start_turn(), self._write_instructions()
         history = self._trim_history()
-        client.count_text(f"{instructions}{_join_text(history)}{text}")
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(make_storable(text))], instructions=instructions)]
         response = client.ask([*history, *messages])
         self._turns.append(messages)
@@ -81,7 +80,6 @@ class Conversation:
             for call in response.tool_calls:
                 yield (tool_use := self._call_tool(call))
                 results.append(_to_return_part(call, tool_use.result))
-                client.count_text(str(results[-1].content))
             # Together, since providers reject a conversation in which a call has no result.
             messages += [response, ModelRequest(results, instructions=instructions)] if results else [response]
             if not results:

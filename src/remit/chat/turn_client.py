@@ -47,12 +47,7 @@ class TurnClient:
             for tool in tools
         ]
         self._meter = ResponseMeter(endpoint, BUDGET, Usage())
-        self._meter.add_sent_text(str(self._tools))
         self._requests = 0
-
-    def count_text(self, text: str) -> None:
-        """Count text that joins the conversation, to estimate usage in case the provider reports none."""
-        self._meter.add_sent_text(text)
 
     def ask(self, messages: Sequence[ModelMessage]) -> ModelResponse:
         """Get the model's next reply, or raise `ModelFailed` if a limit is reached or the reply is unusable."""
@@ -62,7 +57,7 @@ class TurnClient:
             raise ModelFailed(f"The model was stopped when it had {excess} for one message.", code="budget")
         self._requests += 1
         response = self._request(messages)
-        self._meter.add_response(response)
+        self._meter.add_response(response, messages, self._tools)
         if response.finish_reason == "content_filter":
             raise ModelFailed(f"The provider {self._endpoint.provider} withheld the model's reply.")
         # A call that was cut off may still parse, with half of a command.

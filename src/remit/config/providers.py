@@ -29,6 +29,7 @@ class ProviderSection(Section):
     url: Address | None = None
     key_variable: str | None = None
     price: PriceSection | None = None
+    context_window: int | None = Field(None, ge=1_000)
 
 
 class _ProviderDefaults(NamedTuple):
@@ -64,7 +65,17 @@ def resolve_endpoint(model: str, configured: Mapping[str, ProviderSection]) -> E
     key_variable = next((variable for variable in candidates if os.environ.get(variable)), next(iter(candidates), None))
     key = os.environ.get(key_variable or "", "").strip() or None
     price = Price(section.price.input, section.price.output) if section.price else None
-    return Endpoint(name, section.api or defaults.api, model_name, url, key_variable, key, price, candidates)
+    return Endpoint(
+        name,
+        section.api or defaults.api,
+        model_name,
+        url,
+        key_variable,
+        key,
+        price,
+        candidates,
+        context_window=section.context_window,
+    )
 
 
 def get_url_variable(provider: str) -> str:

@@ -11,14 +11,14 @@ from remit.model.text.formats import format_dollars
 
 ESTIMATED_NOTE = "The server reports no usage, so tokens are estimated from the length of the text."
 LONGEST_REPLY = 128_000  # tokens; no model writes more
+BYTES_A_TOKEN = 3  # prose runs at about four, so an estimate errs high
 
-_BYTES_A_TOKEN = 3  # prose runs at about four, so an estimate errs high
 _SHORTEST_REPLY = 1_024  # room to call `finish`, however little is left
 
 
 def estimate_tokens(size: int) -> int:
     """Estimate the tokens in this many bytes of text."""
-    return math.ceil(size / _BYTES_A_TOKEN)
+    return math.ceil(size / BYTES_A_TOKEN)
 
 
 class Meter:

@@ -28,7 +28,24 @@ class ModelFault(Enum):
     MALFORMED_REPLY = auto()
 
 
-class NoConnection(AttemptEnded):
+TOO_LONG_WORDS = (
+    "context_length_exceeded|max(imum)? context length|(prompt|input) is too long|number of tokens allowed"
+    "|exceed.{0,40}context (size|window|length|limit)|context (size|window|length).{0,40}exceed|request_too_large"
+)
+"""A pattern for how providers and local servers say that a conversation is too long, whatever their status."""
+NO_FILES_WORDS = "image input is not supported|support image input"
+"""How llama.cpp and OpenRouter turn an image down, under the statuses of an outage and of an unknown model."""
+
+
+class ProviderFailure(AttemptEnded):
+    """A request to a model failed, in the way that `fault` names."""
+
+    def __init__(self, fault: ModelFault, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.fault = fault
+
+
+class NoConnection(ProviderFailure):
     """The provider could not be reached, or hung up without a word."""
 
 
@@ -46,8 +63,8 @@ def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: 
             "(to replace it: {}).", set_key, on_page="(to replace it, {})."
         )
     if fault is ModelFault.UNREACHABLE:  # a wrong address looks the same as an outage
-        return NoConnection(reason, f"{detail} If that lasts, check its address with `remit doctor`.")
-    return AttemptEnded(reason, detail)
+        return NoConnection(fault, reason, f"{detail} If that lasts, check its address with `remit doctor`.")
+    return ProviderFailure(fault, reason, detail)
 
 
 def describe_connect_timeout(endpoint: Endpoint) -> AttemptEnded:
@@ -79,7 +96,7 @@ def _explain(fault: ModelFault, endpoint: Endpoint) -> tuple[Reason, str]:
         case ModelFault.QUOTA:
             return Reason.MODEL, "says that the account's quota or credit is used up"
         case ModelFault.TOO_LONG:
-            return Reason.MODEL, f"says that the conversation is too long for {endpoint.model}"
+            return Reason.CONTEXT_OVERFLOW, f"says that the conversation is too long for {endpoint.model}"
         case ModelFault.RATE:
             return Reason.UNAVAILABLE, "is limiting the rate of requests"
         case ModelFault.OUT_OF_ORDER:

@@ -82,6 +82,7 @@ class Reason(StrEnum):
     PROCESS_LIMIT = "process-limit", Status.FAILED
     TEMP_LIMIT = "temp-limit", Status.FAILED
     BUDGET = "budget", Status.FAILED
+    CONTEXT_OVERFLOW = "context-overflow", Status.FAILED
     AGENT_FAILED = "agent-failed", Status.FAILED
     NO_RESULT = "no-result", Status.FAILED
     VERIFY_FAILED = "verify-failed", Status.FAILED

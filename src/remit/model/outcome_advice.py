@@ -60,6 +60,10 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.EXIT_CODE: ("The command failed.", _READ_LOGS),
     Reason.TIMEOUT: ("It ran past its timeout.", linked_step("See how far it got, or raise `timeout`", _LOGS)),
     Reason.BUDGET: ("It used up its budget.", linked_step("Narrow the prompt or raise `budget`", _EDIT)),
+    Reason.CONTEXT_OVERFLOW: (
+        "The conversation was too long for its model.",
+        linked_step("Give it a shorter prompt or input, fewer tools, or a model with a larger context", _EDIT),
+    ),
     Reason.AGENT_FAILED: ("The agent reported failure.", _READ_LOGS),
     Reason.NO_RESULT: ("The agent stopped without calling finish.", _READ_LOGS),
     Reason.VERIFY_FAILED: ("Its `verify` command failed.", _READ_LOGS),

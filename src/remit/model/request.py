@@ -53,6 +53,8 @@ class Endpoint:
     """All the names that its key goes by, if there are several."""
     key_is_stored: bool = False
     """Whether the key is its owner's secret, and not from the environment."""
+    context_window: int | None = None
+    """The most tokens that the model takes, as the config gives it, in place of a known figure."""
 
     @property
     def secrets_to_mask(self) -> dict[str, str]:

@@ -22,7 +22,7 @@ from tests.support.model_server import CutOff, HttpError, ModelServer, Page, Pau
         (HttpError(401, f"Bad:\n{KEY}"), 401, Reason.MODEL, "key in SOME_KEY (HTTP 401): Bad: [secret hidden]."),
         (HttpError(404), 404, Reason.MODEL, "does not know the model small"),
         (HttpError(400), 400, Reason.MODEL, "rejected the request"),
-        (HttpError(400, "prompt is too long: 9 tokens"), 400, Reason.MODEL, "too long for small"),
+        (HttpError(400, "prompt is too long: 9 tokens"), 400, Reason.CONTEXT_OVERFLOW, "too long for small"),
         (HttpError(429, code="insufficient_quota"), 429, Reason.MODEL, "quota or credit"),
         (Page(), 502, Reason.MODEL, "does not fit"),
         (HttpError(429), 429, Reason.UNAVAILABLE, "limiting the rate"),

@@ -1,22 +1,23 @@
 """The built-in agent's loop: ask the model, carry out its tool calls, and go on until there is an outcome."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
-    ModelResponsePart,
-    TextPart,
-    ThinkingPart,
-    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.tools import ToolDefinition
 
 from remit.engines import system_prompt
+from remit.engines.builtin.compaction import Compactor
 from remit.engines.builtin.model_client import ModelClient
 from remit.engines.builtin.response_meter import ResponseMeter
+from remit.engines.builtin.sendable import make_sendable
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_runner import ToolRunner, TurnResult
 from remit.engines.builtin.toolbox import Toolbox
@@ -26,7 +27,6 @@ from remit.engines.reporting import Finish, ToolRefused, no_result_error, outcom
 from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.definition import AgentWork
-from remit.model.loose_json import map_strings
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
 from remit.model.text.storable import make_storable
@@ -68,18 +68,17 @@ class BuiltinAttempt:
 
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)
-        self._meter.add_sent_text(self._instructions)
-        for tool in toolbox.definitions:
-            self._meter.add_sent_text(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
         self._add_request([self._record_prompt(self._prompt)])
         with ModelClient(self._endpoint, toolbox.definitions, self._context.stop_signal) as client:
-            while not (finish := self._take_turn(client, tool_runner)):
+            ask = partial(self._ask, client, toolbox.definitions)
+            compactor = Compactor(ask, toolbox.definitions, client.context_window, self._transcript)
+            while not (finish := self._take_turn(compactor, tool_runner)):
                 toolbox.end_if_a_server_is_gone()
         return finish
 
-    def _take_turn(self, client: ModelClient, tool_runner: ToolRunner) -> Finish | None:
+    def _take_turn(self, compactor: Compactor, tool_runner: ToolRunner) -> Finish | None:
         """Get one reply from the model and run its calls. Returns its `finish`, if that was accepted."""
-        response = client.ask(self._messages, self._meter.affordable_reply())
+        response = compactor.ask(self._messages)
         self._record_response(response)
         # A reply that only finishes asks for nothing more, and its report has been paid for.
         if {call.tool_name for call in response.tool_calls} != {"finish"}:
@@ -92,20 +91,26 @@ class BuiltinAttempt:
             self._add_request([*turn.results, *self._remind_if_stalled(turn)])
         return turn.finish
 
-    def _record_response(self, response: ModelResponse) -> None:
+    def _ask(
+        self, client: ModelClient, tools: Sequence[ToolDefinition], messages: Sequence[ModelMessage]
+    ) -> ModelResponse:
+        """Make one request of the model, within the budget, and count it."""
+        self._end_if_over_budget()
+        response = client.ask(messages, self._meter.affordable_reply())
         estimated_before = self._meter.is_estimated
-        self._meter.add_response(response)
+        self._meter.add_response(response, messages, tools)
         self._context.record_usage(self._meter.total)
         if self._meter.is_estimated and not estimated_before:
             self._transcript.add("note", ESTIMATED_NOTE)
+        return response
+
+    def _record_response(self, response: ModelResponse) -> None:
         if text := (response.text or "").strip():
             self._transcript.add("message", text)
         if text or response.tool_calls:  # providers reject a conversation that holds an empty reply
-            self._messages.append(replace(response, parts=[_make_sendable(part) for part in response.parts]))
+            self._messages.append(make_sendable(response))
 
     def _add_request(self, parts: list[UserPromptPart | ToolReturnPart]) -> None:
-        for part in parts:
-            self._meter.add_sent_text(str(part.content))
         self._messages.append(ModelRequest(parts, instructions=self._instructions))
 
     def _record_prompt(self, text: str) -> UserPromptPart:
@@ -128,13 +133,3 @@ class BuiltinAttempt:
     def _end_if_over_budget(self) -> None:
         if stop := self._meter.budget_error():
             raise stop
-
-
-def _make_sendable(part: ModelResponsePart) -> ModelResponsePart:
-    """Remove lone surrogates from a part of a reply. JSON can bring them in, and no SDK can send them back."""
-    if isinstance(part, TextPart | ThinkingPart):
-        return replace(part, content=make_storable(part.content))
-    if isinstance(part, ToolCallPart):
-        call: ToolCallPart = part  # its subclasses each have a fixed name
-        return replace(call, tool_name=make_storable(call.tool_name), args=map_strings(call.args, make_storable))
-    return part

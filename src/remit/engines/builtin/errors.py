@@ -1,10 +1,11 @@
 """Turns pydantic-ai's exceptions into the errors that end an attempt."""
 
 import json
+import re
 
 from pydantic_ai import exceptions
 
-from remit.engines.model_errors import ModelFault, describe_fault, extract_error_message
+from remit.engines.model_errors import NO_FILES_WORDS, TOO_LONG_WORDS, ModelFault, describe_fault, extract_error_message
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
 
@@ -16,6 +17,10 @@ def describe_model_error(error: BaseException, endpoint: Endpoint) -> AttemptEnd
 
 def _classify(error: BaseException) -> ModelFault:
     match error:
+        case exceptions.ModelHTTPError() if error.status_code == 413 or re.search(TOO_LONG_WORDS, str(error.body)):
+            return ModelFault.TOO_LONG
+        case exceptions.ModelHTTPError() if re.search(NO_FILES_WORDS, str(error.body)):
+            return ModelFault.REJECTED
         case exceptions.ModelAuthenticationError():
             return ModelFault.KEY
         case exceptions.ModelNotFoundError():
@@ -34,7 +39,7 @@ def _classify(error: BaseException) -> ModelFault:
             return ModelFault.UNREACHABLE
         case exceptions.ModelConnectionError() | exceptions.ModelEmptyResponseError():
             return ModelFault.BROKE_OFF
-        case exceptions.ModelRequestRejectedError() | exceptions.ModelHTTPError():
+        case exceptions.ModelRequestRejectedError() | exceptions.ModelHTTPError() | exceptions.UserError():
             return ModelFault.REJECTED
     return ModelFault.BROKE_OFF if _is_unfinished_json(error) else ModelFault.MALFORMED_REPLY
 

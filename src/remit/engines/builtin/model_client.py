@@ -51,6 +51,11 @@ class ModelClient:
         self._loop.run_until_complete(self._provider_client.http.aclose())
         self._loop.close()
 
+    @property
+    def context_window(self) -> int | None:
+        """The most tokens that a request and its reply may have, if that is known."""
+        return self._endpoint.context_window or self._model.context_window
+
     def ask(self, messages: Sequence[ModelMessage], reply_tokens: int) -> ModelResponse:
         """Get the model's next reply, limited to `reply_tokens` where the server allows. Raises AttemptEnded."""
         end_if_stopped(self._stop_signal)

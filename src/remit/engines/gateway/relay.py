@@ -18,7 +18,13 @@ from remit.engines.gateway.http_connection import HttpConnection
 from remit.engines.gateway.sanitize import encode_body, limit_reply
 from remit.engines.gateway.upstream import ProviderConnection, ProviderPool
 from remit.engines.gateway.usage_parser import UsageParser
-from remit.engines.model_errors import ModelFault, describe_connect_timeout, describe_fault, extract_error_message
+from remit.engines.model_errors import (
+    TOO_LONG_WORDS,
+    ModelFault,
+    describe_connect_timeout,
+    describe_fault,
+    extract_error_message,
+)
 from remit.http_client import read_at_most
 from remit.model.limits import MIB
 from remit.model.outcome import AttemptEnded, Reason
@@ -215,9 +221,7 @@ _FAULT_PATTERNS = {
         "insufficient_quota|billing_hard_limit|billing_error|credit.balance|(spend|usage)_limit_(exceeded|reached)"
         "|enable billing|quotaId[^,]*PerDay"
     ),
-    ModelFault.TOO_LONG: (
-        "context_length_exceeded|max(imum)? context length|prompt is too long|number of tokens allowed"
-    ),
+    ModelFault.TOO_LONG: TOO_LONG_WORDS,
     ModelFault.KEY: "API_KEY_INVALID|invalid_api_key",
     ModelFault.NO_SUCH_MODEL: "model_not_found",
 }
@@ -231,6 +235,7 @@ _STATUSES = {
     403: ModelFault.KEY,
     404: ModelFault.NO_SUCH_MODEL,
     408: ModelFault.BROKE_OFF,
+    413: ModelFault.TOO_LONG,
     429: ModelFault.RATE,
 }
 
