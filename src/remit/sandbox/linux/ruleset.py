@@ -18,7 +18,7 @@ from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, RulesetFd, Scope
 from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_scope
 
 from remit.sandbox.policy.path_rules import Access, PathRules, code_paths
-from remit.sandbox.policy.paths import is_within, list_entries, parents
+from remit.sandbox.policy.paths import is_named_pipe, is_within, list_entries, parents
 from remit.sandbox.policy.system import CPU_INFO_FOLDER, DEVICES
 
 RENAME_ABI, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI = 2, 6, 9
@@ -82,6 +82,15 @@ class LandlockRuleset:
                 found = self.rules[path]
         return found
 
+    def lacks_rule(self, run_path: str, needed: Access) -> bool:
+        """Whether Landlock is sure to refuse this access, even if the run has moved a file that has a rule."""
+        view = self.path_rules.view
+        if view.is_redirected(run_path) or self.access(run_path) >= needed:
+            return False
+        ruled = [status for path, status in self._ruled_files.items() if self.rules[path] >= needed]
+        lineage = map(os.lstat, filter(os.path.lexists, map(view.host_path, (run_path, *parents(run_path)))))
+        return not any(os.path.samestat(status, other) for status in lineage for other in ruled)
+
     def create(self) -> RulesetFd:
         """Create the ruleset in the kernel, with every rule but those for /proc, which `allow_proc` adds."""
         scopes = get_supported_scope(ABIVersion(self.abi)) & (Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
@@ -126,9 +135,9 @@ class LandlockRuleset:
                     split[parent] = access
         # A rule for the run's private /tmp would also cover the host's entries that are mounted inside it.
         for entry in path_rules.view.host_entries:
-            needed = Access.WRITE if os.path.isdir(entry) else Access.READ
-            is_socket = os.path.exists(entry) and not (os.path.isfile(entry) or os.path.isdir(entry))
-            if os.path.exists(entry) and not is_socket and split.get(entry, path_rules.access(entry)) < needed:
+            may_hold_data = os.path.isfile(entry) or os.path.isdir(entry) or is_named_pipe(entry)
+            needed = Access.READ if os.path.isfile(entry) else Access.WRITE  # a read-only mount protects only a file
+            if may_hold_data and split.get(entry, path_rules.access(entry)) < needed:
                 split[path_rules.view.mounted[os.path.dirname(entry)]] = Access.NONE
         return split
 

@@ -16,6 +16,7 @@ from remit.sandbox.policy.paths import (
     O_PATH_OR_READ,
     entry_towards,
     expand_pattern,
+    is_named_pipe,
     is_within,
     is_within_any,
     list_entries,
@@ -80,7 +81,8 @@ class PathRules:
             **dict.fromkeys(read_paths, Access.READ),
             **dict.fromkeys(write_paths, Access.WRITE),
         }
-        self._writable_files = {path for path in write_paths if os.path.isfile(path)}.union(confinement.placeholders)
+        self._writable_files = {path for path in write_paths if os.path.isfile(path) or is_named_pipe(path)}
+        self._writable_files.update(confinement.placeholders)
         self.missing_write_paths = {path for path in write_paths if not os.path.lexists(path)}
         """The write paths that do not exist yet, which the run itself may create."""
         self.view = self._build_view()

@@ -1,6 +1,7 @@
 """Helpers for absolute, normalised paths."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -60,6 +61,13 @@ def expand_pattern(pattern: str) -> list[str]:
     """Return the entries that a pattern matches now, except symlinks: a pattern grants nothing that they lead to."""
     found = (entry for entry in list_entries(os.path.dirname(pattern)) if matches_pattern(entry.path, pattern))
     return sorted(entry.path for entry in found if not entry.is_symlink())
+
+
+def is_named_pipe(path: str) -> bool:
+    try:
+        return stat.S_ISFIFO(os.stat(path).st_mode)
+    except OSError:
+        return False
 
 
 def list_entries(folder: str) -> list[os.DirEntry[str]]:

@@ -181,6 +181,10 @@ class TrappedCall:
 
     def defer(self, work: Callable[[], None]) -> NoReturn:
         """Emulate the call in a thread of its own, as it may block. `work` raises OSError to fail the call."""
+        self.defer_with_result(lambda _: work())
+
+    def defer_with_result(self, work: "Callable[[TrappedCall], DescriptorResult | None]") -> NoReturn:
+        """Defer the call as `defer` does, but give `work` the thread's copy of it, and respond with the result."""
         deferred = copy(self)
         deferred._listener = os.dup(self._listener)
         deferred._descriptors, self._descriptors = [deferred._listener, *self._descriptors], []
@@ -188,13 +192,18 @@ class TrappedCall:
         def finish() -> None:
             with closing(deferred), suppress(FileNotFoundError):
                 try:
-                    work()
+                    if opened := work(deferred):
+                        return deferred.respond_with_descriptor(opened)
                 except OSError as error:
                     return deferred.respond(error=error.errno or errno.EHOSTUNREACH)
                 return deferred.respond()
 
         threading.Thread(target=finish, daemon=True).start()
         raise ResponseDeferred
+
+    def raise_if_withdrawn(self) -> None:
+        """Raise FileNotFoundError if the caller no longer waits for a response, as when it has been killed."""
+        fcntl.ioctl(self._listener, _NOTIF_ID_VALID, struct.pack("=Q", self._id))
 
     def close_later(self, descriptor: int) -> int:
         """Close the descriptor once the call has been handled, and return it."""
@@ -224,7 +233,7 @@ class TrappedCall:
     def _open_proc_file(self, name: str, flags: int) -> int:
         descriptor = self.close_later(os.open(f"/proc/{self.thread}/{name}", flags))
         # If the call is still waiting, its thread's id had not passed to another process when the file was opened.
-        fcntl.ioctl(self._listener, _NOTIF_ID_VALID, struct.pack("=Q", self._id))
+        self.raise_if_withdrawn()
         return descriptor
 
 

@@ -22,6 +22,7 @@ from remit.sandbox.linux.ruleset import RENAME_ABI, LandlockRuleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.linux.supervisor import metadata
 from remit.sandbox.linux.supervisor.call import CallResult, ContinueInKernel, DescriptorResult, TrappedCall, os_error
+from remit.sandbox.linux.supervisor.named_pipes import open_pipe
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, ResolvedPath, open_exactly
 from remit.sandbox.linux.supervisor.signatures import (
     AT_EMPTY_PATH,
@@ -148,16 +149,19 @@ class FileEmulator:
             _continue_unless(may_open and not flags & os.O_CREAT and not self._ruleset.access(target.run_path))
         else:
             needed = Access.WRITE if flags & (os.O_ACCMODE | os.O_TRUNC) else Access.READ
-            _continue_unless(
-                stat.S_ISREG(mode) and not target.has_trailing_slash and self._needs_emulation(target, needed)
-            )
+            is_file = (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)) and not target.has_trailing_slash
+            _continue_unless(is_file and self._needs_emulation(target, needed))
         # The host's mounts are writable, so through them the run gets only files that it may write anyway.
-        if stat.S_ISREG(mode) and path_rules.access(target.host_path) is Access.WRITE:
+        if not stat.S_ISDIR(mode) and path_rules.access(target.host_path) is Access.WRITE:
             file = open_exactly(call, target.host_path)
         else:
             file = open_exactly(call, target.host_path if is_redirected else target.run_path, in_run_mounts=True)
         _continue_unless(stat.S_IFMT(os.fstat(file).st_mode) == stat.S_IFMT(mode))
-        return os.open(proc_fd_path(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW | os.O_PATH))
+        reopening = flags & ~(os.O_CREAT | os.O_NOFOLLOW | os.O_PATH)
+        if not stat.S_ISFIFO(mode):
+            return os.open(proc_fd_path(file), reopening)
+        self._emulated_groups.add(ASSIST_FILES)
+        return open_pipe(call, proc_fd_path(file), reopening | (os.O_NONBLOCK if flags & os.O_PATH else 0))
 
     def _rename_or_link(self, file_call: FileCall, new: ResolvedPath) -> None:
         call, signature, flags, old, _ = file_call

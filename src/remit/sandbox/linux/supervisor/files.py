@@ -20,6 +20,7 @@ from remit.sandbox.linux.supervisor.missing_paths import PlaceholderHandler
 from remit.sandbox.linux.supervisor.proc_cache import ProcCache
 from remit.sandbox.linux.supervisor.processes import ProcessCallHandler
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, read_file_call
+from remit.sandbox.linux.supervisor.rule_gaps import record_if_cannot_execute
 from remit.sandbox.linux.supervisor.shared_temp import TempFolderHandler
 from remit.sandbox.linux.supervisor.signatures import FileOperation, SyscallSignature
 from remit.sandbox.linux.supervisor.writes import describe_writes
@@ -39,7 +40,7 @@ class FileCallHandler:
         proc_cache: ProcCache,
         mounts: Collection[str],
     ) -> None:
-        self._recorder, self._path_rules = recorder, ruleset.path_rules
+        self._recorder, self._ruleset, self._path_rules = recorder, ruleset, ruleset.path_rules
         self._emulator = FileEmulator(ruleset, recorder, mounts)
         self._kernel_files = KernelFileHandler(recorder, processes, has_namespaces=ruleset.has_mounts)
         self._missing_paths = PlaceholderHandler(ruleset.path_rules, self._emulator.unmount)
@@ -90,6 +91,7 @@ class FileCallHandler:
             recorder.observe_write(write, call)
         if signature.operation is FileOperation.EXECUTE and os.access(target.host_path, os.X_OK):
             recorder.observe_read(target.host_path, call, executes=True)
+            record_if_cannot_execute(self._ruleset, recorder, target)
         elif signature.operation is FileOperation.OPEN and not writes and not flags & (os.O_PATH | os.O_EXCL):
             if not flags & os.O_CREAT:
                 recorder.observe_read(target.host_path, call, is_listing=bool(flags & os.O_DIRECTORY))

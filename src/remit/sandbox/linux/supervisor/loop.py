@@ -97,7 +97,7 @@ class Supervisor:
     def _sockets(self) -> sockets.SocketCallHandler:
         namespaces = self._namespaces
         new_private_socket = namespaces.new_socket if namespaces and namespaces.has_own_network else None
-        return sockets.SocketCallHandler(self._recorder, self._loopback, self._ruleset.abi, new_private_socket)
+        return sockets.SocketCallHandler(self._recorder, self._loopback, self._ruleset, new_private_socket)
 
     def _serve(self, channel: socket.socket) -> None:
         libc.drop_capabilities()  # so that emulated calls have no more privilege than the run

@@ -18,7 +18,7 @@ from functools import partial
 from remit.model.access.hosts import ANY
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.ruleset import UNIX_SOCKET_ABI
+from remit.sandbox.linux.ruleset import UNIX_SOCKET_ABI, LandlockRuleset
 from remit.sandbox.linux.seccomp import SOCKET_TYPE_MASK, key_by_syscall_number
 from remit.sandbox.linux.supervisor.call import ContinueInKernel, DescriptorResult, TrappedCall, os_error
 from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets, socket_inode
@@ -46,17 +46,17 @@ class SocketCallHandler:
         self,
         recorder: AccessRecorder,
         loopback: LoopbackAccess,
-        abi: int,
+        ruleset: LandlockRuleset,
         new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
         """`new_private_socket` creates a socket in the run's network namespace, if it has one."""
         self._recorder, self._any_host = recorder, recorder.permissions.any_host
         # Until Landlock checks Unix sockets, a run could swap one in after its `connect` had been let through.
-        self._run_connects_itself = self._any_host and abi >= UNIX_SOCKET_ABI
+        self._run_connects_itself = self._any_host and ruleset.abi >= UNIX_SOCKET_ABI
         self._held = HeldSockets()
         self._listening: set[int] = set()
         self._tcp = TcpHandler(recorder, loopback, self._held, new_private_socket)
-        self._unix = UnixSocketHandler(recorder, self._held, new_private_socket)
+        self._unix = UnixSocketHandler(recorder, ruleset, self._held, new_private_socket)
 
     def handle(self, call: TrappedCall) -> DescriptorResult | None:
         if (name := SYSCALLS[call.number]) == "socket":

@@ -18,9 +18,11 @@ from typing import NoReturn
 from remit.model.access.sockets import ABSTRACT, covers_socket
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder, Write, WriteKind
+from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.linux.supervisor.call import ContinueInKernel, TrappedCall, os_error
 from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
 from remit.sandbox.linux.supervisor.resolve_path import open_exactly, resolve_for_caller
+from remit.sandbox.linux.supervisor.rule_gaps import record_if_cannot_bind
 from remit.sandbox.linux.supervisor.tcp_sockets import connect_in_thread
 from remit.sandbox.policy.incidental import is_browser, is_name_service
 from remit.sandbox.policy.paths import is_within, proc_fd_path
@@ -33,10 +35,14 @@ class UnixSocketHandler:
     """Handles a command's calls on Unix sockets, and remembers which sockets are its own."""
 
     def __init__(
-        self, recorder: AccessRecorder, held: HeldSockets, new_private_socket: Callable[[int], socket.socket] | None
+        self,
+        recorder: AccessRecorder,
+        ruleset: LandlockRuleset,
+        held: HeldSockets,
+        new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
         self._recorder, self._path_rules, self._held = recorder, recorder.path_rules, held
-        self._new_private_socket = new_private_socket
+        self._ruleset, self._new_private_socket = ruleset, new_private_socket
         self._own_files: dict[tuple[int, int], int] = {}
         """The socket files that the run listens on, by device and inode.
 
@@ -73,6 +79,7 @@ class UnixSocketHandler:
         if not (name := parse_socket_name(sockaddr)).startswith("\0"):
             if name and (resolved := resolve_for_caller(call, self._path_rules.view, name, follow=False)):
                 self._recorder.observe_write(Write(WriteKind.CREATE, resolved.host_path), call)
+                record_if_cannot_bind(self._ruleset, self._recorder, resolved)
                 held.bound = resolved.host_path
             raise ContinueInKernel  # Landlock checks the path, and `listen` checks the outcome
         if (shown := ABSTRACT + name[1:]) not in self._recorder.permissions.sockets:
