@@ -63,6 +63,7 @@ def triggers(definition: Definition) -> str:
         return f"{definition.schedule}, which cannot be read"
     phrases = [
         schedule.description if schedule else None,
+        f"or when a run chooses ({bounds.in_words} later)" if (bounds := definition.next_run) else None,
         f"after {definition.after.task}" if definition.after else None,
         definition.events_in_words,
     ]

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from remit.model.ids import shorten_id
 from remit.model.messages import wording
+from remit.model.messages.next_start import describe_choice
 from remit.model.messages.wording import describe_work_steps
 from remit.model.text.safe_text import escape_invisible, make_printable
 from remit.web import filters
@@ -45,6 +46,7 @@ _templates.globals.update(asset=asset_url)
 _templates.filters.update(
     ago=filters.ago,
     moment=filters.moment,
+    choice=describe_choice,
     in_zone=filters.in_zone,
     counted=wording.format_count,
     detail=wording.describe_audit_detail,

@@ -14,6 +14,7 @@ from remit.model.advice import Command, rewrite, split_lines
 from remit.model.delivery import Delivery
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import QUOTE
+from remit.model.messages.next_start import describe_next_start
 from remit.model.messages.wording import describe_sandbox, describe_usage, format_count, format_run_duration
 from remit.model.notices import AuditEntry
 from remit.model.outcome import FileChanges, Outcome, Status
@@ -87,6 +88,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
             ("usage", describe_usage(outcome.usage)),
+            ("next run", describe_next_start(run, format_local_time)),
             *label_rows(
                 "attempts", list(map(_format_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []
             ),

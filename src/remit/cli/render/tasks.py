@@ -25,6 +25,7 @@ def print_task_details(out: Terminal, overview: TaskOverview, drift: Drift | Non
         [
             ("description", definition.description),
             ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else None),
+            ("or", f"when a run chooses, {bounds.in_words} later" if (bounds := definition.next_run) else None),
             ("after", f"{after.task}, {after.condition_in_words}" if after else None),
             ("runs", definition.events_in_words if definition.starts_by_itself else "by hand"),
             ("runs on", definition.runs_on),

@@ -23,6 +23,8 @@ _NOTIFIED_OF = {
 def describe_policies(definition: Definition, config: Config, now: datetime) -> Iterator[tuple[str, str]]:
     """Yield each of the definition's policies as a label and a text."""
     timeout, schedule = definition.timeout, schedule_of(definition)
+    if bounds := definition.next_run:
+        yield "next run", f"a run may choose it, {bounds.in_words} after it ends, in place of the slots until then"
     if after := definition.after:
         yield "after", f"{after.task}, {after.condition_in_words}"
     if definition.webhook:

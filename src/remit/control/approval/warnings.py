@@ -118,6 +118,9 @@ def find_schedule_warnings(definition: Definition, now: datetime) -> Iterator[st
         times = preview(schedule, now, _SLOTS_COMPARED).times
         if (gap := max((later - earlier for earlier, later in pairwise(times)), default=timedelta(0))) >= within:
             yield f"Its slots can be {format_duration(gap)} apart, so `expect_success_within` will raise false alarms."
+        elif (bounds := definition.next_run) and bounds.max >= within:
+            wait = format_duration(bounds.max)
+            yield f"A run may have it wait {wait}, and `expect_success_within` would then raise a false alarm."
 
 
 def contains_home(path: str, offer: Offer) -> bool:

@@ -7,10 +7,12 @@ from remit.control.documents.grants import GrantDocument, grant
 from remit.control.documents.scripts import ScriptChangeDocument, script_change
 from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery, DeliveryStatus
+from remit.model.messages.next_start import describe_choice
 from remit.model.outcome import Artifact, CloneResult, FileChanges, Outcome, Status
 from remit.model.parameters import ParameterValue
 from remit.model.refusals import suggest_repair
 from remit.model.run import Attempt, Run, RunEvent, Trigger
+from remit.model.text.durations import format_duration
 from remit.model.text.formats import Instant, format_rfc3339
 from remit.runfiles.transcript import EntryKind, TranscriptEntry
 
@@ -118,6 +120,20 @@ class RefusalDocument(TypedDict):
     target: str
 
 
+class NextStartDocument(TypedDict):
+    """A run's choice of its task's next start."""
+
+    asked: Annotated[str, "The duration that it asked for."]
+    at: Annotated[Instant | None, "The start that it got, within the bounds of `next_run`. Null if it did not count."]
+    message: str
+
+
+def _next_start(run: Run) -> NextStartDocument | None:
+    if not (run.outcome and (chosen := run.outcome.next_start)):
+        return None
+    return {"asked": format_duration(chosen.asked), "at": instant(chosen.at), "message": f"It {describe_choice(run)}."}
+
+
 class FileChangeDocument(TypedDict):
     path: str
     kind: str
@@ -152,6 +168,7 @@ class RunDocument(TypedDict):
     exit_code: int | None
     summary: str | None
     nothing_to_report: bool
+    next_run: NextStartDocument | None
     missed_count: int
     sandbox: str | None
     watched: Annotated[
@@ -201,6 +218,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
         "nothing_to_report": outcome.nothing_to_report,
+        "next_run": _next_start(run),
         "missed_count": run.missed_count,
         "sandbox": outcome.sandbox,
         "watched": outcome.watching.was_watched if outcome.watching else None,

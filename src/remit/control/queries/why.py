@@ -14,12 +14,14 @@ from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import describe_event
+from remit.model.messages.next_start import describe_choice
 from remit.model.outcome import Reason, Status
 from remit.model.outcome_advice import describe_outcome
 from remit.model.rules.chains import explain_why_child_is_not_fired
 from remit.model.rules.gate import DAY, UNATTENDED_AFTER, check_daily_limits, compute_reservation
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
+from remit.model.task_options import NextRun
 from remit.model.text.durations import format_duration
 from remit.store import Transaction
 from remit.transitions.gate_load import read_gate_load
@@ -55,7 +57,7 @@ def explain_task(session: Session, name: str) -> TaskExplanation:
         obstacles = explain_blocked_runs(tx, live)
         now = [_describe_live_run(session, tx, run, obstacles.get(run.id)) for run in live]
         # What holds up a queued run would hold up the next one too, and is said only once.
-        coming = [line for line in _describe_next(session, tx, task, parent) if line not in obstacles.values()]
+        coming = [line for line in _describe_next(session, tx, task, parent, recent) if line not in obstacles.values()]
         return TaskExplanation(task, last, now, coming)
 
 
@@ -63,12 +65,12 @@ def _describe_last_runs(finished: list[Run]) -> Iterator[str]:
     if not finished:
         yield "It has no finished run."
         return
-    yield _describe_finished_run(latest := finished[0])
+    yield _describe_finished_run(latest := finished[0], finished)
     if not latest.attempts and (ran := next((run for run in finished if run.attempts), None)):
-        yield "The last that did start: " + _describe_finished_run(ran)
+        yield "The last that did start: " + _describe_finished_run(ran, finished)
 
 
-def _describe_finished_run(run: Run) -> str:
+def _describe_finished_run(run: Run, recent: list[Run]) -> str:
     """Say what started a finished run, and how it ended."""
     causes = {
         Trigger.SCHEDULE: f"was its slot at {_local_time(run.due_at)}",
@@ -78,10 +80,33 @@ def _describe_finished_run(run: Run) -> str:
         Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
     }
     cause = causes.get(run.trigger) or f"was fired by {describe_event(run)} at {_local_time(run.created_at)}"
+    if run.trigger is Trigger.SCHEDULE and (chooser := _find_chooser(recent, run.due_at)):
+        cause += f", which run {shorten_id(chooser.id)} chose"
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
     return f"Run {shorten_id(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
+
+
+def _find_chooser(recent: list[Run], slot: datetime) -> Run | None:
+    """Return the run that chose this slot, or None if the schedule named it."""
+    return next((run for run in recent if run.outcome and (start := run.outcome.next_start) and start.at == slot), None)
+
+
+def _explain_next_slot(bounds: NextRun, slot: datetime, recent: list[Run]) -> Iterator[str]:
+    """Say whether a run or the schedule set the next slot of a task that has `next_run`, and why."""
+    if chooser := _find_chooser(recent, slot):
+        yield f"Run {shorten_id(chooser.id)} chose that: it {describe_choice(chooser)}. Until then its schedule waits."
+        return
+    yield f"That comes from its schedule, which holds until a run chooses a wait {bounds.in_words}."
+    if last := next((run for run in recent if run.outcome and run.attempts), None):
+        name, chosen = f"Run {shorten_id(last.id)}", last.outcome and last.outcome.next_start
+        if not chosen:
+            yield f"{name} chose none."
+        elif not chosen.at:
+            yield f"{name} {describe_choice(last)}."
+        elif not any(run.due_at >= chosen.at and run.trigger is Trigger.SCHEDULE for run in recent):
+            yield f"{name} chose {_local_time(chosen.at)}, but the task has since been stopped, or the clock set back."
 
 
 def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
@@ -150,7 +175,9 @@ def _explain_state(task: Task) -> str:
     return "It has been deleted, and will not run again."
 
 
-def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
+def _describe_next(
+    session: Session, tx: Transaction, task: Task, parent: Task | None, recent: list[Run]
+) -> Iterator[str]:
     """Say when and how a task will next run, and what stands in its way."""
     definition = task.definition
     if halted := tx.halts.get_current():
@@ -165,7 +192,9 @@ def _describe_next(session: Session, tx: Transaction, task: Task, parent: Task |
     if task.next_run_at:
         slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
         yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
-        if definition.jitter:
+        if definition.next_run:
+            yield from _explain_next_slot(definition.next_run, task.next_run_at, recent)
+        if definition.jitter and not _find_chooser(recent, task.next_run_at):
             yield f"Its `jitter` makes each slot up to {format_duration(definition.jitter)} later than its schedule."
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
