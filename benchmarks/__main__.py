@@ -10,6 +10,7 @@ from pathlib import Path
 
 import remit
 from benchmarks import (
+    agent_tokens,
     agents,
     capacity,
     cluster,
@@ -40,6 +41,8 @@ PARTS: dict[str, Callable[[], list[str]]] = {
     "flood": flood.rows,
     "agents": agents.rows,
     "gateway": gateway.rows,
+    "long-run": agent_tokens.long_run,
+    "briefing": agent_tokens.briefing,
     "importing": importing.rows,
     "procrastinate": cluster.beside_procrastinate,
     "scaling": cluster.scaling,
