@@ -1,26 +1,37 @@
 """A scripted reply or error, as the JSON of each API."""
 
+FOUND = {"url": "https://news.test/ferries", "title": "Ferries resume"}
+"""The page that every web search finds."""
+
 
 def _anthropic(answer, calls, model, turn):
-    content = [{"type": "text", "text": answer.text}] if answer.text else []
+    content = []
+    for index, query in enumerate(answer.searches):
+        id, found = f"srvtoolu_{turn}_{index}", FOUND | {"type": "web_search_result", "encrypted_content": "c2VhbGVk"}
+        content.append({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": query}})
+        content.append({"type": "web_search_tool_result", "tool_use_id": id, "content": [found]})
+    content += [{"type": "text", "text": answer.text}] if answer.text else []
     content += [
         {"type": "tool_use", "id": id, "name": each.name, "input": each.arguments} for id, each in calls.items()
     ]
     given, made = answer.tokens or (0, 0)
+    ending = "max_tokens" if answer.out_of_tokens else "tool_use" if calls else "end_turn"
+    searches = {"web_search_requests": len(answer.searches), "web_fetch_requests": 0}
     return {
         "id": f"msg_{turn}",
         "type": "message",
         "role": "assistant",
         "model": model,
         "content": content,
-        "stop_reason": "max_tokens" if answer.out_of_tokens else "tool_use" if calls else "end_turn",
+        "stop_reason": "pause_turn" if answer.is_paused else ending,
         "stop_sequence": None,
         "usage": {
             "input_tokens": given - answer.cached - answer.cache_written,
             "cache_creation_input_tokens": answer.cache_written,
             "cache_read_input_tokens": answer.cached,
             "output_tokens": made,
-        },
+        }
+        | ({"server_tool_use": searches} if answer.searches else {}),
     }
 
 
@@ -41,13 +52,27 @@ def _openai_chat(answer, calls, model, turn):
             "completion_tokens": answer.tokens[1],
             "total_tokens": sum(answer.tokens),
         }
+    if answer.searches:  # as OpenRouter has them
+        cited = FOUND | {"start_index": 0, "end_index": 1}
+        message["annotations"] = [{"type": "url_citation", "url_citation": cited}]
+        body["usage"]["server_tool_use_details"] = {"web_search_requests": len(answer.searches)}
     return body
 
 
 def _openai_responses(answer, calls, model, turn):
     text = [{"type": "output_text", "text": answer.text, "annotations": []}]
     said = {"type": "message", "id": f"msg_{turn}", "role": "assistant", "status": "completed", "content": text}
-    output = [said] if answer.text else []
+    search = {"type": "search", "sources": [{"type": "url", "url": FOUND["url"]}]}
+    output = [
+        {
+            "type": "web_search_call",
+            "id": f"ws_{turn}_{index}",
+            "status": "completed",
+            "action": search | {"query": query},
+        }
+        for index, query in enumerate(answer.searches)
+    ]
+    output += [said] if answer.text else []
     output += [
         {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": each.name, "arguments": each.json}
         | ({"namespace": each.namespace} if each.namespace else {})
@@ -76,6 +101,9 @@ def _google(answer, calls, _model, turn):
         "responseId": f"scripted-{turn}",
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": ending}],
     }
+    if answer.searches:
+        found = [{"web": {"uri": FOUND["url"], "title": FOUND["title"]}}]
+        body["candidates"][0]["groundingMetadata"] = {"webSearchQueries": answer.searches, "groundingChunks": found}
     if answer.tokens:
         body["usageMetadata"] = {
             "promptTokenCount": answer.tokens[0],

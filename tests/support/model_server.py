@@ -53,6 +53,10 @@ class Reply:
     """How many of the input tokens went into the cache. Google has no such count."""
     thought: int = 0
     """How many of the output tokens were thinking."""
+    searches: tuple[str, ...] = ()
+    """The queries for which the provider searched the web first. Each finds `model_replies.FOUND`."""
+    is_paused: bool = False
+    """Whether the reply is to be sent back, so that it can go on. Only Anthropic pauses one."""
 
 
 @dataclass(frozen=True)

@@ -30,12 +30,17 @@ def _pieces(text):
 
 
 def _anthropic(whole):
-    usage = whole["usage"]
+    usage = dict(whole["usage"])
+    closing = {"output_tokens": usage["output_tokens"]}
+    if "server_tool_use" in usage:
+        closing["server_tool_use"] = usage.pop("server_tool_use")
     opening = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": min(usage["output_tokens"], 1)}}
     yield {"type": "message_start", "message": whole | opening}
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": each} for each in _pieces(block["text"])]
+        elif block["type"] == "web_search_tool_result":
+            empty, deltas = {}, []
         else:
             pieces = _pieces(json.dumps(block["input"]))
             empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": each} for each in pieces]
@@ -43,7 +48,7 @@ def _anthropic(whole):
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
     ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": usage["output_tokens"]}}
+    yield {"type": "message_delta", "delta": ending, "usage": closing}
     yield {"type": "message_stop"}
 
 
@@ -66,7 +71,7 @@ def _openai_responses(whole):
     yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(whole["output"]):
         at = {"output_index": index, "item_id": item["id"]}
-        empty = {"content": []} if item["type"] == "message" else {"arguments": ""}
+        empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
         yield {"type": "response.output_item.added", "output_index": index, "item": item | empty}
         if item["type"] == "message":
             (part,), at = item["content"], at | {"content_index": 0}
@@ -75,7 +80,7 @@ def _openai_responses(whole):
                 yield {"type": "response.output_text.delta", "delta": each, "logprobs": [], **at}
             yield {"type": "response.output_text.done", "text": part["text"], "logprobs": [], **at}
             yield {"type": "response.content_part.done", "part": part, **at}
-        else:
+        elif item["type"] == "function_call":
             for each in _pieces(item["arguments"]):
                 yield {"type": "response.function_call_arguments.delta", "delta": each, **at}
             yield {"type": "response.function_call_arguments.done", "arguments": item["arguments"], **at}

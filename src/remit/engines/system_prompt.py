@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from remit.engines.port import AttemptContext, Input
-from remit.model.access.permissions import Permissions, is_pattern
+from remit.model.access.permissions import WEB_SEARCH, Permissions, is_pattern
 from remit.model.access.sockets import describe_port
 from remit.model.limits import TEMP_DAYS
 from remit.model.parameters import format_value
@@ -155,6 +155,7 @@ def _describe_limits(request: Request) -> list[str]:
     named = dict.fromkeys((*granted.read, *granted.write))
     readable = [*named] if holds_home else ["the workspace", *(path for path in named if path != workspace)]
     elsewhere = ", except in the workspace" if request.definition.repository else ""
+    may_search = WEB_SEARCH in (granted.tools or ()) and not granted.any_host
     writable = [*(["the workspace"] if request.definition.repository else []), *granted.write]
     return [
         f"You may read: {', '.join([*readable, 'those three folders'])}, and the system's programs.",
@@ -166,6 +167,7 @@ def _describe_limits(request: Request) -> list[str]:
             else []
         ),
         _describe_network(granted),
+        *(["You may search the web all the same, with your tool for that."] if may_search else []),
         *_describe_local_rights(granted),
         "A read or a fetch anywhere else fails, and you may go on. A file tool that writes anywhere else ends the run "
         "at once. A command that tries to write where you may only read makes the run count as denied. If you need "

@@ -15,7 +15,7 @@ from remit.control.approval.model_retirement import describe_model_retirement
 from remit.control.approval.offer import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
-from remit.model.access.permissions import Permissions, covers_path, is_pattern, order_kinds
+from remit.model.access.permissions import WEB_SEARCH, Permissions, covers_path, is_pattern, order_kinds
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import RemitError
 from remit.model.task import Task
@@ -38,6 +38,7 @@ def find_wide_grant_warnings(offer: Offer) -> list[str]:
         *_warn_of_wide_rights(offer),
         *_warn_of_hidden_matches(offer),
         *_warn_of_writable_checkouts(offer),
+        *_warn_of_web_search(offer),
         *_warn_of_public_events(offer),
     ]
 
@@ -194,6 +195,15 @@ def _warn_of_writable_checkouts(offer: Offer) -> Iterator[str]:
             )
 
 
+def _warn_of_web_search(offer: Offer) -> Iterator[str]:
+    permissions = offer.authority.permissions
+    if WEB_SEARCH in (permissions.tools or ()) and not permissions.any_host:
+        yield (
+            f"With {WEB_SEARCH}, its model's provider reaches any site for it, whatever its hosts are. A page may "
+            "steer the agent, and a search can carry out what the agent has read."
+        )
+
+
 def _warn_of_public_events(offer: Offer) -> Iterator[str]:
     """Warn of risky permissions in an agent that anyone's text on GitHub can reach."""
     permissions, definition = offer.authority.permissions, offer.task.definition
@@ -202,6 +212,7 @@ def _warn_of_public_events(offer: Offer) -> Iterator[str]:
     risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
     risks = ["all of your rights"] if permissions.unconfined else []
     risks += (kind.risk for kind in _RISK_ORDER if kind.risk and risky.get_entries(kind))
+    risks += ["web search"] if WEB_SEARCH in (permissions.tools or ()) else []
     if risks:
         yield (
             f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(risks)}. "

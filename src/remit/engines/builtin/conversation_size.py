@@ -10,11 +10,11 @@ from pydantic_ai.messages import (
     ModelRequestPart,
     ModelResponse,
     ModelResponsePart,
-    NativeToolCallPart,
     ToolReturnPart,
 )
 from pydantic_ai.tools import ToolDefinition
 
+from remit.engines.builtin.searches import has_searched
 from remit.engines.meter import estimate_tokens
 
 
@@ -36,8 +36,7 @@ def measure_request(messages: Sequence[ModelMessage], tools: Sequence[ToolDefini
 
 def _is_measure_of_context(response: ModelResponse) -> bool:
     # A reply that searched the web is charged for reading the conversation once for each search.
-    has_searched = any(isinstance(part, NativeToolCallPart) for part in response.parts)
-    return response.usage.input_tokens > 0 and not has_searched
+    return response.usage.input_tokens > 0 and not has_searched(response)
 
 
 def estimate_request(messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 from remit.engines.gateway import limits
 from remit.engines.gateway.http_connection import HttpRefusal
+from remit.engines.web_search import SEARCH_RECORDS, is_search_tool
 from remit.model.loose_json import MOST_VALUES, Json, has_too_many_values
 
 _SHARED = "model stream temperature top_p tools tool_choice metadata"
@@ -65,11 +66,12 @@ class Sanitizer:
     """Drops a body's unknown fields and the provider's own tools, and notes each for the transcript.
 
     It raises HttpRefusal for a request that has the provider fetch an address, use what it has stored, or work in the
-    background.
+    background. With `may_search`, the provider's web search is kept.
     """
 
-    def __init__(self, api: str, add_note: Callable[[str], None]) -> None:
+    def __init__(self, api: str, add_note: Callable[[str], None], *, may_search: bool = False) -> None:
         self._api = api
+        self._may_search = may_search
         self._add_note = add_note
 
     def __call__(self, given: Json) -> Json:
@@ -100,14 +102,14 @@ class Sanitizer:
         return {name: value for name, value in fields.items() if is_allowed(name)}
 
     def _keep_agents_tools(self, tools: Any) -> list[Json]:
-        """Keep the tools that the agent itself carries out, in the sandbox."""
+        """Keep the tools that the agent itself carries out, in the sandbox, and a search that is granted."""
         if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
             raise HttpRefusal(400, "its tools are not a list of objects")
         if self._api == "google":  # one entry can hold several kinds
             tools = [{kind: value} for tool in tools for kind, value in _to_camel_case(tool).items()]
         kept = []
         for tool in tools:
-            if not self._is_agents_tool(tool):
+            if not (self._is_agents_tool(tool) or (self._may_search and is_search_tool(tool))):
                 kind = str(tool.get("type") or next(iter(tool), ""))
                 self._add_note(f"The gateway withheld the provider's own tool {kind[:80]} from the model.")
             else:
@@ -132,6 +134,8 @@ class Sanitizer:
             if value.get("type") == "item_reference" or ("id" in value and value.keys() <= {"id", "type"}):
                 raise HttpRefusal(400, _REFERS_TO_STORED)
             for name, item in value.items():
+                if self._may_search and _is_found_page(value, name):
+                    continue
                 if name == "tools" and item:
                     value[name] = self._keep_agents_tools(item)
                 elif name == "definition":
@@ -141,6 +145,11 @@ class Sanitizer:
                     _refuse_if_fetched(name, item)
                 elif name not in _OPAQUE:
                     self._check_conversation(item)
+
+
+def _is_found_page(item: Json, name: str) -> bool:
+    """Whether this field of a conversation's item only tells of pages that a search has found."""
+    return name in ("url", "url_citation", "results") and item.get("type") in SEARCH_RECORDS
 
 
 def _refuse_if_fetched(name: str, text: str) -> None:

@@ -23,6 +23,8 @@ from remit.model.text.spelling import did_you_mean
 
 AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch", "ask")
 """The tools that `permissions.tools` can narrow. `finish` is always there."""
+WEB_SEARCH = "web_search"
+"""The tool that the model's provider carries out. A task has it only by naming it."""
 
 
 def parse_tool(written: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import KINDS_BY_NAME, PERMISSION_KINDS, Permissions, Right, covers_path
+from remit.model.access.permissions import AGENT_TOOLS, KINDS_BY_NAME, PERMISSION_KINDS, Permissions, Right, covers_path
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Grant, Rights, amend_permissions, list_rights, remove_rights
@@ -164,7 +164,7 @@ def _find_regained(
 ) -> dict[Right, str]:
     """Return the denied rights that the new definition gets all the same, each with the reason."""
     regained = {}
-    fixed_tools = set(new.permissions.tools or ()) - {"ask"} if has_fixed_tools else set()
+    fixed_tools = set(AGENT_TOOLS) - {"ask"} if has_fixed_tools else set()
     is_in_a_new_place = new.workspace != approved.workspace and not covers_path(new.workspace, coverage.user_home)
     for right in denied:
         if new.permissions.unconfined and right.kind in _SANDBOX_KINDS:
