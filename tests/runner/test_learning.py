@@ -42,6 +42,48 @@ def test_names_that_change_become_folders_or_patterns(world, user):
     ]
 
 
+def test_a_new_file_that_the_job_spells_out_is_proposed_alone(confined):
+    make_files(user := confined.root / "user", "logs/", "run/", "app/")
+    (user / "app/job.py").write_text("import os; open(os.path.dirname(__file__) + '/job.log', 'a').write('ran ')")
+    shell = """python3 app/job.py; echo ran | tee -a logs/counts
+        rm -f run/old.pid; echo $$ > run/job.pid; rm run/job.pid"""
+    assert propose(confined, shell)[0] == [
+        "read ~/app/job.py",
+        *("write ~/app/job.log", "write ~/logs/counts", "write ~/run/job.pid", "write ~/run/old.pid"),
+    ]
+    make_files(user, "run/old.pid")
+    (user / "logs/counts").rename(user / "logs/counts.1")
+    assert confined.run()["status"] == "succeeded"
+    assert ((user / "app/job.log").read_text(), (user / "logs/counts").read_text()) == ("ran ran ", "ran\n")
+    assert os.listdir(user / "run") == []
+
+
+def test_writes_in_a_branch_that_was_not_taken_are_proposed_or_pointed_out(world, user):
+    make_files(user, "state/up", "logs/", "done/", "app/")
+    (user / "app/job.sh").write_text("true || date >> ~/logs/error.log; true || date > unknown.log")
+    shell = (
+        """ls state | grep -q up || echo down >> logs/down.log 2> /dev/null; true || mv "$f" done/; cd app; sh job.sh"""
+    )
+    words, [note] = propose(world, shell)
+    assert words == ["read ~/app/job.sh", "read ~/state", "write ~/logs/down.log"]
+    assert "change ~/done, ~/logs/error.log, which" in note
+    (user / "state/up").unlink()
+    world.run()
+    assert (user / "logs/down.log").read_text() == "down\n"
+
+
+def test_a_task_with_its_own_path_does_not_rely_on_the_approvers(world, user, monkeypatch):
+    make_files(user, "bin/")
+    (user / "bin/tool").write_text("#!/bin/sh\necho ran >> ~/tool.log\n")
+    (user / "bin/tool").chmod(0o755)
+    monkeypatch.setenv("PATH", path := f"{user}/bin:/usr/bin:/bin")
+    assert propose(world, "tool", env={"PATH": path})[0] == ["read ~/bin/tool", "write ~/tool.log"]
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    world.approve()
+    world.run()
+    assert (user / "tool.log").read_text() == "ran\nran\n"
+
+
 def test_many_files_become_their_folder_and_never_the_home(world, user):
     names = [f"docs/{letter}/note" for letter in "abcdefghij"] + [f"note-{letter}" for letter in "abcdefghijklmnop"]
     make_files(user, *names, "one/file")

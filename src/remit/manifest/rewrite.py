@@ -14,7 +14,7 @@ from remit.manifest.files import read_manifest_bytes
 from remit.manifest.reader import Manifest
 from remit.manifest.yaml_editor import set_keys
 from remit.manifest.yaml_parser import parse_document
-from remit.model.access.permissions import PERMISSION_KINDS
+from remit.model.access.permissions import PERMISSION_KINDS, Limits
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 
@@ -56,6 +56,24 @@ def write_permissions(path: Path, name: str, wanted: Definition, builder: Defini
         finally:
             copy.unlink(missing_ok=True)
     return before, after
+
+
+def list_lifted_limits(path: Path, name: str) -> list[str]:
+    """Return the keys of `limits` that a manifest sets to `none` for a task. A file that cannot be read sets none."""
+    try:
+        document = parse_document(read_manifest_bytes(path), str(path)) if path.is_file() else None
+    except (BadInput, OSError):
+        return []
+    own, defaults = _get_map(document, "tasks", name), _get_map(document, "defaults", "limits")
+    limits = {} if own.get("limits", {}) is None else defaults | _get_map(own, "limits")
+    return [key for key in vars(Limits()) if str(limits.get(key) or "").lower() == "none"]
+
+
+def _get_map(value: Any, *keys: str) -> dict[str, Any]:
+    """Return the map that lies under these keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return dict(value) if isinstance(value, dict) else {}
 
 
 class _ManifestCopy:

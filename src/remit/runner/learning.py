@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from remit.engines.scripts.find import find_scripts
+from remit.engines.scripts.find import CommandContents, find_scripts
 from remit.engines.scripts.read import ScriptReader
 from remit.home import account_name
 from remit.model.access.permissions import Permissions
@@ -22,7 +22,7 @@ from remit.runner.attempt_files import AttemptFiles
 from remit.runner.caches import CACHE_PLACES
 from remit.runner.job import Job
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.learning.job_text import JobText
+from remit.sandbox.learning.job_text import JobText, SpeltOutWrites
 from remit.sandbox.learning.obstacles import (
     PRIVILEGE_PROGRAMS,
     CannotLearn,
@@ -52,17 +52,34 @@ def find_obstacle(definition: Definition, authority: Authority, remit_home: str 
         return "It is an agent's task, whose next run may do other things. Only a shell task can be learned."
     if obstacle := find_machine_obstacle():
         return obstacle
-    programs = _list_programs(definition, authority, ScriptReader(Person(account_name(), is_admin=True), remit_home))
+    steps = _follow_shell_scripts(definition, authority, _make_reader(remit_home))
+    programs = (name for _, found in steps for name in sorted(found.programs))
     program = next((name for name in programs if name in PRIVILEGE_PROGRAMS), None)
     return program and describe_privilege_use(program)
 
 
-def _list_programs(definition: Definition, authority: Authority, reader: ScriptReader) -> Iterator[str]:
-    """Yield the programs that a task's commands run, and those of the shell scripts that they call in turn."""
+def _make_reader(remit_home: str) -> ScriptReader:
+    return ScriptReader(Person(account_name(), is_admin=True), remit_home)
+
+
+def _find_spelt_out_writes(job: Job) -> SpeltOutWrites:
+    authority, reader = job.request.authority, _make_reader(str(job.home.root))
+    (_, own), *scripts = _follow_shell_scripts(job.request.definition, authority, reader)
+    others = list(own.changed_paths)
+    for script, _ in scripts:
+        found = find_scripts(replace(script, workspace=""), authority, reader)  # it may have started in any folder
+        others += (*found.redirections, *found.changed_paths)
+    return SpeltOutWrites(own.redirections, others)
+
+
+def _follow_shell_scripts(
+    definition: Definition, authority: Authority, reader: ScriptReader
+) -> Iterator[tuple[Definition, CommandContents]]:
+    """Yield a task with what its commands hold, and then each shell script that they call, as if it were a task."""
     pending, followed = [definition], set[NamedScript]()
     while pending:
-        found = find_scripts(pending.pop(), authority, reader)
-        yield from sorted(found.programs)
+        found = find_scripts(step := pending.pop(), authority, reader)
+        yield step, found
         for named in found.scripts:
             if named not in followed and len(followed) < _MOST_SCRIPTS:
                 followed.add(named)
@@ -135,7 +152,8 @@ class AttemptLearner:
             from remit.sandbox.learning.proposal import make_proposal
 
             sandbox, held = choose_sandbox(self._job.sandbox), self._job.request.authority.permissions
-            return make_proposal(self._observer, self._rules, held, has_namespaces=sandbox.has_own_temp)
+            spelt_out = _find_spelt_out_writes(self._job)
+            return make_proposal(self._observer, self._rules, held, spelt_out, has_namespaces=sandbox.has_own_temp)
         raise CannotLearn(find_machine_obstacle())
 
     def _take_result(self, result: "RunObserver | str") -> None:
@@ -147,9 +165,13 @@ class AttemptLearner:
 
 
 def _build_rules(job: Job, files: AttemptFiles) -> ProposalRules:
-    """Return the rules of what the task would have with no permissions at all."""
+    """Return the rules of what the task would have with no permissions at all.
+
+    A task with a PATH of its own, as a crontab's has, must not depend on what its approver's happens to hold.
+    """
     authority, home = job.request.authority, str(job.home.root)
-    toolchains = find_toolchains(authority.path, authority.user_home, home)
+    has_own_path = "PATH" in job.request.definition.env
+    toolchains = () if has_own_path else find_toolchains(authority.path, authority.user_home, home)
     empty = replace(authority, permissions=Permissions(), toolchains=toolchains)
     return ProposalRules(
         Confinement.from_definition(job.request.definition, empty, home, (files.scratch.root, files.notes))

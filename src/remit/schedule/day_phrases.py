@@ -70,9 +70,10 @@ def parse_days(text: str, times: str) -> DayPhrase:
             raise BadInput(f"To run on {rest!r} each year, write 'yearly on {rest} {times}'.")
         sets, unit = _parse_dates(rest), "year"
     elif re.match(r"[0-9]|last\b|days? (?:[0-9]|last)", rest):
+        positions = _parse_positions(rest)  # first, so that only a spelling that works is offered
         if not (period or in_months or (says_every and not rest.split()[-1].isdigit())):
             raise BadInput(f"To run on {rest!r} each month, write 'monthly on {rest} {times}'.")
-        sets = _place_in_period(_parse_positions(rest), months, period, text)
+        sets = _place_in_period(positions, months, period, text)
         unit = "year" if period == "year" else "month"
     elif rest not in ("", "day", "days"):
         if period in ("month", "quarter", "year"):

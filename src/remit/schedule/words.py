@@ -69,6 +69,7 @@ _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"({ORDINAL_ENDING})[ -](?:to[ -])?last\b", r"\1 last"),
     (r"\b(?:an?|1) hour and a half\b", "90 minutes"),
     (r"\bhalf[ -]hourly\b|\b(?:twice|2 times) (?:an|per) hour\b", "every 30 minutes"),
+    (r"\b(?:on|at) the half[ -]hour\b", "at :30"),
     (r"\b(?:a )?half[ -](?:an )?hour\b", "30 minutes"),
     (r"\b(?:a )?quarter[ -](?:of an )?hour\b", "15 minutes"),
     (r"\bonce (?:an?|per|every) ", "every "),

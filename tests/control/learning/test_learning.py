@@ -1,18 +1,19 @@
 """The grant for one run, watching the next run, and the proposals that come of both."""
 
 from dataclasses import replace
+from textwrap import dedent
 
 import pytest
 
 from remit.control import halt, lifecycle, secrets
-from remit.control.learning import next_run, one_run
+from remit.control.learning import manifests, next_run, one_run
 from remit.control.proposals import decide
 from remit.control.queries import inspect
 from remit.control.runs import run_actions
 from remit.control.runs.decide import allow
 from remit.control.session import Session
 from remit.model.access.actor import Actor, Scope
-from remit.model.access.permissions import Permissions
+from remit.model.access.permissions import CONFINED_LIMITS, Limits, Permissions
 from remit.model.errors import Forbidden, Refused
 from remit.model.grants.grant import Rights
 from remit.model.learning import Learned
@@ -141,6 +142,36 @@ def test_a_task_that_changed_since_it_was_shown_is_not_run(world):
     world.apply(job={"shell": "echo other"})
     with pytest.raises(Refused, match="revision 2"):
         one_run.start_one_run(world.session, offer)
+
+
+@pytest.mark.parametrize("decision", [decide.allow_proposal, decide.save_proposal_as_draft])
+def test_limits_that_the_owner_wrote_are_kept(world, decision):
+    text = """
+        defaults: {limits: {temp: none, processes: none}}
+        tasks:
+          job: {shell: "true", permissions: {unconfined: true}, limits: {memory: none, processes: null}}
+    """
+    world.apply_text(dedent(text))
+    world.approve()
+    start(world)
+    end_next_attempt(world, seen(world, "out"))
+    assert decision(world.session, "job").task.definition.limits == Limits(processes=CONFINED_LIMITS.processes)
+    manifests.write_to_manifest(world.session, "job")
+    assert "limits: {memory: none, processes: null}" in (world.work / "remit.yaml").read_text()
+
+
+def test_learning_and_its_approval_keep_the_path_that_the_task_had(world, monkeypatch):
+    (tools := world.root / "tools").mkdir()
+    (tools / "tool").write_text(f"#!/bin/sh\necho ran >> {world.work}/log\n")
+    (tools / "tool").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tools}:/usr/bin:/bin")
+    world.approved(shell="tool")
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    decide.save_proposal_as_draft(world.session, learn(world).proposal.id)
+    world.approve()
+    assert world.run()["sandbox"] != "none" and (world.work / "log").read_text() == "ran\nran\n"
+    world.approve()
+    assert stored_task(world).grant.authority.path == "/usr/bin:/bin"
 
 
 def test_only_an_admin_learns(world):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -56,6 +57,8 @@ class GrantTerms:
     """Targets, as typed, that are no longer to be ignored."""
     as_requested: bool = False
     """Start from what the task requests, without any change that was made to its grants."""
+    keeps_path: bool = False
+    """Give a task that has a grant the PATH of that grant, and not the approver's."""
 
 
 def parse_rights(session: Session, typed: Rights, *, allow: bool, task: Task | None = None) -> Rights:
@@ -133,10 +136,13 @@ def make_offers(
         else:
             tasks = [session.find_task_to_change(tx, name, revision) for name in names]
         person = tx.owners.get_by_name(session.actor.owner)
-        base_authority = _capture_environment(session, person)
+        capture = cache(partial(_capture_environment, session, person))
         in_bulk = in_bulk or names is None
         unique_tasks = {task.id: task for task in tasks}.values()
-        new_offers = [_make_offer(session, tx, task, base_authority, terms, in_bulk=in_bulk) for task in unique_tasks]
+        new_offers = [
+            _make_offer(session, tx, task, capture(_find_earlier_path(tx, task, terms)), terms, in_bulk=in_bulk)
+            for task in unique_tasks
+        ]
     new_offers = pin_scripts(session, new_offers)
     if not person.is_admin:
         return new_offers
@@ -199,10 +205,25 @@ def _enable_unless_paused(session: Session, tx: Transaction, offer: Offer, task:
     return lifecycle.enable_unless_spent(session, tx, task)
 
 
-def _capture_environment(session: Session, person: Person) -> Authority:
+def _find_earlier_path(tx: Transaction, task: Task, terms: GrantTerms) -> str | None:
+    """Return the PATH that a task is to keep, if there is one.
+
+    Learned permissions leave out what was on the watched run's PATH, so their first grant needs that PATH too.
+    """
+    if task.grant:
+        return task.grant.authority.path if terms.keeps_path else None
+    proposal = task.revision.number > 1 and tx.proposals.find_allowed_learned(task.id, task.revision.number - 1)
+    if not (proposal and proposal.run_id):
+        return None
+    runs = tx.runs.get_by_ids([proposal.run_id]).values()
+    grants = tx.grants.get_by_ids([run.grant_id for run in runs if run.grant_id]).values()
+    return next((grant.authority.path for grant in grants), None)
+
+
+def _capture_environment(session: Session, person: Person, earlier_path: str | None) -> Authority:
     """Capture the approver's PATH, toolchains, home folder and umask, as an authority with no permissions yet."""
     # What is on this process's PATH is readable by a run, and may lie in the account's own folders.
-    search_path = os.environ.get("PATH", os.defpath) if person.is_admin else _SYSTEM_PATH
+    search_path = (earlier_path or os.environ.get("PATH", os.defpath)) if person.is_admin else _SYSTEM_PATH
     folders = [folder for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]
     path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
     os.umask(umask := os.umask(0o077))

@@ -1,6 +1,7 @@
-"""The use case that writes a task's learned permissions into the manifest that it was applied from."""
+"""Keeps a task's learned permissions in step with the manifest that it was applied from."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from remit.control.learning.eligibility import require_admin
@@ -8,10 +9,12 @@ from remit.control.session import Session, needs
 from remit.control.tasks.manifest_cache import AppliedManifest, read_applied_manifest, write_applied_manifest
 from remit.manifest.builder import DefinitionBuilder
 from remit.manifest.paths import PathResolver
-from remit.manifest.rewrite import write_permissions
+from remit.manifest.rewrite import list_lifted_limits, write_permissions
 from remit.model.access.actor import Scope
+from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.task import Task
+from remit.model.text.storable import make_storable
 
 
 @needs(Scope.ADMIN)
@@ -35,6 +38,18 @@ def write_to_manifest(session: Session, name: str, revision: int | None = None) 
         raise Refused(f"{path} is left as it is: {reason.rstrip('.')}. {advice}", code="manifest-unchanged") from error
     _note_as_applied(session, task, task.source, before, after)
     return task
+
+
+def keep_lifted_limits(task: Task, learned: str) -> str:
+    """Return a learned definition without the default limits that the task's manifest sets to `none`.
+
+    An unconfined task is stored with no limits whether or not its owner wrote that, so only the manifest can tell.
+    """
+    written = list_lifted_limits(Path(task.source), task.name) if task.source else []
+    if not (lifted := [key for key in written if getattr(task.definition.limits, key) is None]):
+        return learned
+    definition = Definition.from_text(learned)
+    return make_storable(replace(definition, limits=replace(definition.limits, **dict.fromkeys(lifted))).to_text())
 
 
 def _note_as_applied(session: Session, task: Task, source: str, before: bytes, after: bytes) -> None:

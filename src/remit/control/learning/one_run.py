@@ -56,7 +56,7 @@ def offer_one_run(session: Session, name: str, revision: int | None = None) -> O
         require_admin(session, tx)
         task = session.find_task_to_change(tx, name, revision)
         refuse_if_halted(tx)
-    [offer] = make_offers(session, [task.id], GrantTerms(), task.revision.number)
+    [offer] = make_offers(session, [task.id], GrantTerms(keeps_path=True), task.revision.number)
     permissions = Permissions(secrets=offer.authority.permissions.secrets, unconfined=True)
     authority = replace(offer.authority, permissions=permissions, toolchains=(), ignored=(), denied=())
     if reason := explain_why_not_learnable(session, task, authority):

@@ -9,6 +9,7 @@ from remit.control.approval.approve import make_offer_for_revision
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.offer import Offer
 from remit.control.approval.review import Review, build_reviews
+from remit.control.learning.manifests import keep_lifted_limits
 from remit.control.proposals.text import diff_proposed
 from remit.control.queries.inspect import TaskOverview, load_overviews
 from remit.control.session import Session, find_by_prefix, needs
@@ -156,7 +157,11 @@ def _find_proposal(session: Session, tx: Transaction, prefix: str) -> ProposedCh
     proposal = (task and tx.proposals.find_open_learned(task.id)) or find_by_prefix(
         prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", Command("inbox")
     )
-    return replace(proposal, status=proposal.get_status(tx.now))
+    proposal = replace(proposal, status=proposal.get_status(tx.now))
+    if proposal.action is Action.CONFINE and proposal.definition and proposal.status is Standing.OPEN:
+        definition = keep_lifted_limits(session.find_task(tx, proposal.task_id), proposal.definition)
+        return replace(proposal, definition=definition)
+    return proposal
 
 
 def _make_confining_offer(session: Session, tx: Transaction, task: Task, proposal: ProposedChange) -> Offer | None:

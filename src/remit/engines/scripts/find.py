@@ -37,6 +37,10 @@ class CommandContents:
     """What is run but cannot be known beforehand, as it is written: `$TOOL`, or a file that the command makes."""
     programs: set[str] = field(default_factory=set)
     """The name of every program that is run, the system's included."""
+    redirections: list[str] = field(default_factory=list)
+    """The files that output is redirected to, as far as their paths are known beforehand."""
+    changed_paths: list[str] = field(default_factory=list)
+    """The known paths that programs such as `mv` and `rm` are told to change."""
 
 
 def find_scripts(definition: Definition, authority: Authority, reader: ScriptReader) -> CommandContents:
@@ -125,9 +129,17 @@ class _ScriptFinder:
                 self._follow(child, inner)
             if node.type == "variable_assignment":
                 _assign(node, shell)
-            elif node.type == "file_redirect" and any(child.type in (">", ">|") for child in node.children):
-                for target in node.children_by_field_name("destination")[:1]:
-                    self._made_files.add(shell.to_full_path(shell.expand(target)))
+            elif node.type == "file_redirect":
+                self._note_redirection(node, shell)
+
+    def _note_redirection(self, node: "Node", shell: ShellState) -> None:
+        operators = {child.type for child in node.children}
+        for target in node.children_by_field_name("destination")[:1]:
+            path = shell.to_full_path(shell.expand(target))
+            if operators & {">", ">|"}:
+                self._made_files.add(path)
+            if path and operators & {">", ">|", ">>", "&>", "&>>"}:
+                self._contents.redirections.append(path)
 
     def _follow_sequence(self, node: "Node", shell: ShellState, redirects: Sequence["Node"]) -> None:
         """Follow a list or a pipeline. The grammar hangs the last command's redirections on all of it."""
@@ -224,6 +236,9 @@ class _ScriptFinder:
                     self._follow_program(arguments[index + 1 : index + 10], shell.copy(), [])
         elif is_local:
             self._follow_local_wrapper(arguments, shell)
+        if changed := programs.CHANGED_OPERANDS.get(name):
+            operands = [word.value for word in arguments if not _is_option(word)]
+            self._contents.changed_paths += filter(None, map(shell.to_full_path, operands[changed]))
         if option := programs.OUTPUT_OPTIONS.get(name):
             for word, target in pairwise(words):
                 if _is_option(word) and word.written.endswith((option[1], "--output")):

@@ -96,6 +96,9 @@ SCRIPT_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".p
 OUTPUT_OPTIONS = {"wget": "-O", **dict.fromkeys(("curl", "cc", "gcc", "g++", "clang", "go", "rustc"), "-o")}
 """The programs that fetch or build other programs, each with the option that names what it makes."""
 
+CHANGED_OPERANDS = {**dict.fromkeys(("mv", "rm", "touch", "tee"), slice(None)), "cp": slice(-1, None)}
+"""The programs that change files, each with those of its operands that it changes."""
+
 BUILTINS = {
     *(":", "[", "alias", "bg", "break", "builtin", "continue", "declare", "disown", "echo", "exit", "export", "false"),
     *("fg", "getopts", "hash", "jobs", "kill", "let", "local", "mapfile", "printf", "pwd", "read", "readonly"),

@@ -39,7 +39,7 @@ from remit.sandbox.policy.incidental import (
 from remit.sandbox.policy.path_rules import Access, why_ungrantable
 from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any
 from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
-from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP, TEMP
+from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_MEMORY, SHARED_TEMP, TEMP
 
 PRIVATE_TEMP = (os.path.realpath(TEMP), os.path.realpath(SHARED_MEMORY))
 """The folders of which bubblewrap gives each task its own."""
@@ -81,6 +81,8 @@ class FileNeeds:
         self._looked_for: dict[str, bool] = {}
         """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
         self._listed_for_imports: set[str] = set()
+        self._own_files: set[str] = set()
+        """The files that the run made, under names that the job spells out."""
 
     def record_program(self, path: str) -> None:
         """Record the execution of a program or a script."""
@@ -170,6 +172,8 @@ class FileNeeds:
         elif grant := suggest_write_path(self._rules, path):
             if grant == path and can_be_created(path) and not os.path.lexists(path):
                 grant = f"{path}*"  # it may be a folder, which cannot be removed if it is granted by its name
+            elif self._is_one_named_file(path, caller):
+                grant = path
             is_temp = folder in PRIVATE_TEMP
             self.temp_writes.add(grant) if is_temp else self._add_write(grant)
 
@@ -182,13 +186,16 @@ class FileNeeds:
         """Plan for a file that is opened only to be read, but that a later run may have to create."""
         return self.plan_writes([Write(WriteKind.TOUCH, path)], caller) if self._needs_read(path) else None
 
-    def plan_writes(self, writes: Sequence[Write], caller: CallingProcess) -> OnResult | None:
-        """Return the function that records these writes, if the call that is about to make them succeeds."""
+    def plan_writes(self, writes: Sequence[Write], caller: CallingProcess, *, opens: bool = False) -> OnResult | None:
+        """Return the function that records these writes, if the call that is about to make them succeeds.
+
+        `opens` says that the call opens a file, so that what it creates is not a link, a pipe or a socket.
+        """
         steps = [
             step
             for write in writes
             for path in filter(None, (write.path, write.destination))
-            if (step := self._plan_write(write, path, caller))
+            if (step := self._plan_write(write, path, caller, opens=opens))
         ]
 
         def on_result(result: int) -> None:
@@ -196,6 +203,22 @@ class FileNeeds:
                 step()
 
         return on_result if steps else None
+
+    def record_redirection(self, path: str) -> None:
+        """Record a file to which the task's own command redirects, perhaps in a branch that this run did not take."""
+        if self.is_missing_write(path := os.path.realpath(path)) and not os.path.isdir(path):
+            self._add_write(path, is_folder=False)
+
+    def is_missing_write(self, path: str) -> bool:
+        """Whether the account may write a resolved path, and a confined run could not without one more grant."""
+        folder = os.path.dirname(path)
+        return (
+            os.path.isdir(folder)
+            and os.access(path if os.path.exists(path) else folder, os.W_OK)
+            and not (is_within_any(path, KERNEL_FOLDERS) or folder in PRIVATE_TEMP or self._is_in_own_temp(path))
+            and not (self._is_free_to_write(path) or self._rules.is_too_broad(path) or is_pattern(path))
+            and not why_ungrantable(path, self._rules.remit_home, write=True)
+        )
 
     def finish(self) -> None:
         """Settle what depends on how the run left the files."""
@@ -266,11 +289,12 @@ class FileNeeds:
         if grant.endswith("/.git") and self._needs_read(checkout := os.path.dirname(grant)):
             self._add_read(grant if self._rules.is_too_broad(checkout) else checkout)  # any file may change next
 
-    def _plan_write(self, write: Write, path: str, caller: CallingProcess) -> Callable[[], None] | None:
+    def _plan_write(self, write: Write, path: str, caller: CallingProcess, *, opens: bool) -> Callable[[], None] | None:
         rules, removes = self._rules, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
         if path in self._temp_entries and removes and path == write.path:
             return self._plan_temp_removal(path)
-        is_granted = self.writes.covers(path) and not (removes and path in self.writes)
+        is_own_file = write.kind is WriteKind.REMOVE and path in self._own_files  # such as a pid file
+        is_granted = self.writes.covers(path) and (is_own_file or not (removes and path in self.writes))
         if is_granted or rules.is_private(path) or is_cache(path) or self._is_in_own_temp(path) or path in SHARED_TEMP:
             return None
         if is_optional_git_write(path, caller.command_line, is_touch_or_link=write.kind is WriteKind.LINK):
@@ -301,14 +325,28 @@ class FileNeeds:
             return partial(self._temp_entries.__setitem__, path, entry)
         if grant == path and write.kind is WriteKind.MAKE_FOLDER and self._may_be_removed_later(caller):
             grant = f"{path}*"  # a folder that is granted by its name cannot be removed
-        is_redirection = write.kind is WriteKind.CREATE and is_shell(caller)
-        if grant == os.path.dirname(path) and is_redirection and self._text.mentions(os.path.basename(path)):
-            grant = path  # as in `>> job.log`, which needs nothing else in its folder
+        is_new_file = opens and write.kind is WriteKind.CREATE
+        if grant == os.path.dirname(path) and is_new_file and self._keeps_name(path, caller):
+            return partial(self._add_own_file, path)
         if not grant and is_random:
             grant = os.path.dirname(path)
         return partial(
             self._add_write, grant or path, is_folder=None if grant != path or os.path.lexists(path) else False
         )
+
+    def _keeps_name(self, path: str, maker: CallingProcess) -> bool:
+        """Whether later runs will use a new file under the same name, and so need nothing else in its folder."""
+        is_numbered_next_time = maker.program() == "wget" and not is_named_by_job(path, maker)
+        return self._text.mentions(os.path.basename(path)) and not is_numbered_next_time
+
+    def _add_own_file(self, path: str) -> None:
+        self._own_files.add(path)
+        self._add_write(path, is_folder=False)
+
+    def _is_one_named_file(self, path: str, caller: CallingProcess) -> bool:
+        """Whether the caller is an `rm` of a file that the job spells out, as in `rm -f job.pid`."""
+        is_recursive = _REMOVES_A_FOLDER.search(" ".join(caller.command_line()))
+        return caller.program() == "rm" and not is_recursive and self._text.mentions(os.path.basename(path))
 
     def _may_be_removed_later(self, maker: CallingProcess) -> bool:
         """Whether a job that makes a folder seems to clear it away first, on the nights when it is there."""

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from remit.model.definition import Definition, ShellWork
 
@@ -11,6 +13,15 @@ _MOST_SCRIPT_BYTES = 128 * 1024
 _MOST_PATHS = 200
 _PATH = re.compile(r"(?<![\w./:)}-])(~|\$HOME|\$\{HOME\})?((?:/[\w.+-]+)+)")
 _WORD = re.compile(r"[\w.+-]+")
+
+
+class SpeltOutWrites(NamedTuple):
+    """The paths that a job's shell code would write, in any of its branches."""
+
+    redirections: Sequence[str]
+    """The files to which the task's own commands redirect."""
+    others: Sequence[str]
+    """The rest, which are less sure to be needed, since a script may serve other tasks too."""
 
 
 def _list_commands(definition: Definition) -> list[str]:

@@ -165,7 +165,7 @@ class RunObserver:
         writes = describe_writes(file_call)
         if not writes and signature.operation is FileOperation.OPEN and os.path.isfile(path):
             return self.files.plan_lock(path, call)
-        return self.files.plan_writes(writes, call)
+        return self.files.plan_writes(writes, call, opens=signature.operation is FileOperation.OPEN)
 
     def _observe_execution(self, signature: SyscallSignature, call: TracedCall) -> None:
         """Record a program before it starts. A tracer must be gone by then, or a set-id program gets no privileges."""

@@ -18,6 +18,7 @@ from remit.model.refusals import is_stamped
 from remit.model.text.storable import is_storable
 from remit.sandbox.learning.credential_files import find_credential_path
 from remit.sandbox.learning.files import PRIVATE_TEMP, FileNeeds
+from remit.sandbox.learning.job_text import SpeltOutWrites
 from remit.sandbox.learning.network import TOO_MANY_HOSTS
 from remit.sandbox.learning.observer import RunObserver
 from remit.sandbox.learning.obstacles import CannotLearn, quote_path
@@ -29,13 +30,17 @@ _MOST_HOSTS = 40
 _MOST_NAMED = 5
 
 
-def make_proposal(observer: RunObserver, rules: ProposalRules, held: Permissions, *, has_namespaces: bool) -> Learned:
+def make_proposal(
+    observer: RunObserver, rules: ProposalRules, held: Permissions, spelt_out: SpeltOutWrites, *, has_namespaces: bool
+) -> Learned:
     """Propose permissions in place of the unconfined ones that are `held`. Raises CannotLearn.
 
     `has_namespaces` says whether this machine's sandbox gives a task its own /tmp and loopback.
     """
     files, network = observer.files, observer.network
     files.finish()
+    for path in spelt_out.redirections:
+        files.record_redirection(path)
     write = _propose_writes(files, rules, has_own_temp=has_namespaces)
     written = PathSet(rules, write)
     read = PathSet(rules, (path for path in files.reads if _can_be_read(path) and not written.covers(path))).summarize()
@@ -53,7 +58,7 @@ def make_proposal(observer: RunObserver, rules: ProposalRules, held: Permissions
         secrets=held.secrets,
         pull_request=held.pull_request,
     )
-    return Learned(permissions, notes=(*_write_notes(observer, rules, permissions), *observer.notes))
+    return Learned(permissions, notes=(*_write_notes(observer, rules, permissions, spelt_out), *observer.notes))
 
 
 def _propose_writes(files: FileNeeds, rules: ProposalRules, *, has_own_temp: bool) -> tuple[str, ...]:
@@ -92,7 +97,9 @@ def _propose_sockets(sockets: Collection[str], rules: ProposalRules) -> tuple[st
     return tuple(sorted(proposed))
 
 
-def _write_notes(observer: RunObserver, rules: ProposalRules, permissions: Permissions) -> Iterator[str]:
+def _write_notes(
+    observer: RunObserver, rules: ProposalRules, permissions: Permissions, spelt_out: SpeltOutWrites
+) -> Iterator[str]:
     granted = (*permissions.read, *permissions.write)
     candidates = [path for path in observer.files.credentials if any(covers_path(each, path) for each in granted)]
     candidates += (*granted, *(entry.path for folder in granted for entry in _list_first_entries(folder)))
@@ -100,6 +107,14 @@ def _write_notes(observer: RunObserver, rules: ProposalRules, permissions: Permi
         yield f"This lets it read credentials: {_list(credentials, rules)}."
     if unused := observer.files.list_unused_paths():
         yield f"It also names {_list(unused, rules)}, which this run did not use. Add what it needs on other nights."
+    if unchanged := {
+        path
+        for path in map(os.path.realpath, spelt_out.others)
+        if observer.files.is_missing_write(path)
+        and path not in unused
+        and not any(covers_path(each, path) or is_within(each, path) for each in permissions.write)
+    }:
+        yield f"It may also change {_list(unchanged, rules)}, which this run did not. Add what it needs to `write`."
     if proxied := observer.network.proxied_hosts:
         yield f"It reached {_list(proxied, rules)} through a proxy, which will let it reach other hosts too."
     if changing := [

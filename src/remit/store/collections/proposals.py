@@ -38,6 +38,12 @@ class ProposalQueries(Queries):
         """Return the task's undecided proposal of learned permissions. It has at most one."""
         return next((each for each in self.list_open_for_task(task_id) if each.action is Action.CONFINE), None)
 
+    def find_allowed_learned(self, task_id: str, revision: int) -> ProposedChange | None:
+        """Return the proposal that was learned from this revision of a task, and became the next one."""
+        is_allowed = (proposals.c.action == Action.CONFINE, proposals.c.status == Standing.ALLOWED)
+        query = _PROPOSALS.where(proposals.c.task_id == task_id, proposals.c.revision == revision, *is_allowed)
+        return next(map(_proposal_from_row, self._rows(query)), None)
+
     def count_open(self, owner: str, now: datetime) -> int:
         """Count the owner's open proposals that models have made."""
         count = select(func.count()).select_from(proposals.join(tasks)).where(proposals.c.run_id.is_(None))
