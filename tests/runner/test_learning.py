@@ -58,6 +58,13 @@ def test_a_new_file_that_the_job_spells_out_is_proposed_alone(confined):
     assert os.listdir(user / "run") == []
 
 
+def test_a_new_file_that_later_runs_move_aside_gets_its_folder(world, user):
+    make_files(user, "dumps/")
+    assert propose(world, "f=dumps/db.sql; if [ -f $f ]; then mv $f $f.old; fi; echo > $f")[0] == ["write ~/dumps"]
+    world.run()
+    assert sorted(os.listdir(user / "dumps")) == ["db.sql", "db.sql.old"]
+
+
 def test_writes_in_a_branch_that_was_not_taken_are_proposed_or_pointed_out(world, user):
     make_files(user, "state/up", "logs/", "done/", "app/")
     (user / "app/job.sh").write_text("true || date >> ~/logs/error.log; true || date > unknown.log")

@@ -52,6 +52,7 @@ _SQLITE_SIDE_FILE = re.compile(r"-(?:journal|wal|shm|mj\w+)$")
 _SQL_THAT_WRITES = re.compile(
     r"\b(?:(?:insert|replace)\s+(?:or\s+\w+\s+)?into|delete\s+from|update\s+\S+\s+set)\b", re.I
 )
+_RENAMES_A_FILE = re.compile(r"\b(?:mv|rename(?:Sync)?|os\.replace|shutil\.move|savelog)\b")
 _REMOVES_A_FOLDER = re.compile(r"\brm\s+-\w*[rR]|\b(?:rmSync|rmtree|rimraf|remove_tree|rm_rf?)\b")
 
 
@@ -81,6 +82,8 @@ class FileNeeds:
         self._looked_for: dict[str, bool] = {}
         """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
         self._listed_for_imports: set[str] = set()
+        self._checked_files: set[str] = set()
+        """The paths that the run asked after, of those whose names the job spells out."""
         self._own_files: set[str] = set()
         """The files that the run made, under names that the job spells out."""
 
@@ -138,6 +141,8 @@ class FileNeeds:
         if not self._needs_read(path) or is_home_cache(path, self._rules) or is_within_any(path, self._cache_places):
             return
         folder, name = os.path.split(path)
+        if len(self._checked_files) < _MOST_REMEMBERED and self._text.mentions(name):
+            self._checked_files.add(path)
         if name.endswith(".py") and caller.program().startswith("python") and os.path.isfile(path):
             self._record_import(path, caller)
         is_tested = is_shell(caller) or caller.program() in ("test", "[")
@@ -337,7 +342,10 @@ class FileNeeds:
     def _keeps_name(self, path: str, maker: CallingProcess) -> bool:
         """Whether later runs will use a new file under the same name, and so need nothing else in its folder."""
         is_numbered_next_time = maker.program() == "wget" and not is_named_by_job(path, maker)
-        return self._text.mentions(os.path.basename(path)) and not is_numbered_next_time
+        if is_numbered_next_time or not self._text.mentions(os.path.basename(path)):
+            return False
+        # A job that first looks for the file may move it aside on the nights when it is there.
+        return not (path in self._checked_files and _RENAMES_A_FILE.search(self._text.text))
 
     def _add_own_file(self, path: str) -> None:
         self._own_files.add(path)
