@@ -4,7 +4,7 @@ import json
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from remit.model.agents import PLACEHOLDER, PLACEHOLDERS, AgentProgram
 from remit.model.text.spelling import did_you_mean
@@ -12,6 +12,24 @@ from remit.model.text.storable import is_storable
 from remit.validation import AnyCase, Section, check_program
 
 ModelApi = Annotated[Literal["anthropic", "openai-responses", "openai-chat", "google"], AnyCase]
+EquipmentKind = Literal["skills", "subagents", "commands", "instructions"]
+
+
+def _check_relative_path(written: str) -> str:
+    path = PurePosixPath(written)
+    if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0] == "~" or not is_storable(written):
+        raise ValueError(f"write it from the agent's home or the workspace, as .tool/skills, not {written[:80]}.")
+    return str(path)
+
+
+RelativePath = Annotated[str, AfterValidator(_check_relative_path)]
+
+
+class EquipmentSection(Section):
+    """Where an agent keeps one kind of equipment, as `EquipmentPlaces` has it."""
+
+    in_home: RelativePath | None = None
+    in_workspace: list[RelativePath] = Field(default_factory=list)
 
 
 class AgentSettings(Section):
@@ -26,16 +44,19 @@ class AgentSettings(Section):
     session: dict[str, JsonValue] = Field(default_factory=dict)
     patience: float = Field(AgentProgram.patience, ge=0)
     listens: bool = False
+    equipment: dict[EquipmentKind, EquipmentSection] = Field(default_factory=dict)
+    isolated_env: dict[str, str] = Field(default_factory=dict)
 
     def program(self, name: str) -> AgentProgram:
         return AgentProgram.from_json(self.model_dump() | {"name": name, "session": json.dumps(self.session)})
 
     @model_validator(mode="after")
     def _check_startable(self) -> Self:
-        check_program(self.command, self.env)
+        check_program(self.command, self.env | self.isolated_env)
         if not self.apis:
             raise ValueError("`apis` must name at least one API that it speaks.")
         texts = [*self.command, *self.env, *self.env.values(), *self.files, *self.files.values()]
+        texts += self.isolated_env.values()
         if not all(map(is_storable, texts)):
             raise ValueError("none of the `files` can hold a NUL.")
         for path in map(PurePosixPath, self.files):

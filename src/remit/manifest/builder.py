@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from remit.agents.choice import check_model, check_tools, resolve_agent_name
+from remit.agents.choice import add_irremovable_tools, check_model, check_tools, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
@@ -21,6 +21,7 @@ from remit.manifest.paths import PathResolver
 from remit.manifest.pinned_files import PinnedFileReader
 from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_prompt_file
 from remit.manifest.run_options import RunOptionsBuilder, build_budget, build_next_run
+from remit.manifest.skills import SkillBuilder
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -41,6 +42,7 @@ from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository, is_path, parse_address
 from remit.model.secrets.credentials import find_credential, is_credential_variable
 from remit.model.secrets.secret import check_no_clash
+from remit.model.skills.skill import Skill
 from remit.schedule import local_timezone, parse_schedule
 from remit.schedule.once import OnceSchedule
 from remit.schedule.words import normalize_spacing
@@ -127,6 +129,7 @@ class DefinitionBuilder:
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
         derived = {
             "work": work,
+            "skills": self._build_skills(own, keys, work, earlier),
             "workspace": workspace,
             "timezone": timezone,
             "schedule": schedule,
@@ -143,6 +146,21 @@ class DefinitionBuilder:
             **run_options,
         }
         return Definition(**_copy_keys(keys) | derived)
+
+    @cached_property
+    def _skills(self) -> SkillBuilder:
+        return SkillBuilder(self.files)
+
+    def _build_skills(
+        self, own: TaskKeys, keys: TaskKeys, work: ShellWork | AgentWork, earlier: Definition | None
+    ) -> tuple[Skill, ...]:
+        if isinstance(work, AgentWork) and not work.engine.remote:
+            return self._skills.build(keys.skills or (), earlier.skills if earlier else ())
+        if own.skills and isinstance(work, AgentWork):
+            raise KeyFault(("skills",), f"cannot be given to {work.agent}, which has its own. Install them there.")
+        if own.skills:
+            raise KeyFault(("skills",), "applies only to a task with a `prompt`.")
+        return ()
 
     @cached_property
     def _run_options(self) -> RunOptionsBuilder:
@@ -221,7 +239,12 @@ class DefinitionBuilder:
             raise KeyFault(
                 ("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths."
             )
-        tools = sort_tools(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
+        named = (
+            AGENT_TOOLS
+            if merged.tools is None
+            else add_irremovable_tools((keys.agent or BUILTIN).lower(), merged.tools)
+        )
+        tools = sort_tools(named) if is_agent else None
         with at_key("permissions", "tools"):
             self.config.tool_servers(tools or ())
         with at_key("permissions", "secrets"):
@@ -234,7 +257,7 @@ class DefinitionBuilder:
         requested = {
             kind.key: self._read_permission(kind, written, workspace)
             for kind in PERMISSION_KINDS
-            if (written := getattr(merged, kind.key)) and empty.can_hold(kind)
+            if kind.key != "tools" and (written := getattr(merged, kind.key)) and empty.can_hold(kind)
         }
         return replace(empty, **requested) if requested else empty
 
@@ -338,7 +361,7 @@ def _refuse_credentials(keys: TaskKeys) -> None:
         advice = _advise_secret(f"Name it in `permissions.secrets`, use it as ${name}, and keep it", str(name))
         return KeyFault(location, f"{what}, and a task is stored and shown as plain text. " + advice)
 
-    for location, text in _walk_texts(keys, ()):
+    for location, text in _walk_texts(vars(keys) | {"skills": None}, ()):  # those are checked as they are built
         if credential := find_credential(text):
             where = f"its line {credential.line}" if "\n" in text.strip() else "this"
             raise make_fault(location, f"{where} seems to hold {credential.kind}")

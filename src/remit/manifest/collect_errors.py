@@ -29,6 +29,7 @@ _DEPENDS_ON = {
     "model": {"prompt", "model", "agent"},
     "agent": {"prompt"},
     "budget": {"prompt"},
+    "skills": {"prompt", "agent"},
     "after": {"after"},
     "github": {"github"},
 }

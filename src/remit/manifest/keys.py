@@ -90,6 +90,14 @@ class NotifyKeys(Section):
     after: Annotated[int, Field(ge=1, le=1_000_000)] | None = key("Failures before the first alert. By default, 1.")
 
 
+class SkillKeys(Section):
+    folder: values.Line | None = key("A skill's folder, or a folder of skills. It is read when the task is applied.")
+    name: values.Line | None = key("The name of a skill that is given by its `files`. Alone, the task's present one.")
+    files: dict[str, str] | None = key("The text of each of its files, by path. One is SKILL.md.")
+    binary: dict[str, str] | None = key("Its files that are not text, in base64.")
+    executable: list[str] | None = key("The paths of its files that are programs.")
+
+
 class BudgetKeys(Section):
     run: values.Dollars | None = key("Dollars for one run. By default, 1.")
     day: values.Dollars | None = key("Dollars for a day. By default, 10.")
@@ -142,6 +150,10 @@ class TaskKeys(Section):
     model: values.Line | None = key(
         "As provider:name. By default, the config's.",
         api_note="As `provider:name`. For the agent `openclaw` it is optional, and written as OpenClaw writes it.",
+    )
+    skills: Annotated[list[SkillKeys] | None, values.items_short_for("folder")] = key(
+        "Folders that hold a SKILL.md, or folders of those, for the agent. Their contents are pinned at `apply`.",
+        api_note="Each has `name` and `files`, or only the `name` of one that the task is to keep.",
     )
     precheck: values.Command | None = key(
         "A command that says whether there is anything to do: exit 0 to go on, 1 for nothing to do."

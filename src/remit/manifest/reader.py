@@ -178,7 +178,9 @@ def _build_text(
         if definition.jitter:
             definition = replace(definition, jitter_seed=(earlier and earlier.jitter_seed) or name)
         text = definition.to_text()
-        size = len(text.encode()) + len(str(source).encode())
+        size = len((replace(definition, skills=()).to_text() if definition.skills else text).encode()) + len(
+            str(source).encode()
+        )
     except UnicodeError:
         return None, [*collector.faults, KeyFault((), "a path or value here is not valid UTF-8.")]
     if size > DEFINITION_BYTES:

@@ -65,7 +65,8 @@ def _value_schema(annotation: Any) -> Schema:
         return merged if len(shapes) == 1 else {key: value for key, value in merged.items() if key != "pattern"}
     if origin in (list, tuple):
         if _is_section(arguments[0]):
-            return {"type": ["array"], "items": _section_schema(arguments[0]), "maxItems": LIST_ITEMS}
+            item = _section_schema(arguments[0]) | {"type": ["object", "string"]}  # text is its short form
+            return {"type": ["array", "string"], "items": item, "maxItems": LIST_ITEMS}
         return {"type": ["array", *_TEXT_TYPES], "items": {"type": _TEXT_TYPES}, "maxItems": LIST_ITEMS}
     if origin is dict:
         entry = _value_schema(arguments[1])  # an entry that is a map can also be written as text

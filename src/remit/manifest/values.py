@@ -171,6 +171,16 @@ def short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str | list) else value)
 
 
+def items_short_for(key: str) -> BeforeValidator:
+    """Make a validator that accepts the short form of each map in a list, and one such item with no list."""
+
+    def expand(value: Any) -> Any:
+        items = _as_list(value)
+        return [{key: item} if isinstance(item, str) else item for item in items] if isinstance(items, list) else items
+
+    return BeforeValidator(expand)
+
+
 def _strip_thousands_commas(value: Any) -> Any:
     is_grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
     return value.replace(",", "") if is_grouped else value

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 BUILTIN = "builtin"
 """The name of Remit's own agent."""
@@ -18,6 +18,15 @@ _SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
 _IN_HOME = re.compile(r"\{\{\s*home\s*\}\}([\w./-]*)")
 _RUNTIMES = re.compile(r"(?:python|node|npx|bunx?|deno|uvx?|pipx|java|ruby|go|cargo|docker|env|(?:ba|z)?sh)[\d.]*")
 """Programs that only launch an agent. Their settings folders are not the agent's."""
+
+
+class EquipmentPlaces(TypedDict):
+    """Where a coding agent keeps one kind of equipment. Instructions are files, and the rest are folders."""
+
+    in_home: str | None
+    """The path within `{{home}}` that it loads them from."""
+    in_workspace: list[str]
+    """The paths at which a repository has them, but for any that the agent loads by itself."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,10 @@ class AgentProgram:
     """The seconds for which the agent can be trusted to wait for a tool's answer."""
     listens: bool = False
     """Whether the agent's processes talk to each other through a loopback port."""
+    equipment: Mapping[str, EquipmentPlaces] = field(default_factory=dict)
+    """Where its `skills`, `subagents`, `commands` and `instructions` are, for each of those that it has."""
+    isolated_env: Mapping[str, str] = field(default_factory=dict)
+    """The further variables that keep it from loading anything of the workspace's by itself."""
     gateway: str | None = None
     """A remote agent's address and the name of its secret. Such an agent has no command."""
 
@@ -51,6 +64,14 @@ class AgentProgram:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         sequences = {name: tuple(data[name]) for name in ("command", "apis", "helper_models")}
         return cls(**{**data, **sequences})
+
+    def get_place_in_home(self, kind: str) -> str | None:
+        """Return the path within `{{home}}` from which the agent loads this kind of equipment, if it has one."""
+        return self.equipment[kind]["in_home"] if kind in self.equipment else None
+
+    def get_sources(self, kind: str) -> list[str]:
+        """Return the paths within the workspace from which Remit takes this kind of equipment."""
+        return self.equipment[kind]["in_workspace"] if kind in self.equipment else []
 
     @property
     def files_in_home(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from remit.model.github.filters import GitHubTrigger
 from remit.model.parameters import PARAMETER_MAP, Parameter
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
+from remit.model.skills.skill import Skill
 from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encode_fields, or_none
 from remit.model.task_options import After, NextRun, Notify
 
@@ -123,6 +124,7 @@ class Definition:
     next_run: NextRun | None = None
     work: Annotated[ShellWork | AgentWork, PLAIN]
     """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
+    skills: tuple[Skill, ...] = ()
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
     pin: bool = False
@@ -233,6 +235,10 @@ class Definition:
             elif key not in REMEMBERED_FIELDS and not (key == "workspace" and self.repository):
                 keys[key] = value
         return keys
+
+    def to_brief_json(self) -> dict[str, Any]:
+        """Return the keys for a person to read or edit: each skill is only named, which stands for keeping it."""
+        return self.to_json() | ({"skills": [{"name": skill.name} for skill in self.skills]} if self.skills else {})
 
     def to_text(self) -> str:
         """Return the JSON text that a revision stores and digests.

@@ -15,7 +15,11 @@ PROMPT_CHARS = 100_000
 PARAMETERS = 32  # of one task; their values together must fit in a command's environment
 PARAMETER_CHARS = 10_000
 ARGUMENT_BYTES = 100_000  # a script, an argument or a variable; Linux refuses one over 128 KiB
-DEFINITION_BYTES = 1 * MIB
+DEFINITION_BYTES = 1 * MIB  # without its skills
+SKILLS_BYTES = 4 * MIB  # of one task
+SKILL_FILES = 1_000  # of one skill
+EQUIPMENT_FILES = 1_000  # of a repository's subagents, or its commands; or its skills
+EQUIPMENT_FILE_BYTES = 256 * KIB
 LIST_ITEMS = 256
 PAGE_ITEMS = 200
 

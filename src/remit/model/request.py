@@ -165,6 +165,8 @@ class Request:
     """The groups of calls that Remit had to make for earlier runs of its grant."""
     tolerated: frozenset[str] = frozenset()
     """The identities of the refusals that successful runs of its grant have met."""
+    loads_equipment: bool = True
+    """Whether a coding agent may load the workspace's own skills, subagents, commands and instructions."""
     is_learning: bool = False
     """Whether to trace this unconfined shell run, and to propose permissions in its outcome."""
 

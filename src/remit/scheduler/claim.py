@@ -58,6 +58,8 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
     if run.extras.parameters:
         request = fast_replace(request, parameters=run.extras.parameters)
+    if definition.takes_forks:
+        request = fast_replace(request, loads_equipment=False)
     if run.is_learning and run.attempts == 1:
         request = fast_replace(request, is_learning=True)
     if not authority.permissions.unconfined and run.grant_id:

@@ -88,7 +88,7 @@ def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json 
     if not editor and not out.can_ask:
         raise BadInput("There is no terminal for an editor. Use `remit export` and `remit apply`.")
     with tempfile.NamedTemporaryFile(prefix=f"remit-{task.name}-", suffix=".yaml", delete=False) as file:
-        file.write(to_yaml(build_manifest({task.name: task.definition})).encode())
+        file.write(to_yaml({"tasks": {task.name: task.definition.to_brief_json()}}).encode())
     try:
         if status := subprocess.call(f"{editor or 'vi'} {shlex.quote(file.name)}", shell=True):
             raise BadInput(f"The editor exited with status {status}.")

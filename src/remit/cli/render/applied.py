@@ -14,6 +14,7 @@ from remit.control.tasks.drift import DriftKind
 from remit.control.tasks.plan import TaskChange
 from remit.manifest.writer import to_yaml
 from remit.model.advice import Command, next_step
+from remit.model.skills.skill import diff_skills
 from remit.model.text.diffs import BoundedDiffer
 
 _MAX_NAMES = 10
@@ -40,9 +41,11 @@ def diff_changed_keys(applied: TaskChange) -> list[str]:
     """Return the lines of a YAML diff of the keys that applying changes in a task."""
     if applied.change != "changed" or not applied.before:
         return []
-    old, new = applied.before.definition.to_json(), applied.task.definition.to_json()
+    before, after = applied.before.definition, applied.task.definition
+    old, new = before.to_brief_json(), after.to_brief_json()
     keys = [key for key in new | old if old.get(key) != new.get(key)]
-    return _diff_as_yaml(*(json.dumps({key: side[key] for key in keys if key in side}) for side in (old, new)))
+    lines = _diff_as_yaml(*(json.dumps({key: side[key] for key in keys if key in side}) for side in (old, new)))
+    return [*lines, *diff_skills(before.skills, after.skills)]
 
 
 @lru_cache(maxsize=16)  # a changed default gives every task the same one

@@ -41,6 +41,7 @@ from remit.model.definition import Definition, ShellWork
 from remit.model.errors import RemitError
 from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
+from remit.model.skills.skill import diff_skills
 from remit.model.text.diffs import BoundedDiffer
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
@@ -97,9 +98,9 @@ def build_reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]
 
 
 def diff_definitions(old: Definition, new: Definition) -> list[str]:
-    """Return the hunks of a unified diff between two definitions, written as YAML."""
-    before, after = (to_yaml(definition.to_json()).splitlines() for definition in (old, new))
-    return list(BoundedDiffer().hunks(before, after, context=2, end=""))
+    """Return the hunks of a unified diff between two definitions, written as YAML, and their skills."""
+    before, after = (to_yaml(definition.to_brief_json()).splitlines() for definition in (old, new))
+    return [*BoundedDiffer().hunks(before, after, context=2, end=""), *diff_skills(old.skills, new.skills)]
 
 
 def _build_review(

@@ -68,7 +68,7 @@ def preview_schedule(
 @needs(Scope.WRITE)
 def strip_default_keys(session: Session, task: Task) -> dict[str, Any]:
     """Return the task's manifest keys, without any that only repeats a default."""
-    keys = task.definition.to_json()
+    keys = task.definition.to_brief_json()
     for outer, inner in list(_list_optional_keys(keys)):
         trial = {key: value for key, value in keys.items() if key != outer}
         if inner and (rest := {key: value for key, value in keys[outer].items() if key != inner}):

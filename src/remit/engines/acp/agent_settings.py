@@ -3,18 +3,19 @@
 import json
 import os
 import shlex
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from remit.engines.port import AttemptContext
+from remit.engines.private_files import make_private_folders, write_private_files
 from remit.model.agents import PLACEHOLDER, AgentProgram
 from remit.model.request import Request
 from remit.sandbox.policy.variables import LOOPBACK
 
-_FOLDER_VARIABLES = frozenset(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"))
+_RESTORED_VARIABLES = frozenset(
+    ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "NODE_OPTIONS")
+)
 _RESTORING_SCRIPT = "bash-env"
 
 
@@ -49,30 +50,15 @@ def fill_placeholders(program: AgentProgram, values: Mapping[str, str]) -> Agent
 def make_shared_folders(places_in_home: Sequence[str], context: AttemptContext) -> None:
     """Make ~/.config and the like, if they are missing, so that the agent's private folders can appear in them."""
     for folder in dict.fromkeys(map(os.path.dirname, places_in_home)):
-        _make_folders(context.scratch.home, folder)
+        make_private_folders(context.scratch.home, folder)
     for place in context.path_rules.view.redirected if context.path_rules else ():
         with suppress(OSError):
             os.makedirs(os.path.dirname(place), 0o700)
 
 
 def write_settings_files(files: Mapping[str, str], home: str) -> None:
-    """Write the agent's settings into its private home, never through a link, which a precheck may have left."""
-    for name, content in files.items():
-        path = Path(home, name)
-        _make_folders(home, os.path.dirname(name))
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-            file.write(content)
-
-
-def _make_folders(home: str, name: str) -> None:
-    path = Path(home, name)
-    for folder in (*reversed(path.parents[: len(Path(name).parts)]), path):
-        if folder.is_symlink() or not folder.is_dir():
-            folder.unlink(missing_ok=True)
-            folder.mkdir(0o700)
+    """Write the agent's settings into its private home."""
+    write_private_files(home, {name: content.encode() for name, content in files.items()})
 
 
 def build_variables(program: AgentProgram, context: AttemptContext, *, finds_files_by_home: bool) -> dict[str, str]:
@@ -83,13 +69,13 @@ def build_variables(program: AgentProgram, context: AttemptContext, *, finds_fil
     given = {"no_proxy": direct, "NO_PROXY": direct, "SHLVL": "1"}
     if finds_files_by_home and not context.path_rules:  # in a sandbox, its settings appear in the real home
         given["HOME"] = context.scratch.home
-    if not _FOLDER_VARIABLES.isdisjoint((*given, *program.env)):
+    if not _RESTORED_VARIABLES.isdisjoint((*given, *program.env)):
         given["BASH_ENV"] = f"{context.scratch.root}/{_RESTORING_SCRIPT}"
     return {**given, **program.env}
 
 
 def restore_variables_for_commands(context: AttemptContext) -> None:
-    """Have each bash that starts from now on put back the run's own $HOME and $XDG_ folders.
+    """Have each bash that starts from now on put back the run's own $HOME, $XDG_ folders and $NODE_OPTIONS.
 
     An agent that is given others passes them on to its commands. Until it has opened a session, a bash may be what
     starts the agent itself.
@@ -97,7 +83,7 @@ def restore_variables_for_commands(context: AttemptContext) -> None:
     environment = context.environment
     lines = [
         f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
-        for name in (*sorted(_FOLDER_VARIABLES), "BASH_ENV")
+        for name in (*sorted(_RESTORED_VARIABLES), "BASH_ENV")
     ]
     lines += ['. "$BASH_ENV"'] if environment.get("BASH_ENV") else []
     path = f"{context.scratch.root}/{_RESTORING_SCRIPT}"

@@ -12,6 +12,7 @@ from remit.engines.acp.agent_settings import (
     write_settings_files,
 )
 from remit.engines.acp.client import AcpClient, AgentError
+from remit.engines.acp.equipment import Equipment
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
@@ -75,17 +76,21 @@ class _CodingAgentAttempt:
         self._watchdog = AgentWatchdog(gateway, transcript)
         url = f"http://{LOOPBACK}:{listeners.open(gateway.serve)}{base_path(endpoint.api)}"
         values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
+        if not request.loads_equipment:
+            program = replace(program, env={**program.env, **program.isolated_env})
         self._program = program = fill_placeholders(program, values | list_path_placeholders(request, context))
         workspace = request.definition.workspace
         self._client = AcpClient(
             program, context, workspace, pipe, tool_server, listeners.open(tool_server.serve), transcript
         )
+        equipment = Equipment(program, request, context, transcript)
         # The protocol has no place for standing instructions but the prompt.
         texts = (
             system_prompt.build_instructions(request, context),
-            system_prompt.build_prompt(work.prompt, request, context.input),
+            system_prompt.build_prompt(equipment.expand_command(work.prompt), request, context.input),
         )
-        self._client.start("\n\n---\n".join(texts), self._watchdog.raise_gateway_error)
+        first_prompt = equipment.place_instructions(work.prompt, "\n\n---\n".join(texts))
+        self._client.start(first_prompt, self._watchdog.raise_gateway_error)
 
     def run(self) -> Outcome:
         outcome = self._run_to_outcome()

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused
 from remit.engines.tools.offered import OfferedTool, RemitTool
+from remit.engines.tools.read_skill import ReadSkill
 from remit.model.access.permissions import parse_tool
 from remit.model.errors import BadInput
 from remit.model.mcp_servers import digest_json
 from remit.model.outcome import Refusal
 from remit.model.request import Request
 
-REMIT_TOOLS: tuple[type[RemitTool], ...] = ()
+REMIT_TOOLS: tuple[type[RemitTool], ...] = (ReadSkill,)
 
 _NAME_CHARS = 52
 """Providers take 64, and a coding agent puts up to 12 before the name."""

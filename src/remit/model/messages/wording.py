@@ -8,6 +8,7 @@ from remit.model.ids import shorten_id
 from remit.model.notices import AuditEntry
 from remit.model.outcome import Outcome, Usage
 from remit.model.run import Run
+from remit.model.skills.skill import SKILL_FILE, Skill
 from remit.model.text.durations import format_duration
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -70,7 +71,13 @@ def describe_work_steps(definition: Definition) -> list[tuple[str, str]]:
         "Runs": definition.work,
         "Then verifies": definition.verify,
     }
-    return [_describe_step(purpose, work) for purpose, work in steps.items() if work]
+    described = [_describe_step(purpose, work) for purpose, work in steps.items() if work]
+    return described + list(map(_describe_skill, definition.skills))
+
+
+def _describe_skill(skill: Skill) -> tuple[str, str]:
+    others = f"\n\n[Its other files: {', '.join(skill.other_paths)}]" if skill.other_paths else ""
+    return f"Has the skill {skill.name}", skill.files[SKILL_FILE].rstrip() + others
 
 
 def _describe_step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]:

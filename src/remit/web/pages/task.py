@@ -73,7 +73,7 @@ def revision(request: PageRequest) -> Response:
     number = parse_whole_number(request.http.path_params["number"])
     shown = paging.get_revision(request.session, task.id, number)
     before = paging.get_revision(request.session, task.id, number - 1) if number > 1 else shown
-    text, changes = to_yaml(shown.definition.to_json()), diff_definitions(before.definition, shown.definition)
+    text, changes = to_yaml(shown.definition.to_brief_json()), diff_definitions(before.definition, shown.definition)
     return request.render("revision.html", task=task, revision=shown, text=text, changes=changes)
 
 
