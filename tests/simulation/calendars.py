@@ -1,5 +1,6 @@
 """Slots, worked out with none of Remit's code: by watching a zone's clock, as cron does."""
 
+from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
@@ -28,6 +29,8 @@ SEASONS = [
     ClockChange("Australia/Lord_Howe", micros(datetime(2030, 10, 5, 15, 30, tzinfo=UTC))),
 ]
 INTERVALS = {"every 5s": 5, "every 10s": 10, "every 15s": 15, "every 1m": 60}
+WAITS = (3, 40)
+"""The bounds of `next_run`, in seconds."""
 PATTERNS = {  # its hours, its minutes, and whether they are fixed times
     "*/30 * * * *": (range(24), (0, 30), False),
     "*/15 2 * * *": ((2,), (0, 15, 30, 45), False),
@@ -44,6 +47,21 @@ def slots_of(schedule, clock_change):
     if schedule in PATTERNS:
         return _watched(schedule, clock_change)
     return [micros(datetime.fromisoformat(schedule.removeprefix("once at ")))] if schedule else []
+
+
+class ChosenSlots:
+    """The slots of a task whose run has chosen the first: that one, and then those of its schedule."""
+
+    def __init__(self, chosen, scheduled):
+        self.chosen, self.scheduled, self._passed_over = chosen, scheduled, bisect_right(scheduled, chosen)
+
+    def __len__(self):
+        return 1 + len(self.scheduled) - self._passed_over
+
+    def __getitem__(self, index):
+        if isinstance(index, slice):
+            return map(self.__getitem__, range(len(self))[index])
+        return self.scheduled[self._passed_over + index - 1] if index else self.chosen
 
 
 @cache

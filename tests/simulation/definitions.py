@@ -1,7 +1,7 @@
 """Tasks as people might write them. Every revision has a text of its own, by which an engine's request is known."""
 
 from tests.simulation import channels
-from tests.simulation.calendars import INTERVALS, PATTERNS
+from tests.simulation.calendars import INTERVALS, PATTERNS, WAITS
 from tests.simulation.machine import SECOND, instant
 
 POOL, POOL_SIZE = "gpu", 1
@@ -23,6 +23,11 @@ def make_up(sim, dice, parents, text):
         keys["after"] |= {"each": True} if keys["after"]["on"] == "failure" and pick((True, False)) else {}
     if "after" not in keys or dice.random() < 0.2:
         keys |= _schedule(sim, dice)
+    if (
+        keys.get("schedule") in (*INTERVALS, *PATTERNS)
+        and sim.dice(f"next_run of {text}").random() < sim.theme.choosers
+    ):
+        keys["next_run"] = {"min": f"{WAITS[0]}s", "max": f"{WAITS[1]}s"}
     if has("webhook"):
         keys["webhook"] = True
     if has("retries"):

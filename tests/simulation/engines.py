@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 
-from remit.model.outcome import Outcome, Reason, Refusal, Usage
+from remit.model.outcome import NextStart, Outcome, Reason, Refusal, Usage
 from remit.runner.job import Job, OwnerQuestion
 from remit.scheduler.runners import WORKER_MARK
 from tests.simulation.machine import SECOND
@@ -145,7 +146,11 @@ class Engines:
         is_paid = work.request.definition.is_agent and reason not in (Reason.UNAVAILABLE, Reason.NOTHING_TO_DO)
         usage = Usage(100, 10, self._dice.choice((0.125, 0.25))) if is_paid else Usage()
         refusals = (Refusal("host", "elsewhere.example", "elsewhere.example"),) if reason is Reason.PERMISSION else ()
-        work.outcome = Outcome(reason, summary=summary, usage=usage, refusals=refusals)
+        seconds = self._sim.dice(f"choice of {work.name}").choice((None, 0, 7, 22, 3600))
+        asked = (
+            NextStart(timedelta(seconds=seconds)) if work.request.definition.next_run and seconds is not None else None
+        )
+        work.outcome = Outcome(reason, summary=summary, usage=usage, refusals=refusals, next_start=asked)
         work.runner.said.append(work.outcome)
         work.runner.work = None
         self.going.remove(work)

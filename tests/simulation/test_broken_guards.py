@@ -106,12 +106,14 @@ def a_revision_starts_from_its_request_alone(patch):
 
 
 def an_unreachable_provider_counts_towards_a_pause(patch):
-    judged = consequences._update_task_state
+    judged = consequences.update_task_state
 
-    def as_the_models_fault(task, outcome, now):
-        return judged(task, outcome.with_reason(Reason.MODEL) if outcome.reason is Reason.UNAVAILABLE else outcome, now)
+    def as_the_models_fault(task, run, outcome, now):
+        return judged(
+            task, run, outcome.with_reason(Reason.MODEL) if outcome.reason is Reason.UNAVAILABLE else outcome, now
+        )
 
-    patch.setattr(consequences, "_update_task_state", as_the_models_fault)
+    patch.setattr(consequences, "update_task_state", as_the_models_fault)
 
 
 def each_agent_reads_the_config_afresh(patch):

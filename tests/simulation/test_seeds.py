@@ -16,6 +16,7 @@ MUST_BE_REACHED = {
     *("run: missed scheduler-down", "run: waiting", "message: delivered", "runs removed by retention"),
     *("pauses kept through a revision", "amendments kept through a revision", "outcomes passed on in a handover"),
     *("places given up by long or waiting runs", "retries owed for an unreachable provider", "fault: store replaced"),
+    "starts chosen by a run",
 }
 
 

@@ -78,12 +78,14 @@ class Theme:
     """The seconds that a `wait` may last."""
     places: tuple = (1, 2, 4)
     servers: int = 1
+    choosers: float = 0.1
+    """The chance that a task whose schedule repeats has `next_run`."""
     runs_kept: int | None = None
     """Of each task. With None, retention is kept waiting."""
 
 
 THEMES = [
-    Theme("mixed", runs_kept=3),
+    Theme("mixed", choosers=0.7, runs_kept=3),
     Theme(
         "grants",
         {"edit": 5, "approve": 8, "revoke": 4, "pause": 3, "halt": 1.5, "delete": 1, "fire": 5},
@@ -103,6 +105,7 @@ THEMES = [
         {"jump_ahead": 12, "jump_back": 7, "stall": 2, "run": 3},
         {"interval": 0.45, "pattern": 0.8, "once": 0.5, "notify": 0.2, "approval": 0.05, "expiry": 0.03},
         opening=("jump_ahead",),
+        choosers=0.4,
         run_seconds=(0, 0, 0.5, 7),
     ),
     Theme(

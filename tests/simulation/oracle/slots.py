@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 
-from tests.simulation.calendars import HOUR, PATTERNS, slots_of
-from tests.simulation.machine import instant, micros
+from tests.simulation.calendars import HOUR, PATTERNS, WAITS, ChosenSlots, slots_of
+from tests.simulation.machine import SECOND, instant, micros
 from tests.simulation.oracle.verdicts import require
 
 LEAD = 10_000
@@ -20,7 +20,7 @@ class Slots:
             clock_change,
             count,
         )
-        self._owed_after = {}
+        self._work, self._owed_after = oracle.work, {}
         """For each enabled task, the time up to which all is accounted for."""
         self._lived_until = 0
         """The clock has been set back from here. A slot before it is not owed again, but must still not run twice."""
@@ -35,7 +35,7 @@ class Slots:
             row, own = self._records.tasks[task_id], [run for run in fired if run.task_id == task_id]
             until = min(now, row.next_run_at - 1) if row.next_run_at else now
             self._check_accounts(row.name, slots, own, max(after, self._lived_until), until)
-            self._owed_after[task_id] = slots, max(after, until)
+            self._owed_after[task_id] = self._follow_choices(row, slots, now), max(after, until)
             fired = [run for run in fired if run.task_id != task_id]
             if row.state != "enabled":
                 del self._owed_after[task_id]
@@ -48,6 +48,39 @@ class Slots:
         for run in self._records.ended_runs():
             is_explained = run.status == "succeeded" or (run.reason and run.message)
             require(3, is_explained, f"{run.id[:6]} is {run.status}, and does not say why.")
+
+    def _follow_choices(self, task, slots, now):
+        """Return the slots that are owed from here on, which a run that ended in this commit may have chosen."""
+        is_chosen = isinstance(slots, ChosenSlots)
+        scheduled = slots.scheduled if is_chosen else slots
+        if task.state != "enabled":
+            return scheduled
+        if chosen := [at for run in self._records.ended_runs() if (at := self._find_choice(run, task))]:
+            self._count("starts chosen by a run")
+            require(3, task.next_run_at in chosen, f"{task.name} does not wait for the start that its run chose.")
+            return ChosenSlots(task.next_run_at, scheduled)
+        if is_chosen and task.next_run_at != slots.chosen:
+            require(3, slots.chosen <= now or self._lived_until, f"{task.name} has dropped a chosen start.")
+            return scheduled
+        return slots
+
+    def _find_choice(self, run, task):
+        work = self._work.get(f"{run.id}#{run.attempts}")
+        if not (
+            work
+            and work.outcome
+            and work.outcome.next_start
+            and (run.task_id, run.revision) == (task.id, task.revision)
+        ):
+            return None
+        attempt = self._records.attempts[f"{run.id}#{run.attempts}"]
+        is_own_end = run.reason == work.outcome.reason and run.reason in (None, "exit-code", "nothing-to-do")
+        if not (
+            is_own_end and (before := self._records.runs.before(run.id)) and before.status in ("running", "waiting")
+        ):
+            return None
+        asked = int(work.outcome.next_start.asked.total_seconds())
+        return attempt.ended_at + max(WAITS[0], min(asked, WAITS[1])) * SECOND
 
     def _check_accounts(self, name, slots, runs, after, until):
         """The runs of one commit must stand for each slot that the task has moved past, and for no other."""
