@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
+_MOST_SECONDS = 1e9
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 """TCP keepalive options, in seconds but for the count. The first two are one option's names on Linux and macOS."""
 
@@ -55,6 +57,21 @@ def read_at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
         if len(content) > limit:
             return None
     return bytes(content)
+
+
+def parse_retry_after(header: str) -> float | None:
+    """Parse a `Retry-After` header, which holds seconds or a date, into seconds. None if it is neither, or past."""
+    from email.utils import parsedate_to_datetime
+
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            until = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return min(seconds, _MOST_SECONDS) if seconds >= 0 else None
 
 
 def enable_keepalive(connection: socket.socket) -> None:

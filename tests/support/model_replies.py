@@ -52,6 +52,12 @@ def _openai_chat(answer, calls, model, turn):
             "completion_tokens": answer.tokens[1],
             "total_tokens": sum(answer.tokens),
         }
+    if "/" in model:  # as OpenRouter names one
+        body["provider"] = model.partition("/")[0]
+    if answer.reasoning_details:
+        message["reasoning_details"] = answer.reasoning_details
+    if answer.charged is not None:
+        body["usage"]["cost"] = answer.charged
     if answer.searches:  # as OpenRouter has them
         cited = FOUND | {"start_index": 0, "end_index": 1}
         message["annotations"] = [{"type": "url_citation", "url_citation": cited}]
@@ -115,7 +121,28 @@ def _google(answer, calls, _model, turn):
     return body
 
 
+def _bedrock(answer, calls, _model, _turn):
+    content = [{"text": answer.text}] if answer.text else []
+    content += [
+        {"toolUse": {"toolUseId": id, "name": each.name, "input": each.arguments}} for id, each in calls.items()
+    ]
+    given, made = answer.tokens or (0, 0)
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": "tool_use" if calls else "end_turn",
+        "metrics": {"latencyMs": 1},
+        "usage": {
+            "inputTokens": given - answer.cached - answer.cache_written,
+            "cacheReadInputTokens": answer.cached,
+            "cacheWriteInputTokens": answer.cache_written,
+            "outputTokens": made,
+            "totalTokens": given + made,
+        },
+    }
+
+
 RENDERERS = {
+    "bedrock": _bedrock,
     "anthropic": _anthropic,
     "openai-chat": _openai_chat,
     "openai-responses": _openai_responses,
@@ -139,5 +166,9 @@ def error_body(api, error):
     if api == "anthropic":
         return {"type": "error", "error": {"type": error.code or kind, "message": error.message}}
     if api == "google":
-        return {"error": {"code": error.status, "status": error.code or status, "message": error.message}}
+        delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": error.retry_delay}
+        details = {"details": [delay]} if error.retry_delay else {}
+        return {"error": {"code": error.status, "status": error.code or status, "message": error.message, **details}}
+    if api == "bedrock":
+        return {"message": error.message}
     return {"error": {"type": error.code or kind, "code": error.code, "message": error.message, "param": None}}

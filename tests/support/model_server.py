@@ -5,11 +5,13 @@
         ...
         assert "Add a README" in server.requests[1].results[0]
 
-Each request takes the next step of the script, and the last step answers every request after it. An SDK's retry is a
+Each request takes the next step of the script, and the last step answers every request after it. A retry is a
 request like any other. A reply is streamed if the request asks for that. Requests to count tokens take no step.
+It also answers at the paths of Azure, Vertex and Bedrock's Converse API, with no streams for the last two.
 """
 
 import json
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -21,6 +23,16 @@ from tests.support.model_streams import error_event, stream_of
 from tests.support.web import Loopback
 
 APIS = ("anthropic", "openai-chat", "openai-responses", "google")
+_VERTEX_PATH = (
+    r"/v1(?:beta1)?(?:/projects/[^/]+/locations/[^/]+)?/publishers/"
+    r"(?:(google)/models/[^/]+:generateContent|(anthropic)/models/[^/]+:rawPredict)"
+)
+_TOKEN_COUNTS = {
+    "/count_tokens": "input_tokens",
+    "/input_tokens": "input_tokens",
+    ":countTokens": "totalTokens",
+    "/count-tokens": "inputTokens",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,10 @@ class Reply:
     """The queries for which the provider searched the web first. Each finds `model_replies.FOUND`."""
     is_paused: bool = False
     """Whether the reply is to be sent back, so that it can go on. Only Anthropic pauses one."""
+    reasoning_details: tuple[dict, ...] = ()
+    """As OpenRouter gives a model's thinking, which must be sent back."""
+    charged: float | None = None
+    """The dollars that OpenRouter says it took."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,8 @@ class HttpError:
     message: str = "Scripted error."
     code: str | None = None
     headers: tuple[tuple[str, str], ...] = ()
+    retry_delay: str | None = None
+    """The wait that Google asks for in its body, such as "2s"."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,8 @@ class CutOff:
     reply: Reply | Call
     error: HttpError | None = None
     """The last event of a stream."""
+    pieces: int | None = None
+    """How many of a stream's events come first, if not half."""
 
 
 @dataclass(frozen=True)
@@ -275,9 +295,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = Received(
             _api_at(path), self.path, {name.lower(): value for name, value in self.headers.items()}, body
         )
-        if path.endswith(("/count_tokens", "/input_tokens", ":countTokens")):
+        if field := next((field for end, field in _TOKEN_COUNTS.items() if path.endswith(end)), None):
             script.token_counts.append(request)
-            self._send(200, json.dumps({"totalTokens" if path.endswith("Tokens") else "input_tokens": 100}))
+            self._send(200, json.dumps({field: 100}))
             return
         if request.api is None:
             self._send(404, json.dumps({"error": {"message": f"Nothing is scripted for {self.path}."}}))
@@ -286,7 +306,12 @@ class _Handler(BaseHTTPRequestHandler):
             case None:
                 self.close_connection = True
             case HttpError():
-                self._send(step.status, json.dumps(error_body(request.api, step)), headers=step.headers)
+                headers = dict(step.headers)
+                if not (step.retry_delay or "retry-after" in headers):
+                    headers.setdefault("retry-after-ms", "1")  # so that the first retries come at once
+                if request.api == "bedrock" and step.code:
+                    headers["x-amzn-errortype"] = step.code
+                self._send(step.status, json.dumps(error_body(request.api, step)), headers=headers)
             case Page():
                 self._send(200, step.html, kind="text/html")
             case _:
@@ -298,7 +323,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = answer if isinstance(answer, Reply) else reply(answer)
         turn = next(number for number, each in enumerate([*script.requests, request], 1) if each is request)
         calls = {f"call_{turn}_{index}": each for index, each in enumerate(answer.calls)}
-        whole = RENDERERS[request.api](answer, calls, request.body.get("model"), turn)
+        whole = RENDERERS[request.api](answer, calls, request.body.get("model", "in-the-path"), turn)
         if request.streams:
             events = stream_of(request, whole)
             self._start(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
@@ -307,7 +332,7 @@ class _Handler(BaseHTTPRequestHandler):
             data = json.dumps(whole).encode()
             self._start(200, {"content-type": "application/json", "content-length": len(data)})
             pieces = [data[: len(data) // 2], data[len(data) // 2 :]]
-        half = len(pieces) // 2
+        half = step.pieces if isinstance(step, CutOff) and step.pieces is not None else len(pieces) // 2
         self.wfile.writelines(pieces[:half])
         if isinstance(step, CutOff):
             self.close_connection = True
@@ -330,7 +355,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
-        self.send_header("retry-after-ms", "1")  # the SDKs that honour it retry at once
         self.end_headers()
 
     def log_message(self, *_):
@@ -342,6 +366,11 @@ def _api_at(path):
         (":generateContent", ":streamGenerateContent")
     ):
         return "google"
+    if re.fullmatch(r"/model/[^/]+/converse", path):
+        return "bedrock"
+    if found := re.fullmatch(_VERTEX_PATH, path):
+        return found[1] or found[2]
+    path = path.removeprefix("/openai")  # as Azure has it
     paths = {"/v1/messages": "anthropic", "/v1/chat/completions": "openai-chat", "/v1/responses": "openai-responses"}
     return paths.get(path)
 

@@ -134,8 +134,11 @@ def test_a_clock_set_back_does_not_strand_a_retry(world):
 
 
 def test_an_agents_attempts_share_its_budget_and_its_undo(world, model):
-    overloaded, write = HttpError(529), call("write_file", path="data/a", content="new")
-    model.play(*[overloaded] * 3, write, finish("failure"), reply(call("list_files"), tokens=(150, 0)), finish())
+    overloaded, write = (
+        HttpError(529, headers=(("retry-after", "3600"),)),
+        call("write_file", path="data/a", content="new"),
+    )
+    model.play(overloaded, write, finish("failure"), reply(call("list_files"), tokens=(150, 0)), finish())
     (world.work / "data").mkdir()
     (world.work / "data/a").write_text("old")
     keys = {"permissions": {"write": ["data"]}, "budget": {"tokens": 300}, "retries": 3}

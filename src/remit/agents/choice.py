@@ -1,7 +1,7 @@
 """Looks up the agent that a task names, and checks that it can work with the task's model and tools."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from remit.model.access.permissions import AGENT_TOOLS
 from remit.model.agents import BUILTIN, AgentProgram
 from remit.model.engines import CODING_AGENT, NAMED_ENGINES, find_engine
 from remit.model.errors import BadInput
+from remit.model.providers import get_known_provider
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
 
@@ -39,12 +40,34 @@ def find_agent_program(written: str, configured: Mapping[str, AgentSettings]) ->
     return known[name].program(name)
 
 
-def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: Endpoint) -> None:
-    """Raise BadInput if a coding agent cannot work with the model."""
+def check_models(agent: str, configured: Mapping[str, AgentSettings], endpoints: Sequence[Endpoint]) -> None:
+    """Raise BadInput if a coding agent cannot work with a model, or with one of its fallbacks."""
     if find_engine(agent) is not CODING_AGENT:
         return
-    if problem := find_agent_program(agent, configured).explain_model_mismatch(endpoint.api, endpoint.model):
+    if problem := explain_mismatch(find_agent_program(agent, configured), endpoints):
         raise BadInput(f"{problem} Choose another model, or another agent.")
+
+
+def explain_mismatch(program: AgentProgram, endpoints: Sequence[Endpoint]) -> str | None:
+    """Say why a coding agent cannot work with a model and its fallbacks, or return None if it can."""
+    first, *fallbacks = endpoints
+    if problem := program.explain_model_mismatch(first.api, first.model):
+        return problem + _suggest_other_api(first, program.apis)
+    for fallback in fallbacks:
+        if fallback.api != first.api:
+            return (
+                f"{program.name} cannot fall back to {fallback.name}: its conversation is in the {first.api} API, and "
+                f"that provider speaks {fallback.api}. Only the built-in agent can change API."
+            ) + _suggest_other_api(fallback, [first.api])
+        if problem := program.explain_model_mismatch(fallback.api, fallback.model):
+            return problem
+    return None
+
+
+def _suggest_other_api(endpoint: Endpoint, apis: Sequence[str]) -> str:
+    offered = get_known_provider(endpoint.service).other_urls
+    api = next((api for api in apis if api in offered), None)
+    return f' It also speaks {api}, if [providers.{endpoint.provider}] has `api = "{api}"`.' if api else ""
 
 
 def add_irremovable_tools(agent: str, tools: Collection[str]) -> tuple[str, ...]:

@@ -1,9 +1,7 @@
 """Turns a destination's HTTP or SMTP status into a result. Its text is never quoted, as it may repeat the address."""
 
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-
 from remit.channels.port import Rejected, TryLater
+from remit.http_client import parse_retry_after
 
 LONGEST_WAIT = 3600.0
 
@@ -17,7 +15,8 @@ def http_failure(status: int, retry_after: str | None) -> TryLater | Rejected:
         return Rejected(f"{why} Redirects are not followed, so use the address that it leads to.", status)
     if status in _FINAL_STATUSES:
         return Rejected(why, status)
-    return TryLater(why, _parse_retry_after(retry_after or ""), http_status=status)
+    seconds = parse_retry_after(retry_after or "")
+    return TryLater(why, seconds and min(seconds, LONGEST_WAIT), http_status=status)
 
 
 def smtp_failure(code: int) -> TryLater | Rejected:
@@ -27,16 +26,3 @@ def smtp_failure(code: int) -> TryLater | Rejected:
 
 def timeout_failure(seconds: float) -> TryLater:
     return TryLater(f"it did not answer within {seconds:g} s.")
-
-
-def _parse_retry_after(retry_after: str) -> float | None:
-    """Parse a `Retry-After` header, which holds seconds or a date, into seconds up to `LONGEST_WAIT`."""
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            until = parsedate_to_datetime(retry_after)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return min(seconds, LONGEST_WAIT) if seconds >= 0 else None

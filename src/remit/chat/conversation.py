@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from remit.chat.turn_client import ModelFailed, TurnClient, resolve_endpoint
+from remit.chat.turn_client import ModelFailed, TurnClient, resolve_endpoints
 from remit.control.authenticate import refresh_session
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.apply_change import Question
@@ -16,6 +16,7 @@ from remit.control.model_tools.results import Result
 from remit.control.model_tools.table import MODEL_INSTRUCTIONS, TOOLS
 from remit.control.session import Session
 from remit.model.errors import BadInput, Forbidden, NotFound, RemitError
+from remit.model.request import list_keys_to_mask
 from remit.model.secrets.masking import Mask
 from remit.model.text.storable import make_storable
 from remit.schedule import local_timezone
@@ -53,8 +54,8 @@ class Conversation:
     ) -> None:
         self._session = dispatch.make_model_session(session, "chat")
         dispatch.require_tools_enabled(self._session)
-        self._endpoint = resolve_endpoint(self._session, model)
-        self._mask = Mask(self._endpoint.secrets_to_mask)
+        self._endpoints = resolve_endpoints(self._session, model)
+        self._mask = Mask(list_keys_to_mask(self._endpoints))
         self._confirm = confirm
         self._tool_names = tool_names
         self._extra_rules = extra_rules
@@ -90,7 +91,7 @@ class Conversation:
         if not (tools := [tool for tool in dispatch.list_tools(self._session) if tool.name in self._tool_names]):
             dispatch.require_tools_enabled(refresh_session(self._session))
             raise Forbidden("This token holds none of the scopes that the tools need, such as schedule.read.")
-        return TurnClient(self._endpoint, tools)
+        return TurnClient(self._endpoints, tools)
 
     def _write_instructions(self) -> str:
         zone = local_timezone()
@@ -130,7 +131,7 @@ class Conversation:
             raise BadInput("The arguments must be a JSON object.")
         needs_a_model = call.tool_name == "schedule_create" and arguments.get("prompt") and not arguments.get("model")
         if needs_a_model and not self._session.config.agent.model:
-            return arguments | {"model": f"{self._endpoint.provider}:{self._endpoint.model}"}
+            return arguments | {"model": ", ".join(endpoint.name for endpoint in self._endpoints)}
         return arguments
 
 

@@ -1,6 +1,7 @@
 """Sends a chat's requests to the model, within the limits of one turn."""
 
 import json
+import time
 from collections.abc import Sequence
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -11,6 +12,7 @@ from remit.control.model_tools.table import Tool
 from remit.control.session import Session
 from remit.engines.builtin.model_client import ModelClient
 from remit.engines.builtin.response_meter import ResponseMeter
+from remit.engines.failover import Failover
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.definition import Budget
 from remit.model.errors import BadInput, Refused
@@ -23,6 +25,8 @@ from remit.wakeup_pipe import WakeupPipe
 MAX_REQUESTS = 12
 BUDGET = Budget(run=0.50, tokens=200_000)
 REPLY_SECONDS = 120
+OUTAGE_SECONDS = 15
+"""How long a provider's failures are waited out. A person is waiting too."""
 REPLY_TOKENS = 8_000
 
 
@@ -35,8 +39,9 @@ class ModelFailed(Refused):
 class TurnClient:
     """Asks the model for replies during one turn of a chat, and stops at the turn's limits of requests and budget."""
 
-    def __init__(self, endpoint: Endpoint, tools: Sequence[Tool]) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoints: Sequence[Endpoint], tools: Sequence[Tool]) -> None:
+        self._give_up_at = 0.0
+        self._failover = Failover(endpoints, lambda: self._give_up_at - time.monotonic(), lambda _: None)
         self._tools = [
             ToolDefinition(
                 name=tool.name,
@@ -46,7 +51,7 @@ class TurnClient:
             )
             for tool in tools
         ]
-        self._meter = ResponseMeter(endpoint, BUDGET, Usage())
+        self._meter = ResponseMeter(endpoints, BUDGET, Usage())
         self._requests = 0
 
     def ask(self, messages: Sequence[ModelMessage]) -> ModelResponse:
@@ -57,9 +62,8 @@ class TurnClient:
             raise ModelFailed(f"The model was stopped when it had {excess} for one message.", code="budget")
         self._requests += 1
         response = self._request(messages)
-        self._meter.add_response(response, messages, self._tools)
         if response.finish_reason == "content_filter":
-            raise ModelFailed(f"The provider {self._endpoint.provider} withheld the model's reply.")
+            raise ModelFailed(f"The provider {self._failover.current.provider} withheld the model's reply.")
         # A call that was cut off may still parse, with half of a command.
         if response.finish_reason == "length" and response.tool_calls:
             raise ModelFailed("The model's reply was too long, so nothing in it was done.", code="budget")
@@ -74,25 +78,27 @@ class TurnClient:
         # A client for each request, so that the time that a person takes to answer does not count.
         never_cancelled = WakeupPipe()
         stop = StopSignal(never_cancelled.fileno(), REPLY_SECONDS)
+        self._give_up_at = time.monotonic() + OUTAGE_SECONDS
         try:
-            with ModelClient(self._endpoint, self._tools, stop) as client:
-                return client.ask(messages, min(REPLY_TOKENS, self._meter.affordable_reply()))
+            with ModelClient(self._failover, self._meter, self._tools, stop) as client:
+                return client.ask(messages, REPLY_TOKENS)
         except AttemptEnded as ended:
-            timed_out = f"The provider {self._endpoint.provider} did not answer within {REPLY_SECONDS} s."
+            timed_out = f"The provider {self._failover.current.provider} did not answer within {REPLY_SECONDS} s."
             why = timed_out if ended.reason is Reason.TIMEOUT else ended.detail
             raise ModelFailed(why or "The model failed.", code=ended.reason.word) from ended
         finally:
             never_cancelled.close()
 
 
-def resolve_endpoint(session: Session, model: str | None) -> Endpoint:
-    """Find the address and the key of `model`, or of the config's model if none is named."""
+def resolve_endpoints(session: Session, model: str | None) -> list[Endpoint]:
+    """Find the address and the key of `model` and its fallbacks, or of the config's model if none is named."""
     if not (model := (model or "").strip() or session.config.agent.model):
         raise BadInput(
             f"No model is named. Set `model` under [agent] in config.toml, as in {EXAMPLE_MODEL}.",
             code="no-model",
         )
-    endpoint = session.config.endpoint(model)
+    endpoints = session.config.endpoints(model)
     with session.store.read() as tx:
         secrets = tx.secrets.get_for_owner(session.actor.owner)
-    return vault.add_endpoint_key(session.home, endpoint, secrets, is_first_owner=session.person.is_first)
+    is_first = session.person.is_first
+    return [vault.add_endpoint_key(session.home, each, secrets, is_first_owner=is_first) for each in endpoints]

@@ -66,9 +66,10 @@ def redact_authority(text: str) -> str:
         if any(map(_CREDENTIAL_FLAG.fullmatch, tool["origin"].split())) or _holds_credential(tool["origin"]):
             tool["origin"] = REMOVED
             changed.append(("origin",))
-    if (provider := authority.get("provider")) and _holds_credential(provider["address"]):
-        provider["address"] = REMOVED
-        changed.append(("provider",))
+    for provider in (authority.get("provider"), *authority.get("fallback_providers", ())):
+        if provider and _holds_credential(provider["address"]):
+            provider["address"] = REMOVED
+            changed.append(("provider",))
     return json.dumps(authority) if changed else text
 
 

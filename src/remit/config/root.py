@@ -1,7 +1,7 @@
 """The `Config` class, which holds every section of `config.toml`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field
@@ -10,7 +10,13 @@ from remit.agents.settings import AgentSettings
 from remit.channels.settings import ChannelSettings, check_channel
 from remit.config.file import read_config_file
 from remit.config.openclaw import OpenClawSection
-from remit.config.providers import ProviderSection, get_url_variable, resolve_endpoint
+from remit.config.providers import (
+    ProviderSection,
+    get_url_variable,
+    resolve_endpoint,
+    resolve_granted_endpoint,
+    split_models,
+)
 from remit.config.sections import (
     AgentSection,
     ApiSection,
@@ -22,10 +28,12 @@ from remit.config.sections import (
 )
 from remit.config.servers import Servers, find_server
 from remit.home import Home
+from remit.model.access.destinations import Destination
 from remit.model.definition import AgentWork
 from remit.model.engines import REMOTE_AGENTS
 from remit.model.errors import BadInput
 from remit.model.mcp_servers import McpServer, get_server_name
+from remit.model.providers import MODELS
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
@@ -112,7 +120,25 @@ class Config(Section):
         """Return where the model `provider:name` is reached, or raise BadInput."""
         return resolve_endpoint(model, self.providers)
 
+    def granted_endpoint(self, model: str, pinned: Destination | None) -> Endpoint:
+        """Return where a model is reached for a grant that has `pinned` it. The caller must still compare the two."""
+        return resolve_granted_endpoint(model, self.providers, pinned)
+
+    def list_models(self, written: str | Sequence[str]) -> list[str]:
+        """Return a model and its fallbacks, from a list or from text with commas, or raise BadInput."""
+        models = split_models(written, self.providers) if isinstance(written, str) else list(written)
+        if len(models) > MODELS:
+            raise BadInput(f"that is {len(models)} models; the limit is {MODELS}.")
+        return models
+
+    def endpoints(self, written: str | Sequence[str]) -> list[Endpoint]:
+        """Return where a model and each of its fallbacks is reached, or raise BadInput."""
+        endpoints = list(map(self.endpoint, self.list_models(written)))
+        if repeated := next((endpoint for endpoint in endpoints if endpoints.count(endpoint) > 1), None):
+            raise BadInput(f"{repeated.name} is listed twice. A model is tried again without that.")
+        return endpoints
+
     def has_url_from_environment(self, endpoint: Endpoint) -> bool:
         """Whether the provider's address comes from this process's environment, which a service may not share."""
         section = self.providers.get(endpoint.provider)
-        return not (section and section.url) and bool(os.environ.get(get_url_variable(endpoint.provider)))
+        return not (section and section.url) and bool(os.environ.get(get_url_variable(endpoint)))

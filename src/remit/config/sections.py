@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from remit.model.access.hosts import format_host_port
 from remit.model.errors import BadInput
@@ -105,7 +105,11 @@ class SandboxSection(Section):
     use: Annotated[Literal["auto", "bubblewrap", "landlock", "srt"], AnyCase] = "auto"
 
 
-class AgentSection(Section):
-    """The `[agent]` section: the model for an agent task that names none."""
+def _join_list(value: object) -> object:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
 
-    model: str | None = None
+
+class AgentSection(Section):
+    """The `[agent]` section: the model for an agent task that names none, and any fallbacks after it."""
+
+    model: Annotated[str | None, BeforeValidator(_join_list)] = None

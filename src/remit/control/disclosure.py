@@ -98,6 +98,6 @@ def mask_earlier_values(session: Session, earlier: Definition | None) -> Iterato
             if not earlier.repository and earlier.workspace != "/":
                 error.message = error.message.replace(earlier.workspace, "WORKSPACE")
             if isinstance(earlier.work, AgentWork):
-                for part in filter(None, earlier.work.model.split(":", 1)):
+                for part in (part for model in earlier.work.models for part in model.split(":", 1) if part):
                     error.message = error.message.replace(part, "MODEL")
         raise

@@ -98,7 +98,9 @@ def _find_secrets_used_by(session: Session, task: Task, stored: Collection[str])
         if task.definition.is_on_github:
             names.update([TOKEN_SECRET, session.config.github.key_secret])
         if isinstance(work := task.definition.work, AgentWork):
-            names.update(filter(None, [session.config.endpoint_for(work).find_key_secret(stored)]))
+            config = session.config
+            endpoints = [config.endpoint_for(work)] if work.engine.remote else config.endpoints(work.models)
+            names.update(filter(None, (endpoint.find_key_secret(stored) for endpoint in endpoints)))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
                 names.update(server.secret_names)

@@ -11,6 +11,8 @@ def get_sendable_key(endpoint: Endpoint) -> str:
     Raises ValueError, whose text is the end of a sentence, for a key that may not be sent.
     """
     key = (endpoint.key or "").strip()
+    if endpoint.api == "vertex" and key.startswith("{"):  # a service account's, which only signs
+        return key
     if not (key.isascii() and key.isprintable()):
         raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
     if key.startswith(_CLAUDE_LOGIN):  # Anthropic's terms let no other program keep one or pass it on

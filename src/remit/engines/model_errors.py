@@ -1,6 +1,6 @@
 """The ways in which a request to a model fails, each with its reason and its sentence.
 
-`builtin/errors.py` and `gateway/relay.py` work out which of them has happened.
+`builtin/errors.py` and `gateway/faults.py` work out which of them has happened.
 """
 
 from enum import Enum, auto
@@ -28,13 +28,18 @@ class ModelFault(Enum):
     MALFORMED_REPLY = auto()
 
 
+CONNECT_SECONDS = 30
+UNREAD_SECONDS = 10
+"""A connection that is dropped sooner, with no word of a reply, is taken not to have reached a model."""
 TOO_LONG_WORDS = (
     "context_length_exceeded|max(imum)? context length|(prompt|input) is too long|number of tokens allowed"
     "|exceed.{0,40}context (size|window|length|limit)|context (size|window|length).{0,40}exceed|request_too_large"
+    "|Request too large for"
 )
 """A pattern for how providers and local servers say that a conversation is too long, whatever their status."""
 NO_FILES_WORDS = "image input is not supported|support image input"
 """How llama.cpp and OpenRouter turn an image down, under the statuses of an outage and of an unknown model."""
+_MESSAGE_KEYS = ("error", "message", "detail", "Error", "Message")
 
 
 class ProviderFailure(AttemptEnded):
@@ -43,13 +48,18 @@ class ProviderFailure(AttemptEnded):
     def __init__(self, fault: ModelFault, reason: Reason, detail: str) -> None:
         super().__init__(reason, detail)
         self.fault = fault
+        self.retry_after: float | None = None
+        """The seconds that the provider asks to wait."""
+        self.may_retry = True
+        """False if the provider says that another try is no use."""
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether the same request may succeed after a wait."""
+        return self.reason is Reason.UNAVAILABLE and self.may_retry
 
 
-class NoConnection(ProviderFailure):
-    """The provider could not be reached, or hung up without a word."""
-
-
-def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: int | None) -> AttemptEnded:
+def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: int | None) -> ProviderFailure:
     """Build the error that ends an attempt for this fault, quoting the provider's `message` with secrets masked."""
     reason, what = _explain(fault, endpoint)
     http = f" (HTTP {status})" if status else ""
@@ -63,11 +73,11 @@ def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: 
             "(to replace it: {}).", set_key, on_page="(to replace it, {})."
         )
     if fault is ModelFault.UNREACHABLE:  # a wrong address looks the same as an outage
-        return NoConnection(fault, reason, f"{detail} If that lasts, check its address with `remit doctor`.")
+        detail += " If that lasts, check its address with `remit doctor`."
     return ProviderFailure(fault, reason, detail)
 
 
-def describe_connect_timeout(endpoint: Endpoint) -> AttemptEnded:
+def describe_connect_timeout(endpoint: Endpoint) -> ProviderFailure:
     """Build the error for an attempt whose time ran out while it was connecting, which is no fault of the task's."""
     return describe_fault(ModelFault.UNREACHABLE, endpoint, "there was no connection before the task's timeout", None)
 
@@ -80,7 +90,7 @@ def describe_unusable(endpoint: Endpoint, error: Exception) -> AttemptEnded:
 
 def extract_error_message(body: object) -> str:
     """Find the provider's own message in the parsed body of an error."""
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message") or body.get("detail")):
+    while isinstance(body, dict) and (inner := next(filter(None, map(body.get, _MESSAGE_KEYS)), None)):
         body = inner
     return str(body or "")
 

@@ -1,7 +1,8 @@
-"""What a model's tokens cost: the config's price, else the list that ships with genai-prices, else unknown."""
+"""What a model's tokens cost: the config's price, else what the provider reports, else the list in genai-prices."""
 
 from dataclasses import dataclass
 
+from remit.model.providers import get_known_provider
 from remit.model.request import Endpoint
 
 _MAKERS = {"anthropic": "anthropic", "openai-chat": "openai", "openai-responses": "openai", "google": "google"}
@@ -18,6 +19,8 @@ class TokenCounts:
     cache_write: int = 0
     cache_write_hour: int = 0
     """The part of `cache_write` that is kept for an hour, which costs more."""
+    charged: float | None = None
+    """The dollars that the provider says it charged, as OpenRouter does."""
 
 
 def has_price(endpoint: Endpoint) -> bool:
@@ -33,17 +36,17 @@ def compute_cost(endpoint: Endpoint, tokens: TokenCounts) -> float | None:
     """Return what one request costs in dollars, or None if the model has no known price."""
     if price := endpoint.price:
         return (tokens.input * price.input + tokens.output * price.output) / _MILLION
-    maker = _MAKERS[endpoint.api]
+    if tokens.charged is not None:
+        return tokens.charged
     if endpoint.url is None:
-        return _compute_listed_cost(endpoint.model, tokens, provider_id=maker)
+        return _compute_listed_cost(endpoint.model, tokens, provider_id=_MAKERS[endpoint.api])
     if (dollars := _compute_listed_cost(endpoint.model, tokens, provider_api_url=endpoint.url)) is not None:
         return dollars
     # A well-known provider at another address is a gateway to it. Any other server's price is unknown, however famous
     # its model's name, and a model that its maker gives away need not be free elsewhere.
-    if endpoint.provider == maker and _compute_listed_cost(
-        endpoint.model, TokenCounts(input=1, output=1), provider_id=maker
-    ):
-        return _compute_listed_cost(endpoint.model, tokens, provider_id=maker)
+    price_list = get_known_provider(endpoint.service).price_list
+    if price_list and _compute_listed_cost(endpoint.model, TokenCounts(input=1, output=1), provider_id=price_list):
+        return _compute_listed_cost(endpoint.model, tokens, provider_id=price_list)
     return None
 
 

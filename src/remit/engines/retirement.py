@@ -22,9 +22,10 @@ _TABLES = {
 def describe_retirement_at(endpoint: Endpoint, today: date) -> str | None:
     """Say what has become of an endpoint's model, if the server is the model's maker or may be a gateway to it."""
     host = urlsplit(endpoint.url or "").hostname or ""
-    # Azure has dates of its own, and any server can speak the chat API and call a model what it likes.
+    # The clouds have dates of their own, and any server can speak the chat API and call a model what it likes.
     is_openais = endpoint.provider == "openai" or host.endswith(".openai.com")
-    if host.endswith(".azure.com") or (endpoint.api == "openai-chat" and not is_openais):
+    is_cloud = endpoint.service in ("azure", "bedrock", "vertex") or host.endswith(".azure.com")
+    if is_cloud or (endpoint.api == "openai-chat" and not is_openais):
         return None
     return describe_retirement(endpoint.api.partition("-")[0], endpoint.model, today)
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from remit.agents.choice import add_irremovable_tools, check_model, check_tools, resolve_agent_name
+from remit.agents.choice import add_irremovable_tools, check_models, check_tools, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
@@ -208,26 +208,28 @@ class DefinitionBuilder:
         if keys.timeout == "none":
             raise KeyFault(("timeout",), "an agent task must have a timeout.")
         if keys.engine.remote:
-            return AgentWork(work_keys.prompt, keys.model or "", keys.engine.name, UNMETERED)
+            return AgentWork(work_keys.prompt, str(keys.model or ""), keys.engine.name, UNMETERED)
         with at_key("agent"):
             agent = resolve_agent_name(keys.agent or BUILTIN, self.config.agents)
         earlier_work = earlier.work if earlier and not earlier.engine.remote else None
-        earlier_model = earlier_work.model if isinstance(earlier_work, AgentWork) else None
+        earlier_model = earlier_work.models if isinstance(earlier_work, AgentWork) else None
         model = keys.model or earlier_model or self.config.agent.model
         if not model:
             problem = f"needs a `model`, such as {EXAMPLE_MODEL}, or a default in config.toml."
             raise KeyFault(("prompt",), problem, missing_key="model")
         with at_key("model"):
-            endpoint = self.config.endpoint(model)
-            check_model(agent, self.config.agents, endpoint)
+            endpoints = self.config.endpoints(model)
+            check_models(agent, self.config.agents, endpoints)
         variables = keys.env or {}
         texts = [work_keys.prompt, keys.description or "", *variables.values()]
-        if endpoint.key_variable in variables or any(endpoint.holds_key(text) for text in texts):
-            problem = "the model's key must not be in a task, where it would be stored and reach the sandbox. "
-            advice = _advise_secret("Keep it", endpoint.key_variable or "")
-            raise KeyFault(("env",) if variables else ("prompt",), problem + advice)
+        for endpoint in endpoints:
+            if endpoint.key_variable in variables or any(endpoint.holds_key(text) for text in texts):
+                problem = "the model's key must not be in a task, where it would be stored and reach the sandbox. "
+                advice = _advise_secret("Keep it", endpoint.key_variable or "")
+                raise KeyFault(("env",) if variables else ("prompt",), problem + advice)
         budget = build_budget(keys.budget or BudgetKeys())
-        return AgentWork(work_keys.prompt, f"{endpoint.provider}:{endpoint.model}", agent, budget)
+        first, *fallbacks = (endpoint.name for endpoint in endpoints)
+        return AgentWork(work_keys.prompt, first, agent, budget, tuple(fallbacks))
 
     def _build_permissions(
         self, own: TaskKeys, keys: TaskKeys, workspace: Path | None, *, is_agent: bool

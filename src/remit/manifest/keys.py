@@ -147,9 +147,12 @@ class TaskKeys(Section):
     agent: values.Line | None = key(
         f"builtin (the default), claude-code, codex, gemini, opencode, {_OTHER_ENGINES}, or one from the config."
     )
-    model: values.Line | None = key(
-        "As provider:name. By default, the config's.",
-        api_note="As `provider:name`. For the agent `openclaw` it is optional, and written as OpenClaw writes it.",
+    model: values.Models | None = key(
+        "As provider:name, or a list in which each is the fallback of the one before. By default, the config's.",
+        api_note=(
+            "As `provider:name`, or a list of a model and its fallbacks. For the agent `openclaw` it is optional, and "
+            "written as OpenClaw writes it."
+        ),
     )
     skills: Annotated[list[SkillKeys] | None, values.items_short_for("folder")] = key(
         "Folders that hold a SKILL.md, or folders of those, for the agent. Their contents are pinned at `apply`.",

@@ -31,6 +31,8 @@ def restrict_keys(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys
         raise KeyFault(
             ("repository",), "cannot be given to OpenClaw, which works in its own workspace. Use another agent."
         )
+    if isinstance(intended.model, tuple):
+        raise KeyFault(("model",), "OpenClaw is given one model. Set its fallbacks in its own config.")
     if intended.model and not re.fullmatch(r"[!-~][ -~]{0,199}", intended.model):
         raise KeyFault(("model",), f"write it as OpenClaw does, as in {EXAMPLE_MODEL.replace(':', '/')}.")
     overrides: dict[str, object] = {"model": intended.model, "limits": None}

@@ -5,7 +5,7 @@ assumed of the config are recorded, so that the check can list them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -73,16 +73,17 @@ class PermissiveConfig(Config):
             self.assumed_names["MCP servers"].add(server)
         return ()
 
-    def knows_model(self, model: str) -> bool:
-        """Whether the model's provider is a well-known one, which needs no config."""
+    def knows_models(self, written: str | Sequence[str]) -> bool:
+        """Whether each model's provider is a well-known one, which needs no config."""
         try:
-            super().endpoint(model)
+            for model in self.list_models(written):
+                super().endpoint(model)
         except BadInput:
             return False
         return True
 
     def endpoint(self, model: str) -> Endpoint:
-        if self.knows_model(model):
+        if self.knows_models([model]):
             return super().endpoint(model)
         name = model.partition(":")[0]
         endpoint = resolve_endpoint(model, {name: ProviderSection.model_construct(url="unknown")})
@@ -108,7 +109,7 @@ class StandaloneBuilder(DefinitionBuilder):
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         model = own.model if "model" in own.model_fields_set else defaults.model
-        knows_model = bool(model and self.config.knows_model(model))
+        knows_model = bool(model and self.config.knows_models(model))
         own, defaults = (self._substitute_agent(_assume_prompt_file(keys), knows_model) for keys in (own, defaults))
         return super().build(own, defaults, earlier)
 

@@ -98,6 +98,13 @@ def _parse_command(value: Any) -> str | tuple[str, ...]:
     return tuple(map(_check_argument, _as_list(value)))
 
 
+def _parse_models(value: Any) -> str | tuple[str, ...]:
+    if value == []:
+        raise ValueError("is empty.")
+    models = [_check_nonblank(each, _LINE_CHARS).strip() for each in (value if isinstance(value, list) else [value])]
+    return tuple(models) if len(models) > 1 else models[0]
+
+
 def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,255}", name):
         raise ValueError("a variable's name is letters, digits and _, and does not start with a digit.")
@@ -201,6 +208,7 @@ SearchText = Annotated[str, PlainValidator(lambda value: _check_nonblank(value, 
 """Text to look for, whose leading and trailing blanks are kept."""
 Pattern = Annotated[str, PlainValidator(_check_pattern)]
 Command = Annotated[str | tuple[str, ...], PlainValidator(_parse_command)]
+Models = Annotated[str | tuple[str, ...], PlainValidator(_parse_models)]
 
 Duration = Annotated[timedelta, _parsed_with(parse_duration)]
 DurationOrNone = Annotated[timedelta | Literal["none"], _parsed_or_none(parse_duration), JsonType(str)]

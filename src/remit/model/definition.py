@@ -14,6 +14,7 @@ from remit.model.agents import BUILTIN
 from remit.model.engines import SHELL, EngineInfo, find_engine
 from remit.model.fast_dataclass import fast_construct
 from remit.model.github.filters import GitHubTrigger
+from remit.model.outcome import Usage
 from remit.model.parameters import PARAMETER_MAP, Parameter
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
@@ -40,6 +41,10 @@ class Budget:
         definition does not say whether that number was written or filled in, so both mean the default.
         """
         return None if costs_money and self.tokens == Budget.tokens else self.tokens
+
+    def count_limited_tokens(self, used: Usage) -> int:
+        """Return how many of the tokens that were used count against `tokens`."""
+        return used.unpaid_tokens if self.token_limit(costs_money=True) is None else used.tokens
 
 
 UNMETERED = Budget(run=1e-12, tokens=sys.maxsize, day=math.inf)
@@ -77,6 +82,12 @@ class AgentWork:
     """The model, as `provider:name`. A remote agent's is in that agent's own spelling, or empty to let it choose."""
     agent: str = BUILTIN
     budget: Budget = Budget()
+    fallbacks: tuple[str, ...] = ()
+    """The models that answer when that one fails, in order."""
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.model, *self.fallbacks)
 
     @property
     def engine(self) -> EngineInfo:
@@ -85,18 +96,20 @@ class AgentWork:
     @property
     def model_in_words(self) -> str:
         remote = self.engine.remote
-        return f"{remote.title}'s usual model" if remote and not self.model else self.model
+        return f"{remote.title}'s usual model" if remote and not self.model else ", or else ".join(self.models)
 
     def to_json(self) -> dict[str, Any]:
         if self.engine.remote:
             return {"prompt": self.prompt, "agent": self.agent} | ({"model": self.model} if self.model else {})
         budget = {"run": self.budget.run, "day": self.budget.day, "tokens": self.budget.tokens}
-        return {"prompt": self.prompt, "agent": self.agent, "model": self.model, "budget": budget}
+        model = list(self.models) if self.fallbacks else self.model
+        return {"prompt": self.prompt, "agent": self.agent, "model": model, "budget": budget}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         budget = UNMETERED if find_engine(data["agent"]).remote else Budget(**data["budget"])
-        return cls(data["prompt"], data.get("model", ""), data["agent"], budget)
+        model, *fallbacks = stored if isinstance(stored := data.get("model", ""), list) else [stored]
+        return cls(data["prompt"], model, data["agent"], budget, tuple(fallbacks))
 
 
 _ALWAYS_STORED = frozenset({"workspace", "permissions", "limits", "timeout", "overlap", "pause_after"})

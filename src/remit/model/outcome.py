@@ -3,10 +3,10 @@
 The fields of `Outcome` and of its parts are stored under their names.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from remit.model.learning import Learned
 
@@ -121,21 +121,66 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
+class ModelUsage:
+    """The part of an agent's usage that one model answered for."""
+
+    model: str
+    """As `provider:name`."""
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+    def __add__(self, other: "ModelUsage") -> "ModelUsage":
+        counts = self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        return ModelUsage(self.model, *counts, _add_costs(self.cost, other.cost))
+
+
+@dataclass(frozen=True)
 class Usage:
     """The tokens that an agent used, and their cost."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
-    """Dollars; None when the model has no known price."""
+    """Dollars; None when a model has no known price."""
+    models: tuple[ModelUsage, ...] = field(default=(), compare=False)
+    """The same by model, in the order in which they first answered. Empty where Remit does not see the model."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def known_cost(self) -> float:
+        """The dollars that count against budgets: those of the models that have a price."""
+        return round(sum(used.cost or 0 for used in self.models), 10) if self.cost is None else self.cost
+
+    @property
+    def unpaid_tokens(self) -> int:
+        """The tokens that no budget in dollars holds, since their model is free or has no known price."""
+        if not self.models:
+            return 0 if self.cost else self.tokens
+        return sum(used.input_tokens + used.output_tokens for used in self.models if not used.cost)
+
     def __add__(self, other: "Usage") -> "Usage":
-        cost = None if self.cost is None or other.cost is None else round(self.cost + other.cost, 10)
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+        by_model = {used.model: used for used in self.models}
+        for used in other.models:
+            by_model[used.model] = by_model[used.model] + used if used.model in by_model else used
+        counts = self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        return Usage(*counts, _add_costs(self.cost, other.cost), tuple(by_model.values()))
+
+    def to_json(self) -> dict[str, Any]:
+        totals = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, "cost": self.cost}
+        return {**totals, "models": list(map(vars, self.models))} if self.models else totals
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Usage":
+        models = tuple(ModelUsage(**used) for used in data.get("models", ()))
+        return cls(data["input_tokens"], data["output_tokens"], data["cost"], models)
+
+
+def _add_costs(one: float | None, other: float | None) -> float | None:
+    return None if one is None or other is None else round(one + other, 10)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What an engine is given for one attempt: the reviewed task, its grant, and only the secrets that it needs."""
 
-from collections.abc import Container, Mapping
+import re
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -34,12 +35,21 @@ class Price:
 
 
 @dataclass(frozen=True)
+class CloudAccount:
+    """What Bedrock and Vertex need to be told beside a key."""
+
+    region: str | None = None
+    project: str | None = None
+    access_key_id: str | None = None
+
+
+@dataclass(frozen=True)
 class Endpoint:
     """Where a model, or a remote agent's gateway, is reached, and with which key."""
 
     provider: str
     api: str
-    """`anthropic`, `openai-responses`, `openai-chat` or `google`."""
+    """`anthropic`, `openai-responses`, `openai-chat`, `google`, `bedrock` or `vertex`."""
     model: str
     """The model's name, without its provider."""
     url: str | None = None
@@ -55,6 +65,24 @@ class Endpoint:
     """Whether the key is its owner's secret, and not from the environment."""
     context_window: int | None = None
     """The most tokens that the model takes, as the config gives it, in place of a known figure."""
+    type: str | None = None
+    """The well-known provider that it is, if its name does not say."""
+    account: CloudAccount = CloudAccount()
+
+    @property
+    def name(self) -> str:
+        """The model as a task names it."""
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def service(self) -> str:
+        """The name under which the table of well-known providers may have it."""
+        return self.type or self.provider
+
+    @property
+    def is_claude(self) -> bool:
+        """Whether the model is Claude, by any provider's spelling or a proxy's usual alias."""
+        return bool(re.search(r"claude|\b(sonnet|opus|haiku)\b", self.model, re.IGNORECASE))
 
     @property
     def secrets_to_mask(self) -> dict[str, str]:
@@ -75,6 +103,12 @@ class Endpoint:
     def find_key_secret(self, secrets: Container[str]) -> str | None:
         """Return the name of the secret, among these, that holds the endpoint's key."""
         return next((name for name in (*self.key_variables, self.key_variable) if name and name in secrets), None)
+
+
+def list_keys_to_mask(endpoints: Sequence[Endpoint]) -> dict[str, str]:
+    """Return the keys of a model and of its fallbacks, each by a name of its own."""
+    fallbacks = {f"key for {each.name}": key for each in endpoints[1:] for key in each.secrets_to_mask.values()}
+    return fallbacks | (endpoints[0].secrets_to_mask if endpoints else {})
 
 
 @dataclass(frozen=True)
@@ -103,10 +137,21 @@ class Authority:
     """The rights that a person took away, under this revision or an earlier one."""
     provider: Destination | None = None
     """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
+    fallback_providers: tuple[Destination, ...] = ()
     github: tuple[str, ...] = ()
     """The addresses of GitHub and of its API. Empty if it has no repository there, or does not pin them."""
     scripts: "tuple[Script, ...]" = ()
     """The local scripts that its commands name, as they were reviewed."""
+
+    @property
+    def providers(self) -> tuple[Destination, ...]:
+        """Where its model and each fallback is reached, in the task's order. Empty if it pins none."""
+        return (self.provider, *self.fallback_providers) if self.provider else ()
+
+    def describe_providers(self) -> list[tuple[str, str]]:
+        """Return a label and a text for each of `providers`."""
+        labels = ["model at", "fallback at", *(f"fallback {number} at" for number in range(2, len(self.providers)))]
+        return [(label, provider.in_words) for label, provider in zip(labels, self.providers, strict=False)]
 
     def allows_gateway(self, gateway: Endpoint) -> bool:
         return self.agent == gateway.as_gateway()
@@ -150,6 +195,8 @@ class Request:
     """The task's last runs, newest first, if it is an agent's."""
     endpoint: Endpoint | None = None
     """The endpoint of an agent's model, or a remote agent's gateway."""
+    fallbacks: tuple[Endpoint, ...] = ()
+    """The endpoints of the models that answer when that one fails."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the secrets that the grant names."""
     servers: tuple[McpServer, ...] = ()
@@ -171,6 +218,10 @@ class Request:
     """Whether to trace this unconfined shell run, and to propose permissions in its outcome."""
 
     @property
+    def endpoints(self) -> tuple[Endpoint, ...]:
+        return (self.endpoint, *self.fallbacks) if self.endpoint else ()
+
+    @property
     def has_event(self) -> bool:
         """Whether a webhook or GitHub fired the run, with a body that is its input."""
         return self.trigger in ("webhook", "github")
@@ -190,4 +241,4 @@ class Request:
             return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
         hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
-        return Mask(hidden | (self.endpoint.secrets_to_mask if self.endpoint else {}) | dict(self.secrets))
+        return Mask(hidden | list_keys_to_mask(self.endpoints) | dict(self.secrets))

@@ -13,7 +13,7 @@ def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
     temp_file = Path(f"{path}.new")
     with suppress(OSError):
         make_run_folder(temp_file.parent)
-        temp_file.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
+        temp_file.write_text(json.dumps({"sandbox": sandbox, "usage": usage.to_json()}))
         temp_file.replace(path)
 
 
@@ -33,4 +33,4 @@ def parse_progress(content: bytes) -> tuple[str | None, Usage]:
         data = json.loads(content)
     except ValueError:
         return None, Usage(cost=None)
-    return data["sandbox"], Usage(**data["usage"])
+    return data["sandbox"], Usage.from_json(data["usage"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import zip_longest
 
 from remit import vault
 from remit.config import Config
@@ -48,21 +49,30 @@ def _add_github_access(request: Request, sealed: SealedSecrets, home: Home, conf
 def _add_endpoint_and_servers(
     request: Request, sealed: SealedSecrets, work: AgentWork, home: Home, config: Config
 ) -> Request:
+    pins = zip_longest(work.models, request.authority.providers)
+    endpoint, *fallbacks = (
+        vault.add_endpoint_key(home, found, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
+        for found in [_find_endpoint(work, model, pinned, config) for model, pinned in pins]
+    )
+    servers = _resolve_mcp_servers(request, sealed, home, config)
+    return replace(request, endpoint=endpoint, fallbacks=tuple(fallbacks), servers=servers)
+
+
+def _find_endpoint(work: AgentWork, model: str, pinned: Destination | None, config: Config) -> Endpoint:
+    """Return where one of the task's models is reached, if that is where its grant says."""
     try:
-        endpoint = config.endpoint_for(work)
+        endpoint = config.endpoint_for(work) if work.engine.remote else config.granted_endpoint(model, pinned)
     except BadInput as error:
         # A provider that was there at the approval has been edited out of the config, and may be put back.
-        was_there = request.authority.provider and request.authority.provider.address
-        detail = f"The model {work.model or work.agent} cannot be used: " + error.message
-        raise AttemptEnded(Reason.UNAVAILABLE if was_there else Reason.MODEL, detail) from error
-    if (pinned := request.authority.provider) and pinned != endpoint.destination:
+        detail = f"The model {model or work.agent} cannot be used: " + error.message
+        raise AttemptEnded(Reason.UNAVAILABLE if pinned and pinned.address else Reason.MODEL, detail) from error
+    if pinned and pinned != endpoint.destination:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _explain_moved_provider(pinned, endpoint, config))
-    endpoint = vault.add_endpoint_key(home, endpoint, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
-    return replace(request, endpoint=endpoint, servers=_resolve_mcp_servers(request, sealed, home, config))
+    return endpoint
 
 
 def _explain_moved_provider(pinned: Destination, endpoint: Endpoint, config: Config) -> str:
-    name, variable = endpoint.provider, get_url_variable(endpoint.provider)
+    name, variable = endpoint.provider, get_url_variable(endpoint)
     source = f", from {variable}" if config.has_url_from_environment(endpoint) else ""
     detail = (
         f"Its grant is for {name} at {pinned.in_words}, but where it ran that is {endpoint.destination.in_words}"

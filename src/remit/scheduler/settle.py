@@ -138,4 +138,4 @@ def _record_spending(tx: Transaction, attempt: Attempt, outcome: Outcome) -> Non
     if outcome.reason is Reason.NOTHING_TO_DO:
         tx.starts.remove(attempt.lease)  # or a frequent precheck would use up the cap that is meant for the work
     else:
-        tx.starts.set_cost(attempt.lease, outcome.usage.cost or 0.0)
+        tx.starts.set_cost(attempt.lease, outcome.usage.known_cost)

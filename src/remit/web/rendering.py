@@ -52,6 +52,7 @@ _templates.filters.update(
     detail=wording.describe_audit_detail,
     took=wording.format_run_duration,
     usage=wording.describe_usage,
+    answering_models=wording.list_answering_models,
     sandbox=wording.describe_sandbox,
     short=shorten_id,
     printable=make_printable,

@@ -84,6 +84,8 @@ def _format_field(name: str, value: Any) -> str | None:
     """Return a value as its field's text, or None if the field could not give it back unchanged."""
     if name in _CHECKBOXES:
         return "on" if value == _CHECKBOXES[name] else ""
+    if name == "model" and isinstance(value, list):  # which is read back as a list
+        return ", ".join(value)
     text = "\n".join(value) if name in _LIST_FIELDS and isinstance(value, list) else str(value)
     expected = ([value] if isinstance(value, str) else value) if name in _LIST_FIELDS else value
     is_plain = "\r" not in text and (name not in _LINE_FIELDS or "\n" not in text)

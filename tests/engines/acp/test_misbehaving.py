@@ -93,11 +93,10 @@ def test_usage_outlives_the_runner(agent, world):
     [
         (False, dict, watchdog.START_SECONDS, ProtocolError),
         (True, lambda: {"stopped": AttemptEnded(Reason.BUDGET)}, watchdog.LAST_CALL_SECONDS, AttemptEnded),
-        (True, lambda: {"failure": AttemptEnded(Reason.UNAVAILABLE)}, watchdog.OUTAGE_SECONDS, AttemptEnded),
     ],
 )
 def test_no_wait_is_endless(has_session, state, seconds, raised):
-    gateway, now = SimpleNamespace(stopped=None, failure=None, notes=()), 0
+    gateway, now = SimpleNamespace(stopped=None, failure=None, lasting_outage=None, notes=()), 0
     watcher = watchdog.AgentWatchdog(gateway, None, lambda: now)
     for now in (0, 1, 2, 3, seconds):  # noqa: B007
         vars(gateway).update(state())

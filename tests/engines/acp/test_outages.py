@@ -23,7 +23,7 @@ def test_it_is_retried_and_the_task_stays_enabled(agent, world):
         world.home.config.write_text(config.replace(agent.server.url(), f"http://{address}/v1"))
         world.configure("")
         keys = {"schedule": "@daily", "enable": True, "pause_after": 1, "retries": 1, "retry_delay": "1s"}
-        agent.approved("while True: think(), time.sleep(0.05)", **keys)
+        agent.approved("while True: think(), time.sleep(0.05)", timeout="2s", **keys)
         world.fire()
         for _ in range(3):
             world.minute()
@@ -33,9 +33,9 @@ def test_it_is_retried_and_the_task_stays_enabled(agent, world):
 
 
 def test_a_timeout_in_an_outage_is_the_outage(agent):
-    agent.server.play("Hello.", HttpError(503))
+    agent.server.play("Hello.", HttpError(503, headers=(("retry-after", "1"),)))
     run = agent.ran("think(), think(), time.sleep(60)", timeout="3s")
-    assert run["reason"] == ("unavailable" if len(agent.server.requests) == 2 else "timeout")
+    assert run["reason"] == ("unavailable" if len(agent.server.requests) >= 2 else "timeout")
 
 
 @both_ways

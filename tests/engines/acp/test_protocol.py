@@ -132,7 +132,7 @@ def test_success_is_sent_back_once_while_another_call_runs(agent):
     [
         (HttpError(401), 'think(), send(id=message["id"], error={"code": 1, "message": "Oh."}), receive()', "model"),
         (HttpError(404), "while True: think(), time.sleep(0.05)", "model"),
-        (HttpError(529), "think()", "unavailable"),
+        (HttpError(529, headers=(("retry-after", "3600"),)), "think()", "unavailable"),
     ],
 )
 def test_a_providers_failure_keeps_its_reason_however_the_agent_takes_it(agent, error, script, reason):

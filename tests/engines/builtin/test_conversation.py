@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import pytest
 
-from remit.engines.builtin import providers
+from remit.engines import failover
 from remit.model.definition import Budget
 from remit.model.limits import AGENT_SUMMARY_CHARS
 from remit.model.outcome import Reason, Refusal, Usage
 from remit.model.request import Price
 from tests.engines.builtin.agent import KEY
-from tests.support.model_server import APIS, Call, CutOff, Hang, HttpError, Page, call, finish, reply
+from tests.support.model_server import APIS, Call, Hang, HttpError, Page, call, finish, reply
 from tests.support.outages import OUTAGES, unreachable
 
 TOUCH = call("shell", command="echo x >> touched")
+AN_HOUR = (("retry-after", "3600"),)
 every_api = pytest.mark.parametrize("api", APIS)
 
 
@@ -168,12 +169,11 @@ def test_cached_tokens_cost_what_the_provider_charges_for_them(agent, api, model
         (HttpError(400, "x" * 295 + KEY), Reason.MODEL, "rejected the request"),
         (HttpError(402, "Check your billing."), Reason.MODEL, "quota or credit"),
         (Page(), Reason.MODEL, "does not fit"),
-        (HttpError(429), Reason.UNAVAILABLE, "limiting the rate"),
-        (HttpError(500), Reason.UNAVAILABLE, "out of order"),
-        (HttpError(529), Reason.UNAVAILABLE, "overloaded"),
-        (CutOff(finish()), Reason.UNAVAILABLE, "broke off"),
+        (HttpError(429, headers=AN_HOUR), Reason.UNAVAILABLE, "limiting the rate"),
+        (HttpError(500, headers=AN_HOUR), Reason.UNAVAILABLE, "out of order"),
+        (HttpError(529, headers=AN_HOUR), Reason.UNAVAILABLE, "a wait of 3,600 s"),
     ],
-    ids=["key", "model", "request", "credit", "web-page", "429", "500", "529", "cut-off"],
+    ids=["key", "model", "request", "credit", "web-page", "429", "500", "529"],
 )
 def test_a_provider_s_failure_is_typed(agent, api, step, reason, words):
     outcome = agent.attempt(TOUCH, step, api=api)
@@ -187,17 +187,12 @@ def test_an_exhausted_quota_is_not_taken_for_a_rate_limit(agent):
 
 
 @every_api
-def test_a_passing_overload_is_retried(agent, api):
-    assert agent.attempt(HttpError(503), finish(), api=api).reason is None
-
-
-@every_api
 @pytest.mark.parametrize("outage", [*OUTAGES, "no such name", "proxy down"])
 def test_a_provider_that_cannot_be_reached_is_unavailable(agent, api, outage, monkeypatch):
     def not_found(*_, **__):
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
-    monkeypatch.setattr(providers, "_RETRIES", 0)
+    monkeypatch.setattr(failover, "FIRST_CONTACT_SECONDS", 0)
     with unreachable(outage if outage in OUTAGES else "refused") as address:
         if outage == "proxy down":
             monkeypatch.setenv("https_proxy", f"http://{address}")

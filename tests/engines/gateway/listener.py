@@ -37,11 +37,19 @@ def eventually(condition):
 class GatewayListener:
     """A model gateway that listens on a loopback port, with ways to send requests to it."""
 
-    def __init__(self, server, api, *, budget=None, earlier=None, helpers=(), **endpoint):
+    def __init__(self, server, api, *, budget=None, earlier=None, helpers=(), fallbacks=(), seconds=0, **endpoint):
         self.api = api
         self.endpoint = replace(Endpoint("scripted", api, "small", server.url(api), "SOME_KEY", KEY), **endpoint)
         self.totals = []
-        self.gateway = Gateway(self.endpoint, budget or Budget(), earlier or Usage(), helpers, self.totals.append)
+        self.gateway = Gateway(
+            self.endpoint,
+            budget or Budget(),
+            earlier or Usage(),
+            helpers,
+            self.totals.append,
+            fallbacks=fallbacks,
+            time_left=lambda: seconds,
+        )
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()

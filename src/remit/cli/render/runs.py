@@ -15,7 +15,13 @@ from remit.model.delivery import Delivery
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import QUOTE
 from remit.model.messages.next_start import describe_next_start
-from remit.model.messages.wording import describe_sandbox, describe_usage, format_count, format_run_duration
+from remit.model.messages.wording import (
+    describe_sandbox,
+    describe_usage,
+    format_count,
+    format_run_duration,
+    list_answering_models,
+)
 from remit.model.notices import AuditEntry
 from remit.model.outcome import FileChanges, Outcome, Status
 from remit.model.outcome_advice import describe_outcome
@@ -88,6 +94,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
             ("usage", describe_usage(outcome.usage)),
+            *label_rows("answered by", list_answering_models(outcome.usage)),
             ("next run", describe_next_start(run, format_local_time)),
             *label_rows(
                 "attempts", list(map(_format_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []

@@ -43,7 +43,7 @@ def print_task_details(out: Terminal, overview: TaskOverview, drift: Drift | Non
             *label_rows("allows", grant.authority.permissions.in_words() if grant else []),
             *label_rows("ignores", grant.authority.ignored if grant else []),
             *label_rows("scripts", [script.path for script in grant.authority.scripts] if grant else []),
-            ("model at", grant.authority.provider.in_words if grant and grant.authority.provider else None),
+            *(grant.authority.describe_providers() if grant else ()),
             ("expires", format_time_and_distance(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
             ("drift", (drift.message, "yellow") if drift else None),

@@ -13,7 +13,7 @@ from remit.control.approval import coding_agents, destinations
 from remit.control.approval.carried_rights import check_fits_definition, find_starting_rights
 from remit.control.approval.granting import store_grants
 from remit.control.approval.ignored_refusals import update_ignored_targets
-from remit.control.approval.model_key import find_model_key
+from remit.control.approval.model_key import find_model_keys
 from remit.control.approval.offer import Offer
 from remit.control.approval.script_pins import pin_scripts, resume_after_review
 from remit.control.approval.server_tools import pin_server_tools
@@ -252,7 +252,7 @@ def _make_offer(
     authority = coding_agents.pin_agent(session, definition, authority)
     authority = destinations.pin_destinations(session, definition, authority)
     expires_at, duration = _choose_expiry(tx, task, terms)
-    return Offer(task, authority, expires_at, find_model_key(session, tx, definition), duration, start, in_bulk)
+    return Offer(task, authority, expires_at, find_model_keys(session, tx, definition), duration, start, in_bulk)
 
 
 def _choose_expiry(tx: Transaction, task: Task, terms: GrantTerms) -> tuple[datetime | None, timedelta | None]:

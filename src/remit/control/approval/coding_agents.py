@@ -8,7 +8,7 @@ import shlex
 import shutil
 from dataclasses import replace
 
-from remit.agents.choice import check_model, check_tools, find_agent_program
+from remit.agents.choice import check_models, check_tools, find_agent_program
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.access.permissions import Permissions
@@ -82,7 +82,7 @@ def find_warnings(session: Session, offer: Offer) -> list[str]:
     if (approved_program := offer.task.grant and offer.task.grant.authority.agent) and approved_program != program:
         messages.append(f"The settings of the agent {program.name} have changed since it was last approved.")
     try:
-        check_model(program.name, session.config.agents, session.config.endpoint(work.model))
+        check_models(program.name, session.config.agents, session.config.endpoints(work.models))
     except BadInput as error:
         messages.append("It cannot start: " + error.message)
     return messages

@@ -17,17 +17,21 @@ def pin_destinations(session: Session, definition: Definition, authority: Author
         authority = replace(authority, github=(session.config.github.url, session.config.github.api_url))
     if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
         return authority
-    config = session.config
+    provider, *fallbacks = (_find_destination(session, model) for model in work.models)
+    return replace(authority, provider=provider, fallback_providers=tuple(fallbacks))
+
+
+def _find_destination(session: Session, model: str) -> Destination:
     try:
-        return replace(authority, provider=config.endpoint(work.model).destination)
+        return session.config.endpoint(model).destination
     except BadInput:  # review warns of it. Wherever the provider is put later, nobody has approved that.
-        return replace(authority, provider=Destination())
+        return Destination()
 
 
 def describe_policies(offer: Offer) -> dict[str, str]:
-    """Return review's line about where the model is reached, by label."""
-    provider = offer.authority.provider
-    return {"model at": provider.in_words} if provider else {}
+    """Return review's lines about where the model and its fallbacks are reached, and with which keys, by label."""
+    lines = dict(offer.authority.describe_providers())
+    return lines | ({"model key": "; ".join(key.source for key in offer.model_keys)} if offer.model_keys else {})
 
 
 def find_warnings(before: Authority, offer: Offer) -> Iterator[str]:
@@ -35,6 +39,9 @@ def find_warnings(before: Authority, offer: Offer) -> Iterator[str]:
     after = offer.authority
     if before.provider and after.provider and before.provider != after.provider:
         yield f"Its prompts and key now go to {after.provider.in_words}. The last grant had {before.provider.in_words}."
+    for provider in dict.fromkeys(after.fallback_providers):
+        if before.provider and provider not in (*before.providers, after.provider):
+            yield f"Its conversation may now go to {provider.in_words}, a fallback that the last grant did not have."
     if before.github and after.github and before.github != after.github:
         new, old = describe_github_addresses(after.github), describe_github_addresses(before.github)
         yield f"GitHub is now at {new}. The last grant had {old}."

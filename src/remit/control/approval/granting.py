@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from remit.control.approval.model_key import save_model_key
+from remit.control.approval.model_key import save_model_keys
 from remit.control.approval.offer import Offer, describe_excess
 from remit.control.approval.script_pins import save_script_texts
 from remit.control.session import Session, expect_revision
@@ -28,7 +28,7 @@ def store_grants(session: Session, tx: Transaction, accepted: Sequence[Offer]) -
         if objection := describe_excess(person, offer):
             raise Forbidden(objection, code="beyond-bounds")
         grant = Grant(new_id(), task.revision.number, offer.authority, actor, tx.now, offer.expires_at)
-        save_model_key(session, tx, offer.model_key)
+        save_model_keys(session, tx, offer.model_keys)
         tx.grants.add(task.id, grant)
         if offer.task.state is State.DRAFT and not offer.task.check_at:
             tx.inbox.dismiss_kind(task.id, NoticeKind.REMINDER, tx.now, actor)

@@ -1,5 +1,6 @@
 """Finds where an agent's API key will come from, and saves the approver's as a secret so that a service has it too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from remit import vault
@@ -26,12 +27,16 @@ class ModelKey:
     """The key from the approver's environment, if approval is to save it as a secret."""
 
 
-def find_model_key(session: Session, tx: Transaction, definition: Definition) -> ModelKey | None:
-    """Find where the task's model key will come from. Return None if there is no key for Remit to supply."""
+def find_model_keys(session: Session, tx: Transaction, definition: Definition) -> tuple[ModelKey, ...]:
+    """Find where each key that Remit supplies, for the task's model or for a fallback, will come from."""
     if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
-        return None
+        return ()
+    return tuple(dict.fromkeys(key for model in work.models if (key := _find_key(session, tx, model))))
+
+
+def _find_key(session: Session, tx: Transaction, model: str) -> ModelKey | None:
     try:
-        endpoint = session.config.endpoint(work.model)
+        endpoint = session.config.endpoint(model)
     except BadInput:
         return None  # review warns of that by itself
     if not (variable := endpoint.key_variable):
@@ -54,10 +59,11 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
     return ModelKey(name, source, f"{differs} " + next_step("To replace it", set_secret))
 
 
-def save_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
-    """Save the key from the approver's environment as a secret, unless that secret was set during the review."""
-    if key and key.value_to_save and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
-        secrets.store_secret(session, tx, key.variable, key.value_to_save)
+def save_model_keys(session: Session, tx: Transaction, keys: Sequence[ModelKey]) -> None:
+    """Save each key from the approver's environment as a secret, unless that secret was set during the review."""
+    for key in keys:
+        if key.value_to_save and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
+            secrets.store_secret(session, tx, key.variable, key.value_to_save)
 
 
 def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:

@@ -20,7 +20,7 @@ class Offer:
     task: Task
     authority: Authority
     expires_at: datetime | None
-    model_key: ModelKey | None = None
+    model_keys: tuple[ModelKey, ...] = ()
     duration: timedelta | None = None
     """How long the grant lasts, if `expires_at` was counted from now."""
     carried: CarriedRights | None = None
@@ -52,7 +52,7 @@ class Offer:
             task.revision.number,
             task.grant,
             self.authority,
-            self.model_key,
+            self.model_keys,
             expiry,
         )
         return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()

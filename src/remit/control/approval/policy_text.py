@@ -122,8 +122,11 @@ def _describe_budget(work: AgentWork, config: Config) -> str:
 
     budget = work.budget
     try:
-        tokens = budget.token_limit(costs_money=costs_money(config.endpoint(work.model)))
+        unpaid = [model for model in work.models if not costs_money(config.endpoint(model))]
     except BadInput:  # review says what is wrong with its model
-        tokens = budget.tokens
+        unpaid = list(work.models)
+    tokens = budget.token_limit(costs_money=not unpaid)
     per_run = " a run, with no limit on tokens" if tokens is None else f" and {tokens:,} tokens a run"
+    if 0 < len(unpaid) < len(work.models) and budget.token_limit(costs_money=True) is None:
+        per_run = f" a run, and {tokens:,} tokens of {' and '.join(unpaid)}"
     return f"{format_dollars(budget.run)}{per_run}; {format_dollars(budget.day)} in 24 hours"

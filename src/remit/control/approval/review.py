@@ -147,7 +147,6 @@ def _build_review(
         | _describe_pipelines(offer)
         | script_review.describe_policies(offer)
         | destinations.describe_policies(offer)
-        | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.describe_policies(offer),
         allowed=_list_allowed(offer, has_own_temp=has_own_temp),
         added=added,

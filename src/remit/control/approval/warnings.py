@@ -15,6 +15,7 @@ from remit.control.approval.model_retirement import describe_model_retirement
 from remit.control.approval.offer import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
+from remit.engines.sdk_check import explain_missing_sdk
 from remit.model.access.permissions import WEB_SEARCH, Permissions, covers_path, is_pattern, order_kinds
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import RemitError
@@ -58,16 +59,16 @@ def find_git_warnings(offer: Offer) -> Iterator[str]:
 
 def find_secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
     """Warn of secrets that the task could leak or misuse, and of any that it needs and that cannot be read."""
-    permissions, key = offer.authority.permissions, offer.model_key
+    permissions, keys = offer.authority.permissions, offer.model_keys
     if permissions.secrets and permissions.any_host:
         verb = "Confine it, and name" if permissions.unconfined else "Name"
         yield f"It may send {', '.join(permissions.secrets)} to any host. {verb} the hosts that it needs in `network`."
-    if key and key.variable in permissions.secrets:
-        yield f"It is given {key.variable}, the model's key, which its commands could spend outside the budget."
-    faults = [key.warning] if key and key.warning else []
+    for name in (key.variable for key in keys if key.variable in permissions.secrets):
+        yield f"It is given {name}, the model's key, which its commands could spend outside the budget."
+    faults = [key.warning for key in keys if key.warning]
     for name in permissions.secrets:
         try:
-            reveal(session, [] if key and key.value_to_save and key.variable == name else [name])
+            reveal(session, [] if any(key.value_to_save and key.variable == name for key in keys) else [name])
         except RemitError as error:
             faults.append(error.message)
     yield from dict.fromkeys(faults)
@@ -77,23 +78,12 @@ def find_agent_warnings(session: Session, task: Task) -> list[str]:
     """Warn of an agent's model that is retired, unusable or of unknown cost, and of a budget that cannot be met."""
     if not isinstance(work := task.definition.work, AgentWork):
         return []
-    retired = describe_model_retirement(session.config, work.agent, work.model, session.store.clock().date())
-    warnings = [retired] if retired else []
+    today = session.store.clock().date()
+    retired = (describe_model_retirement(session.config, work.agent, model, today) for model in work.models)
+    warnings = list(filter(None, retired))
     if remote := work.engine.remote:
         return [*warnings, *remote.review_warnings(session)]
-    from remit.engines.prices import has_price
-
-    try:
-        endpoint = session.config.endpoint(work.model)
-    except RemitError as error:
-        return [f"The model {work.model} cannot be used: " + error.message]
-    if not has_price(endpoint):
-        warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
-    if endpoint.key_variable and session.config.has_url_from_environment(endpoint):
-        warnings.append(
-            f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
-            f"its runs are stopped. Put `url` under [providers.{endpoint.provider}] in config.toml."
-        )
+    warnings += dict.fromkeys(warning for model in work.models for warning in _find_model_warnings(session, model))
     if work.budget.run > (daily_budget := session.config.budget.day):
         warnings.append(
             f"It can never start: a run may cost more than {format_dollars(daily_budget)}, the [budget] for all tasks."
@@ -233,3 +223,22 @@ def _count_daily_slots(definition: Definition, now: datetime) -> int:
     schedule = schedule_of(definition)
     first = schedule.next_after(now) if schedule else None
     return schedule.slots_between(first, first + timedelta(days=1, seconds=-1)).count if schedule and first else 0
+
+
+def _find_model_warnings(session: Session, model: str) -> Iterator[str]:
+    from remit.engines.prices import has_price
+
+    try:
+        endpoint = session.config.endpoint(model)
+    except RemitError as error:
+        yield f"The model {model} cannot be used: " + error.message
+        return
+    if missing := explain_missing_sdk(endpoint):
+        yield f"The model {model} cannot be used here: {missing}."
+    if not has_price(endpoint):
+        yield f"The cost of {model} is unknown, so only the token budget holds it. Check its name."
+    if endpoint.key_variable and session.config.has_url_from_environment(endpoint):
+        yield (
+            f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
+            f"its runs are stopped. Put `url` under [providers.{endpoint.provider}] in config.toml."
+        )

@@ -14,6 +14,7 @@ class GrantDocument(TypedDict):
     permissions: PermissionsJson
     ignored: Annotated[list[str], "The targets whose refusal does not count against a run."]
     model_address: Annotated[str | None, "Where its model is reached, if it pins that."]
+    fallback_addresses: Annotated[list[str], "Where each of its fallback models is reached."]
     path: Annotated[str, "The `PATH` that its runs get."]
     toolchains: list[str]
     scripts: Annotated[list[ScriptDocument], "The local scripts that its commands name, as they were approved."]
@@ -31,6 +32,7 @@ def grant(grant: Grant) -> GrantDocument:
         "permissions": PermissionsJson(authority.permissions.to_json()),
         "ignored": list(authority.ignored),
         "model_address": authority.provider.address if authority.provider else None,
+        "fallback_addresses": [provider.address for provider in authority.fallback_providers],
         "path": authority.path,
         "toolchains": list(authority.toolchains),
         "scripts": list(map(script, authority.scripts)),

@@ -115,6 +115,10 @@ class UsageDocument(TypedDict):
     cost: Annotated[float | None, "Dollars. Null when the model has no known price."]
 
 
+class ModelUsageDocument(UsageDocument):
+    model: Annotated[str, "As `provider:name`."]
+
+
 class RefusalDocument(TypedDict):
     kind: Annotated[str, "`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."]
     target: str
@@ -178,6 +182,7 @@ class RunDocument(TypedDict):
     attempts: list[AttemptDocument]
     timeline: list[MomentDocument]
     usage: UsageDocument
+    models: Annotated[list[ModelUsageDocument], "Each model that answered, with its part of the `usage`."]
     refusals: list[RefusalDocument]
     changes: list[FileChangeDocument]
     diff: str | None
@@ -227,6 +232,15 @@ def receipt(receipt: Receipt) -> RunDocument:
             {"at": format_rfc3339(at), "event": event, "actor": actor} for at, event, actor in timeline(receipt)
         ],
         "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost": usage.cost},
+        "models": [
+            {
+                "model": used.model,
+                "input_tokens": used.input_tokens,
+                "output_tokens": used.output_tokens,
+                "cost": used.cost,
+            }
+            for used in usage.models
+        ],
         "refusals": [{"kind": refusal.kind, "target": refusal.target} for refusal in outcome.refusals],
         "changes": [{"path": file.path, "kind": file.kind} for file in changed_files],
         "diff": (work.diff if work else "") + changes.diff or None,

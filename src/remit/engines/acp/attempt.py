@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from remit.agents.choice import explain_mismatch
 from remit.engines import system_prompt
 from remit.engines.acp.agent_settings import (
     build_variables,
@@ -41,9 +42,9 @@ _MEND = inline_step("See what it printed ({}), and mend that. ", Command("logs",
 
 def run_attempt(request: Request, context: AttemptContext) -> Outcome:
     """Check that the granted agent can still run, then run it to an outcome."""
-    program, endpoint = request.authority.agent, request.endpoint
-    assert program and endpoint
-    if why := program.explain_model_mismatch(endpoint.api, endpoint.model):
+    program = request.authority.agent
+    assert program
+    if why := explain_mismatch(program, request.endpoints):
         return Outcome(Reason.MODEL, f"The config has changed: {why}")
     try:
         find_program(program.command[0], context.environment["PATH"], request.definition.workspace, context.path_rules)
@@ -62,7 +63,15 @@ class _CodingAgentAttempt:
         self._context, self._granted_program = context, program
         granted = request.authority.permissions
         earlier = request.spent or Usage()
-        self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, context.record_usage)
+        self._gateway = gateway = Gateway(
+            endpoint,
+            work.budget,
+            earlier,
+            program.helper_models,
+            context.record_usage,
+            fallbacks=request.fallbacks,
+            time_left=context.stop_signal.remaining,
+        )
         cleanup.callback(gateway.close)
         shared = cleanup.enter_context(open_shared_tools(request, context))
         self._tool_server = tool_server = cleanup.enter_context(
@@ -109,7 +118,7 @@ class _CodingAgentAttempt:
             self._transcript.add("note", f"The last that the agent printed, outside the protocol:\n{errors}")
         if outcome.detail:
             self._transcript.add("note", outcome.detail)
-        return replace(outcome, usage=self._gateway.total)
+        return replace(outcome, usage=self._gateway.total, warnings=(*outcome.warnings, *self._gateway.warnings))
 
     def _run_to_outcome(self) -> Outcome:
         try:

@@ -5,14 +5,12 @@ from collections.abc import Callable
 
 from remit.engines.acp.jsonrpc import ProtocolError
 from remit.engines.gateway import Gateway
-from remit.engines.model_errors import NoConnection
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.outcome import AttemptEnded, Reason
 
 START_SECONDS = 120
 LAST_CALL_SECONDS = 5
 """How long the agent has to call `finish` after the reply that passed the budget."""
-OUTAGE_SECONDS = 300
 REJECTIONS = 3
 
 
@@ -28,11 +26,10 @@ class AgentWatchdog:
         self._started_at = clock()
         self._stopped_at: float | None = None
         self._failure: AttemptEnded | None = None
-        self._failing_since = 0.0
-        self._failure_count = self._notes_copied = 0
+        self._failure_count = self._notes_copied = self._requests_at_resume = 0
 
     def check(self, *, has_session: bool) -> None:
-        """Raise if the agent is too slow to start, is past its budget, or keeps failing to get an answer."""
+        """Raise if the agent is too slow to start, is past its budget, or will get no answer."""
         now = self._clock()
         self.copy_notes()
         if not has_session and now - self._started_at > START_SECONDS:
@@ -41,23 +38,31 @@ class AgentWatchdog:
             self._stopped_at = now if self._stopped_at is None else self._stopped_at
             if now - self._stopped_at > LAST_CALL_SECONDS:
                 raise stopped
+        if outage := self._gateway.lasting_outage:
+            raise outage
         if (failure := self._gateway.failure) is self._failure:
             return
-        # Some agents try again for ever.
-        self._failing_since = self._failing_since if self._failure else now
-        self._failure, self._failure_count = failure, self._failure_count + 1 if failure else 0
-        # With no work to lose, waiting for the network is left to the task's own retries.
-        is_unstarted = isinstance(failure, NoConnection) and not self._gateway.total.tokens
-        is_outage = failure and failure.reason is Reason.UNAVAILABLE and not is_unstarted
-        if failure and (now - self._failing_since > OUTAGE_SECONDS if is_outage else self._failure_count >= REJECTIONS):
+        is_rejection = failure is not None and failure.reason is not Reason.UNAVAILABLE
+        self._failure, self._failure_count = failure, self._failure_count + 1 if is_rejection else 0
+        if failure and self._failure_count >= REJECTIONS:  # some agents try again for ever
             raise failure
+
+    def should_resume(self) -> bool:
+        """Whether an agent that has ended its turn gave up on an outage which the gateway can still wait out.
+
+        That happens when a reply breaks off after its start, or when the agent tires of waiting for one.
+        """
+        gateway, requests = self._gateway, self._gateway.request_count
+        is_outage = gateway.failure is not None and gateway.failure.reason is Reason.UNAVAILABLE
+        has_asked_since, self._requests_at_resume = requests > self._requests_at_resume, requests
+        return is_outage and has_asked_since and not (gateway.lasting_outage or gateway.stopped)
 
     def raise_gateway_error(self) -> None:
         """Raise the gateway's reason, if it has one, for an agent that has stopped.
 
         An agent takes the gateway's refusals for its own failure, or for the end of a turn.
         """
-        if ended := self._gateway.stopped or self._gateway.failure:
+        if ended := self._gateway.stopped or self._gateway.lasting_outage or self._gateway.failure:
             raise ended
 
     def copy_notes(self) -> None:

@@ -11,7 +11,6 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.tools import ToolDefinition
 
 from remit.engines import system_prompt
 from remit.engines.builtin.compaction import Compactor
@@ -21,7 +20,8 @@ from remit.engines.builtin.sendable import make_sendable
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_runner import ToolRunner, TurnResult
 from remit.engines.builtin.toolbox import Toolbox
-from remit.engines.meter import ESTIMATED_NOTE
+from remit.engines.failover import Failover
+from remit.engines.meter import CUT_OFF_NOTE, ESTIMATED_NOTE
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, ToolRefused, no_result_error, outcome_of_finish, outcome_of_refusal
 from remit.engines.tools.table import open_shared_tools
@@ -38,14 +38,17 @@ class BuiltinAttempt:
     """One attempt of the built-in agent, with its conversation and its usage so far."""
 
     def __init__(self, request: Request, context: AttemptContext) -> None:
-        work, endpoint = request.definition.work, request.endpoint
-        assert isinstance(work, AgentWork) and endpoint
+        work = request.definition.work
+        assert isinstance(work, AgentWork)
         self._request = request
         self._context = context
-        self._endpoint = endpoint
         self._mask = request.mask
         self._transcript = MaskedTranscript(context.transcript, request.mask)
-        self._meter = ResponseMeter(endpoint, work.budget, request.spent or Usage())
+        self._meter = ResponseMeter(request.endpoints, work.budget, request.spent or Usage())
+        self._failover = Failover(
+            request.endpoints, context.stop_signal.remaining, partial(self._transcript.add, "note")
+        )
+        self._usage_notes: set[str] = set()
         self._instructions = make_storable(system_prompt.build_instructions(request, context))
         self._prompt = system_prompt.build_prompt(work.prompt, request, context.input)
         self._messages: list[ModelMessage] = []
@@ -64,13 +67,13 @@ class BuiltinAttempt:
             outcome = Outcome(ended.reason, ended.detail and self._mask(ended.detail))
         if outcome.detail:
             self._transcript.add("note", outcome.detail)
-        return replace(outcome, usage=self._meter.total)
+        return replace(outcome, usage=self._meter.total, warnings=(*outcome.warnings, *self._failover.warnings))
 
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)
         self._add_request([self._record_prompt(self._prompt)])
-        with ModelClient(self._endpoint, toolbox.definitions, self._context.stop_signal) as client:
-            ask = partial(self._ask, client, toolbox.definitions)
+        with ModelClient(self._failover, self._meter, toolbox.definitions, self._context.stop_signal) as client:
+            ask = partial(self._ask, client)
             compactor = Compactor(ask, toolbox.definitions, client.context_window, self._transcript)
             while not (finish := self._take_turn(compactor, tool_runner)):
                 toolbox.end_if_a_server_is_gone()
@@ -84,25 +87,24 @@ class BuiltinAttempt:
         if {call.tool_name for call in response.tool_calls} != {"finish"}:
             self._end_if_over_budget()
         if response.finish_reason == "content_filter":
-            raise AttemptEnded(Reason.MODEL, f"The provider {self._endpoint.provider} withheld the model's reply.")
+            provider = self._failover.current.provider
+            raise AttemptEnded(Reason.MODEL, f"The provider {provider} withheld the model's reply.")
         turn = tool_runner.run_calls(response)
         if turn.finish is None:
             self._end_if_over_budget()
             self._add_request([*turn.results, *self._remind_if_stalled(turn)])
         return turn.finish
 
-    def _ask(
-        self, client: ModelClient, tools: Sequence[ToolDefinition], messages: Sequence[ModelMessage]
-    ) -> ModelResponse:
-        """Make one request of the model, within the budget, and count it."""
-        self._end_if_over_budget()
-        response = client.ask(messages, self._meter.affordable_reply())
-        estimated_before = self._meter.is_estimated
-        self._meter.add_response(response, messages, tools)
-        self._context.record_usage(self._meter.total)
-        if self._meter.is_estimated and not estimated_before:
-            self._transcript.add("note", ESTIMATED_NOTE)
-        return response
+    def _ask(self, client: ModelClient, messages: Sequence[ModelMessage]) -> ModelResponse:
+        """Make one request of the model, within the budget, and keep the usage however that ends."""
+        try:
+            return client.ask(messages)
+        finally:
+            self._context.record_usage(self._meter.total)
+            notes = {CUT_OFF_NOTE: self._meter.has_lost_a_response, ESTIMATED_NOTE: self._meter.is_estimated}
+            for note in (note for note, applies in notes.items() if applies and note not in self._usage_notes):
+                self._usage_notes.add(note)
+                self._transcript.add("note", note)
 
     def _record_response(self, response: ModelResponse) -> None:
         if text := (response.text or "").strip():

@@ -5,14 +5,26 @@ import re
 
 from pydantic_ai import exceptions
 
-from remit.engines.model_errors import NO_FILES_WORDS, TOO_LONG_WORDS, ModelFault, describe_fault, extract_error_message
-from remit.model.outcome import AttemptEnded
+from remit.engines.model_errors import (
+    NO_FILES_WORDS,
+    TOO_LONG_WORDS,
+    ModelFault,
+    ProviderFailure,
+    describe_fault,
+    extract_error_message,
+)
 from remit.model.request import Endpoint
 
 
-def describe_model_error(error: BaseException, endpoint: Endpoint) -> AttemptEnded:
-    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
-    return describe_fault(_classify(error), endpoint, _find_message(error), status)
+def describe_model_error(error: BaseException, endpoint: Endpoint, *, was_unread: bool = False) -> ProviderFailure:
+    """Describe a failed request. `was_unread` says that, if its connection was dropped, no model had taken it on."""
+    fault, http_error = _classify(error), error if isinstance(error, exceptions.ModelHTTPError) else None
+    if was_unread and isinstance(error, exceptions.ModelConnectionError) and not http_error:
+        fault = ModelFault.UNREACHABLE
+    failure = describe_fault(fault, endpoint, _find_message(error), http_error.status_code if http_error else None)
+    failure.retry_after = error.retry_after if isinstance(error, exceptions.ModelAPIError) else None
+    failure.may_retry = not http_error or http_error.provider_retry_hint is not False
+    return failure
 
 
 def _classify(error: BaseException) -> ModelFault:
@@ -33,9 +45,9 @@ def _classify(error: BaseException) -> ModelFault:
             return ModelFault.RATE
         case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
             return ModelFault.OUT_OF_ORDER
-        case exceptions.ModelConnectionError(phase="connect" | None) if not isinstance(
-            error, exceptions.ModelHTTPError
-        ):
+        case exceptions.ModelHTTPError(status_code=408):
+            return ModelFault.OUT_OF_ORDER
+        case exceptions.ModelConnectionError(phase="connect" | None):
             return ModelFault.UNREACHABLE
         case exceptions.ModelConnectionError() | exceptions.ModelEmptyResponseError():
             return ModelFault.BROKE_OFF

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from remit.engines.gateway import limits
 from remit.engines.gateway.http_connection import HttpRefusal
 from remit.engines.gateway.notes import GatewayNotes
 from remit.engines.gateway.usage_parser import UsageParser
-from remit.engines.meter import ESTIMATED_NOTE, LONGEST_REPLY, Meter, estimate_tokens
+from remit.engines.meter import CUT_OFF_NOTE, ESTIMATED_NOTE, LONGEST_REPLY, Meter, estimate_tokens
 from remit.engines.prices import TokenCounts, has_price
 from remit.model.definition import Budget
 from remit.model.outcome import AttemptEnded, Usage
@@ -19,14 +19,13 @@ from remit.model.request import Endpoint
 
 _UNSEEN_TOKENS_A_SECOND = 200  # a model that thinks shows nothing of it until its usage comes
 _POLL_SECONDS = 0.2
-_CUT_OFF_NOTE = "A reply was cut off before its usage came, so its tokens are estimated."
 
 
 @dataclass(eq=False)
 class MeteredRequest:
     """One request to the provider, with what is needed to count its tokens."""
 
-    model: str
+    endpoint: Endpoint
     is_paid: bool
     size: int
     parser: UsageParser
@@ -40,9 +39,14 @@ class BudgetGuard:
     """Keeps the budget for requests that run at once: `admit` each, then `mark_sent`, and last `count_usage`."""
 
     def __init__(
-        self, endpoint: Endpoint, budget: Budget, earlier: Usage, notes: GatewayNotes, on_usage: Callable[[Usage], None]
+        self,
+        endpoints: Sequence[Endpoint],
+        budget: Budget,
+        earlier: Usage,
+        notes: GatewayNotes,
+        on_usage: Callable[[Usage], None],
     ) -> None:
-        self._endpoint = endpoint
+        self._endpoints = endpoints
         self._budget = budget
         self._earlier = earlier
         self.notes = notes
@@ -56,7 +60,7 @@ class BudgetGuard:
     @cached_property
     def _meter(self) -> Meter:
         """The meter, made late since prices are slow to load. Use it with the lock held."""
-        return Meter(self._endpoint, self._budget, self._earlier)
+        return Meter(self._endpoints, self._budget, self._earlier)
 
     @property
     def total(self) -> Usage:
@@ -82,7 +86,7 @@ class BudgetGuard:
                 if self._is_closed:
                     raise ConnectionAbortedError
                 paid = [other for other in self._open if other.is_paid]
-                worst = [(TokenCounts(estimate_tokens(other.size), other.reply_limit), other.model) for other in paid]
+                worst = [(each.endpoint, TokenCounts(estimate_tokens(each.size), each.reply_limit)) for each in paid]
                 if len(self._open) < limits.REQUESTS_AT_ONCE and self._meter.can_afford(worst):
                     break
                 for other in self._open:
@@ -90,7 +94,7 @@ class BudgetGuard:
                 self._changed.wait(_POLL_SECONDS)
                 if not is_wanted():
                     raise ConnectionAbortedError
-            metered.reply_limit = limit_reply(self._meter.affordable_reply(metered.model)) or LONGEST_REPLY
+            metered.reply_limit = limit_reply(self._meter.affordable_reply(metered.endpoint)) or LONGEST_REPLY
             self._open.append(metered)
 
     def mark_sent(self, metered: MeteredRequest) -> None:
@@ -111,9 +115,9 @@ class BudgetGuard:
             self._changed.notify_all()
             if not metered.is_paid or not (tokens := self._find_tokens(metered)):
                 return
-            self._meter.add(tokens, metered.model)
-            if self._meter.total.cost is not None and not has_price(replace(self._endpoint, model=metered.model)):
-                self.notes.add(f"{metered.model} has no known price, so it is priced as {self._endpoint.model}.")
+            self._meter.add(endpoint := metered.endpoint, tokens)
+            if endpoint not in self._endpoints and not has_price(endpoint) and has_price(own := self._endpoints[0]):
+                self.notes.add(f"{endpoint.model} has no known price, so it is priced as {own.model}.")
             self.stopped = self.stopped or self._meter.budget_error()
             self._on_usage(self._meter.total)  # with the lock held, so that totals arrive in order
 
@@ -135,7 +139,7 @@ class BudgetGuard:
         if is_whole and reported.input and (reported.output or not parser.text_bytes):
             return reported
         self._meter.is_estimated = True
-        self.notes.add(ESTIMATED_NOTE if is_whole else _CUT_OFF_NOTE)
+        self.notes.add(ESTIMATED_NOTE if is_whole else CUT_OFF_NOTE)
         output = reported.output or estimate_tokens(parser.text_bytes)
         if not is_whole:
             unseen = math.ceil((time.monotonic() - sent_at) * _UNSEEN_TOKENS_A_SECOND)

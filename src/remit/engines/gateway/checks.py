@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl
 
 from remit.engines.gateway import apis
@@ -31,6 +31,14 @@ class CheckedRequest:
     @property
     def is_streamed(self) -> bool:
         return self.body.get("stream") is True or "alt" in self.query
+
+    def copy_for_model(self, model: str) -> "CheckedRequest":
+        """Return the request as one to this model, with a body whose limits can be lowered for it alone."""
+        body = {name: dict(value) if isinstance(value, dict) else value for name, value in self.body.items()}
+        if self.route.model:
+            path = self.route.path.replace(f"/models/{self.model}:", f"/models/{model}:")
+            return replace(self, model=model, body=body, route=replace(self.route, path=path, model=model))
+        return replace(self, model=model, body=body | {"model": model})
 
 
 def check_key(incoming: HttpRequest, key: str) -> None:

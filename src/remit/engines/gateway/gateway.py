@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from remit.engines.failover import Failover
 from remit.engines.gateway import apis, checks, limits
 from remit.engines.gateway.budget import BudgetGuard
 from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal, HttpRequest
 from remit.engines.gateway.notes import GatewayNotes
 from remit.engines.gateway.sanitize import Sanitizer, encode_body
-from remit.engines.model_errors import describe_unusable
 from remit.model.definition import Budget
 from remit.model.loose_json import Json
 from remit.model.outcome import AttemptEnded, Usage
-from remit.model.request import Endpoint
+from remit.model.request import Endpoint, list_keys_to_mask
 from remit.model.secrets.masking import Mask
 from remit.sandbox.connections import ConnectionServer
 
@@ -38,14 +38,22 @@ class Gateway:
         earlier_usage: Usage,
         helper_models: Sequence[str] = (),
         on_usage: Callable[[Usage], None] = lambda _: None,
+        *,
+        fallbacks: Sequence[Endpoint] = (),
+        time_left: Callable[[], float | None] = lambda: 0,
     ) -> None:
-        """`on_usage` is given each new total, in order, on any thread. Other requests wait until it returns."""
+        """`on_usage` is given each new total, in order, on any thread. Other requests wait until it returns.
+
+        `fallbacks` must speak the endpoint's API. `time_left` gives the seconds for which an outage can be waited out.
+        """
         self.key = f"remit-{secrets.token_hex(24)}"
         self._endpoint = endpoint
         self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
-        self._notes = GatewayNotes(Mask(endpoint.secrets_to_mask))
+        self._mask = Mask(list_keys_to_mask(endpoints := (endpoint, *fallbacks)))
+        self._notes = GatewayNotes(self._mask)
+        self._failover = Failover(endpoints, time_left, self._notes.add)
         self._sanitize = Sanitizer(endpoint.api, self._notes.add)
-        self._budget_guard = BudgetGuard(endpoint, budget, earlier_usage, self._notes, on_usage)
+        self._budget_guard = BudgetGuard(endpoints, budget, earlier_usage, self._notes, on_usage)
         self._quota = BodyQuota()
         self._server = ConnectionServer(self._handle_connection, limit=limits.CONNECTIONS, thread_name="gateway")
         self._relay: Relay | None = None
@@ -77,8 +85,23 @@ class Gateway:
         return self._relay.outage if self._relay else None
 
     @property
+    def lasting_outage(self) -> AttemptEnded | None:
+        """The error once it is clear that none of the task's models will be back in time."""
+        return self._relay.lasting_outage if self._relay else None
+
+    @property
+    def request_count(self) -> int:
+        """How many requests the agent has made of the task's own model."""
+        return self._relay.request_count if self._relay else 0
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """A sentence for each fallback that has answered, for the receipt."""
+        return self._failover.warnings
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What the gateway has left out, refused or estimated so far, for the transcript."""
+        """What the gateway has left out, refused, waited for or estimated so far, for the transcript."""
         return self._notes.texts
 
     def serve(self, connection: socket.socket) -> None:
@@ -98,9 +121,9 @@ class Gateway:
         from remit.engines.gateway.relay import Relay
 
         try:
-            self._relay = Relay(self._endpoint, self._budget_guard)
-        except ValueError as error:
-            self._unusable = describe_unusable(self._endpoint, error)
+            self._relay = Relay(self._budget_guard, self._failover, self._mask)
+        except AttemptEnded as error:
+            self._unusable = error
         _ = self.total  # the prices
 
     def _handle_connection(self, connection: socket.socket) -> None:

@@ -8,7 +8,6 @@ HEAD_BYTES = 64 * KIB
 BODY_BYTES = 32 * MIB
 BODIES_BYTES = 64 * MIB  # of all the requests that are in hand
 REPLY_BYTES = 16 * MIB  # of a reply that is not streamed, and of one event of one that is
-CONNECT_SECONDS = 30
 SILENT_SECONDS = 600  # of the agent, on one of its connections
 NOTES = 20
 NOTE_CHARS = 300

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import httpx2
 
-from remit.engines.gateway import apis, limits
+from remit.engines.gateway import apis
+from remit.engines.model_errors import CONNECT_SECONDS
 from remit.http_client import RequestCanceller
 from remit.model.request import Endpoint
 
@@ -17,7 +18,7 @@ class ProviderConnection(RequestCanceller):
 
     def __init__(self, address: str, key_header: Mapping[str, str], trust: ssl.SSLContext) -> None:
         super().__init__()
-        timeout = httpx2.Timeout(None, connect=limits.CONNECT_SECONDS)  # a model may think until the attempt ends
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)  # a model may think until the attempt ends
         kept = httpx2.Limits(max_connections=1, keepalive_expiry=60)  # the default is shorter than many a tool call
         self._address = httpx2.URL(address)
         self._http = httpx2.Client(headers=key_header, verify=trust, timeout=timeout, limits=kept)

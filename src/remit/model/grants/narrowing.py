@@ -73,7 +73,7 @@ def has_same_terms(one: Definition, other: Definition) -> bool:
 def has_same_addresses(earlier: Grant, later: Grant) -> bool:
     """Whether the earlier grant sends keys only where the later one does. The keys of today were set for that."""
     pins = (
-        (authority.provider, authority.github, authority.agent and authority.agent.gateway)
+        (authority.providers, authority.github, authority.agent and authority.agent.gateway)
         for authority in (earlier.authority, later.authority)
     )
     return all(then == now or not now for then, now in zip(*pins, strict=True))

@@ -6,7 +6,7 @@ from remit.model.access.permissions import Permissions
 from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.ids import shorten_id
 from remit.model.notices import AuditEntry
-from remit.model.outcome import Outcome, Usage
+from remit.model.outcome import ModelUsage, Outcome, Usage
 from remit.model.run import Run
 from remit.model.skills.skill import SKILL_FILE, Skill
 from remit.model.text.durations import format_duration
@@ -49,12 +49,19 @@ def format_run_duration(run: Run) -> str:
     return "" if (seconds := measure_run_seconds(run)) is None else format_seconds(seconds)
 
 
-def describe_usage(used: Usage) -> str | None:
+def describe_usage(used: Usage | ModelUsage) -> str | None:
     """Write the tokens that were used and their cost, or return None if none were."""
     if not used.input_tokens and not used.output_tokens:
         return None
     cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
     return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
+
+
+def list_answering_models(used: Usage) -> list[str]:
+    """Name each model that answered, with its part of the usage if there are several."""
+    if len(used.models) == 1:
+        return [used.models[0].model]
+    return [f"{each.model} ({describe_usage(each)})" for each in used.models]
 
 
 def describe_sandbox(outcome: Outcome) -> str | None:

@@ -130,7 +130,7 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
 
 def compute_reservation(run: Run | None, definition: Definition) -> float:
     """Return the most dollars that a run's next attempt may spend. With no run, that is a whole run's budget."""
-    spent = run.so_far.usage.cost or 0.0 if run and run.so_far else 0.0
+    spent = run.so_far.usage.known_cost if run and run.so_far else 0.0
     return max(0.0, definition.work.budget.run - spent) if isinstance(definition.work, AgentWork) else 0.0
 
 

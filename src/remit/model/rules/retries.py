@@ -51,5 +51,4 @@ def schedule_retry(run: Run, definition: Definition, outcome: Outcome, now: date
 def _has_no_budget_left(definition: Definition, usage: Usage) -> bool:
     if not isinstance(work := definition.work, AgentWork):
         return False
-    tokens = work.budget.token_limit(costs_money=bool(usage.cost))
-    return (usage.cost or 0) >= work.budget.run or (tokens is not None and usage.tokens >= tokens)
+    return usage.known_cost >= work.budget.run or work.budget.count_limited_tokens(usage) >= work.budget.tokens

@@ -40,11 +40,13 @@ def find_changed_addresses(installation: Installation) -> ChangedAddresses:
             tasks_by_change[
                 "GitHub", describe_github_addresses(authority.github), describe_github_addresses(github)
             ].append(name)
-        if authority.provider and isinstance(work, AgentWork):
+        for model, provider in zip(
+            work.models if isinstance(work, AgentWork) else (), authority.providers, strict=False
+        ):
             with suppress(BadInput):  # a provider that is gone has a finding of its own
-                if (endpoint := config.endpoint(work.model)).destination != authority.provider:
-                    change = endpoint.provider, authority.provider.in_words, endpoint.destination.in_words
-                    tasks_by_change[change].append(name)
+                if (endpoint := config.granted_endpoint(model, provider)).destination != provider:
+                    named = tasks_by_change[endpoint.provider, provider.in_words, endpoint.destination.in_words]
+                    named += [] if named[-1:] == [name] else [name]
                     changed.accounts.add((task.owner, endpoint.provider))
     for (subject, pinned, configured), task_names in tasks_by_change.items():
         more = f" and {len(task_names) - _MAX_TASKS_NAMED:,} more" if task_names[_MAX_TASKS_NAMED:] else ""

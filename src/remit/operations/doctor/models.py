@@ -8,13 +8,16 @@ from datetime import UTC, datetime
 from remit import vault
 from remit.channels.addresses import host_of
 from remit.channels.port import Sent
+from remit.config.providers import split_models
 from remit.control.approval.model_retirement import describe_model_retirement
 from remit.control.session import Session
+from remit.engines.sdk_check import explain_missing_sdk
 from remit.model.advice import Command, list_commands
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, RemitError
 from remit.model.messages.wording import format_count
+from remit.model.providers import CLOUD_APIS
 from remit.model.request import Endpoint
 from remit.operations.doctor.destinations import find_changed_addresses
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
@@ -46,9 +49,10 @@ def _check_retirements(installation: Installation) -> Iterator[Finding]:
     if not config:
         return
     today = (session.store.clock() if session else datetime.now(UTC)).date()
-    if config.agent.model and (notice := describe_model_retirement(config, BUILTIN, config.agent.model, today)):
-        fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
-        yield warning(f"{config.agent.model} (the default): {notice}", fix)
+    for model in split_models(config.agent.model or "", config.providers):
+        if notice := describe_model_retirement(config, BUILTIN, model, today):
+            fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
+            yield warning(f"{model} (the default): {notice}", fix)
     if not session:
         return
     with session.store.read() as tx:
@@ -106,6 +110,8 @@ def label_with_tasks(session: Session, subject: str, uses: list[AgentUse], findi
 
 
 def _check_account(session: Session, account: _Account) -> Finding:
+    if missing := explain_missing_sdk(account.endpoint):
+        return failure("its SDK is missing.", f"{missing}.")
     with session.store.read() as tx:
         owner_secrets = tx.secrets.get_for_owner(account.owner)
         is_first_owner = tx.owners.get_by_name(account.owner).is_first
@@ -115,11 +121,30 @@ def _check_account(session: Session, account: _Account) -> Finding:
         if error.code != "secret-missing":
             return failure("its key cannot be read.", error.message)
         return failure("it has no key.", Command("secret set", account.endpoint.key_variable or ""))
-    finding, variable = _probe_endpoint(endpoint), endpoint.key_variable or ""
+    probe = _probe_cloud if endpoint.api in CLOUD_APIS else _probe_endpoint
+    finding, variable = probe(endpoint), endpoint.key_variable or ""
     if finding.status is Verdict.OK and endpoint.key and not endpoint.key_is_stored:
         message = f"{finding.message} But the key is only in this environment, where a service would not find it."
         return warning(message, Command("secret set", variable, piped_from=f"printenv {variable}"))
     return finding
+
+
+def _probe_cloud(endpoint: Endpoint) -> Finding:
+    """Try Bedrock or Vertex, and the key, by having it count some tokens, which is free."""
+    from remit.engines.builtin.probe import try_counting_tokens
+    from remit.engines.model_errors import ModelFault, ProviderFailure
+
+    host, set_new_key = host_of(endpoint.url or ""), Command("secret set", endpoint.key_variable or "")
+    check_config = f"Check [providers.{endpoint.provider}] in config.toml, and the model's name."
+    match try_counting_tokens(endpoint, ANSWER_SECONDS):
+        case None:
+            return ok(f"{host} answers, and takes the key.")
+        case ProviderFailure(fault=ModelFault.UNREACHABLE):
+            return failure(f"{host} cannot be reached.", check_config)
+        case ProviderFailure() as error if error.fault is not ModelFault.KEY:  # not every model counts tokens
+            return warning(f"it answers, but did not count tokens. {error}", f"If its runs fail: {check_config}")
+        case error:
+            return failure(str(error), set_new_key)
 
 
 def _probe_endpoint(endpoint: Endpoint) -> Finding:
@@ -134,7 +159,10 @@ def _probe_endpoint(endpoint: Endpoint) -> Finding:
         headers = build_key_header(endpoint) | version
     except ValueError as error:
         return failure(f"{error}.", set_new_key)
-    url = get_base_url(endpoint).rstrip("/") + _MODEL_LIST_PATHS.get(endpoint.api, "/models")
+    path = _MODEL_LIST_PATHS.get(endpoint.api, "/models")
+    if endpoint.service == "openrouter":  # which lists its models to anyone
+        path = path.replace("/models", "/key")
+    url = get_base_url(endpoint).rstrip("/") + path
     host, result = host_of(url) or "its server", send_request("GET", url, headers, None, ANSWER_SECONDS)
     if isinstance(result, Sent):
         return ok(f"{host} answers{', and takes the key' if endpoint.key else ''}.")

@@ -45,12 +45,15 @@ def _parse_authority(text: str) -> Authority:
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
     lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
     denied = tuple(Right(*right) for right in data.get("denied") or ())
-    provider = data.get("provider") and Destination(
-        **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
-    )
+    provider = data.get("provider") and _parse_destination(data["provider"])
+    lists["fallback_providers"] = tuple(map(_parse_destination, data.get("fallback_providers", ())))
     parsed = {"permissions": permissions, "server_tools": tools, "agent": agent, "denied": denied, "provider": provider}
     scripts = tuple(map(Script.from_json, data.get("scripts", ())))
     return Authority(**data | lists | parsed | {"scripts": scripts})
+
+
+def _parse_destination(data: dict[str, Any]) -> Destination:
+    return Destination(data["address"], data["api"], tuple(data["key_names"]))
 
 
 class GrantQueries(Queries):

@@ -162,7 +162,7 @@ class MetricQueries(Queries):
         return max(filter(None, (self._scalar(select(func.max(recent.c.at))) for recent in newest)), default=None)
 
     def list_agent_uses(self) -> list[AgentUse]:
-        """Count the tasks by owner, agent and model. Remote agents are left out: they reach models by themselves."""
+        """Count the tasks by owner, agent and model or fallback. Remote agents, which reach their own, are left out."""
         keys = (
             tasks.c.owner,
             _DEFINITION["agent"].as_string().label("agent"),
@@ -170,7 +170,11 @@ class MetricQueries(Queries):
         )
         query = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(TASKS_WITH_REVISION)
         query = query.where(_MAY_RUN, keys[1].not_in(REMOTE_AGENTS))
-        return [AgentUse(*row) for row in self._rows(query.group_by(*keys).order_by(*keys))]
+        return [
+            AgentUse(owner, agent, model, *counts)
+            for owner, agent, stored, *counts in self._rows(query.group_by(*keys).order_by(*keys))
+            for model in (json.loads(stored) if stored.startswith('["') else [stored])
+        ]
 
     def list_external_agent_tasks(self) -> list[Task]:
         """Return the tasks that may still run and use an agent other than the built-in one."""

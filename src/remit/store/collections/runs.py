@@ -200,8 +200,8 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
 
     If its texts or its run's `message` have next steps, one more key, `steps`, holds them by text.
     """
-    stored = vars(outcome) | {
-        "usage": vars(outcome.usage),
+    stored: dict[str, Any] = vars(outcome) | {
+        "usage": outcome.usage.to_json(),
         "refusals": [vars(refusal) for refusal in outcome.refusals],
         "artifacts": [vars(artifact) for artifact in outcome.artifacts],
         "changes": outcome.changes and asdict(outcome.changes),
@@ -224,7 +224,7 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
 def outcome_from_json(data: dict[str, Any]) -> Outcome:
     typed: dict[str, Any] = {
         "reason": data["reason"] and Reason(data["reason"]),
-        "usage": Usage(**data["usage"]),
+        "usage": Usage.from_json(data["usage"]),
         "refusals": tuple(fast_construct(Refusal, refusal) for refusal in data["refusals"]),
         "artifacts": tuple(Artifact(**artifact) for artifact in data["artifacts"]),
         "warnings": tuple(data["warnings"]),

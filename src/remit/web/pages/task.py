@@ -49,7 +49,7 @@ def show_task(request: PageRequest) -> Response:
         is_reachable=dashboard.can_reach_workspace(task),
         graph=lay_out_chain(chains.get_task_trees(session, task.id)[0]) if is_chained else None,
         durations=_chart_runs(finished, lambda run: measure_run_seconds(run) or 0, format_seconds),
-        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.cost) or 0, format_dollars),
+        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.known_cost) or 0, format_dollars),
         idempotency_key=f"page:{new_id()}",
     )
 
