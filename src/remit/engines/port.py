@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
 from remit.runfiles.scratch import Scratch
-from remit.runfiles.transcript import TranscriptWriter
+from remit.runfiles.transcript import TranscriptEntry, TranscriptWriter
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.process import Exit, Interaction
@@ -27,6 +27,33 @@ class Input:
     is_whole: bool
 
 
+@dataclass(frozen=True)
+class ConversationPart:
+    """One run's part of a conversation, masked, and shortened to fit a prompt."""
+
+    reply: str | None
+    """The owner's words, if the run was a reply."""
+    entries: tuple[TranscriptEntry, ...]
+    """What followed the run's first prompt."""
+
+
+class WorkCheck(Protocol):
+    """A task's `verify` command, for an engine whose agent can go on after it has failed.
+
+    An engine need not use it: the runner verifies any success that has not been checked.
+    """
+
+    @property
+    def may_send_back(self) -> bool:
+        """Whether a failure would go back to the agent."""
+
+    def check(self, has_budget: Callable[[], bool]) -> str | None:
+        """Check the work of an agent that claims success, and has no process left.
+
+        Returns the prompt with which it is to go on, or None if the engine is to return that success.
+        """
+
+
 class AttemptContext(Protocol):
     """What the runner gives an engine to work with: the attempt's sandbox, environment, transcript and deadline."""
 
@@ -41,6 +68,8 @@ class AttemptContext(Protocol):
     """Keeps the old contents of changed files, for undo. None unless the work is an agent's."""
     environment: dict[str, str]
     input: Input | None
+    work_check: WorkCheck | None
+    """None if the task has no `verify`."""
 
     @property
     def sees_writes(self) -> bool:
@@ -60,6 +89,9 @@ class AttemptContext(Protocol):
 
     def find_refusals_in(self, printed: bytes) -> None:
         """Record the refusals that an agent's command printed, if the run is not watched."""
+
+    def read_conversation(self, *, with_own: bool = False) -> Sequence[ConversationPart]:
+        """Return what was said in the runs that a reply continues and, `with_own`, in this attempt so far."""
 
     def ask(self, question: str) -> str:
         """Wait for the owner's answer. Raises AttemptEnded if none comes."""

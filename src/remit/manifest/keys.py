@@ -12,7 +12,7 @@ from remit.manifest import values
 from remit.model.access.permissions import PERMISSION_KINDS
 from remit.model.agents import BUILTIN
 from remit.model.engines import NAMED_ENGINES, EngineInfo, find_engine
-from remit.model.limits import LIVE_RUNS, RETRIES
+from remit.model.limits import LIVE_RUNS, RETRIES, VERIFY_RETRIES
 from remit.validation import Section
 
 _OTHER_ENGINES = ", ".join(name for name in NAMED_ENGINES if name != BUILTIN)
@@ -162,6 +162,9 @@ class TaskKeys(Section):
         "A command that says whether there is anything to do: exit 0 to go on, 1 for nothing to do."
     )
     verify: values.Command | None = key("A command that has the last word on a success.")
+    verify_retries: Annotated[int, Field(ge=0, le=VERIFY_RETRIES)] | None = key(
+        "How often an agent is given the output of a failed `verify`, to mend its work. By default, 2."
+    )
     pin: bool | None = key("Stop for review whenever a script that it names has changed, whoever changed it.")
     workspace: values.Line | None = key(
         "The folder that it starts in and may read. By default, the manifest's.", api_note="A folder on the server."

@@ -34,6 +34,7 @@ class RunOptionsBuilder:
             "after": _build_after(keys),
             "precheck": ShellWork(keys.precheck) if keys.precheck else None,
             "verify": ShellWork(keys.verify) if keys.verify else None,
+            "verify_retries": _choose_verify_retries(own, keys, is_agent=is_agent),
             "daily_cap": None if daily_cap == "none" else daily_cap,
             "approval": keys.approval == "required",
             "approval_timeout": ((keys.approval == "required" or is_agent) and keys.approval_timeout)
@@ -76,6 +77,14 @@ def build_next_run(own: TaskKeys, keys: TaskKeys, *, repeats: bool) -> NextRun |
     if bounds.min > bounds.max:
         raise KeyFault(("next_run", "max"), "is less than `min`.")
     return NextRun(bounds.min, bounds.max)
+
+
+def _choose_verify_retries(own: TaskKeys, keys: TaskKeys, *, is_agent: bool) -> int:
+    if is_agent and keys.verify and keys.verify_retries is not None:
+        return keys.verify_retries
+    if own.verify_retries is not None:
+        raise KeyFault(("verify_retries",), "applies only to a task with a `prompt` and a `verify`.")
+    return Definition.verify_retries
 
 
 def _build_overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel key", "channel test",
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "learn", "list", "logs", "migrate",
-    "move", "notes", "open", "receipt", "recovery-key", "reject", "resend", "resettle", "restore", "resume", "review",
-    "run", "runs", "secret list", "secret set", "serve", "service install", "service restart", "service status",
-    "service uninstall", "show", "tick", "token create", "token list", "undo", "user enable", "user list", "webhook",
-    "why", "worker",
+    "move", "notes", "open", "receipt", "recovery-key", "reject", "reply", "resend", "resettle", "restore", "resume",
+    "review", "run", "runs", "secret list", "secret set", "serve", "service install", "service restart",
+    "service status", "service uninstall", "show", "tick", "token create", "token list", "undo", "user enable",
+    "user list", "webhook", "why", "worker",
 ]  # fmt: skip
 
 _VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore")

@@ -140,6 +140,7 @@ class Definition:
     skills: tuple[Skill, ...] = ()
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
+    verify_retries: int = 2
     pin: bool = False
     workspace: str = NO_WORKSPACE
     """The folder that runs work in. A task with a repository has none, until a runner puts the attempt's clone here."""

@@ -40,6 +40,10 @@ TEMP_DAYS = 10  # for which a file in a task's own /tmp may go untouched
 QUESTIONS = 10  # in one attempt
 QUESTION_CHARS = 10_000  # or an answer's
 PROMPT_INPUT_CHARS = 30_000  # the rest is in a file
+VERIFY_RETRIES = 10
+VERIFY_OUTPUT_BYTES = 16 * KIB  # of a failed `verify`, that an agent is shown
+CONVERSATION_RUNS = 30  # the earlier runs that a reply is given
+CONVERSATION_BYTES = 160 * KIB  # of what was said in them
 
 EVENT_BYTES = 5 * MIB
 EVENTS_A_DAY = 10_000  # of one task, as are the next two

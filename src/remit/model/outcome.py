@@ -263,6 +263,8 @@ class Artifact:
     name: str
     bytes: int
     sha256: str
+    is_own: bool = False
+    """Whether an agent left it in $REMIT_ARTIFACTS, where a reply gets it back."""
 
 
 @dataclass(frozen=True)
@@ -302,6 +304,8 @@ class Outcome:
     work: CloneResult | None = None
     is_verified: bool = False
     """Whether the task's `verify` command passed."""
+    times_sent_back: int = 0
+    """How often `verify` failed, and the agent was given its output to go on from."""
     watching: WatchReport | None = None
     """How the attempt was watched, or None if it was not confined."""
     may_have_acted: bool = False

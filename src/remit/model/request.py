@@ -12,9 +12,10 @@ from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.mcp_servers import McpServer, ServerTool
-from remit.model.outcome import Usage
+from remit.model.outcome import Outcome, Usage
 from remit.model.parameters import ParameterValue
 from remit.model.people import Person
+from remit.model.reply import Reply
 from remit.model.repository import GitHubAccess
 from remit.model.secrets.masking import Mask
 
@@ -179,7 +180,7 @@ class Request:
     run_id: str
     task: str
     trigger: str
-    """`schedule`, `manual`, `recovery`, `learn`, `chain`, `webhook` or `github`."""
+    """`schedule`, `manual`, `recovery`, `learn`, `reply`, `chain`, `webhook` or `github`."""
     due_at: datetime
     definition: Definition
     authority: Authority
@@ -188,6 +189,9 @@ class Request:
     attempt: int = 1
     spent: Usage | None = None
     """What the run's earlier attempts have used."""
+    last_attempt: Outcome | None = None
+    """How the attempt before this one ended, if the run is an agent's."""
+    reply: Reply | None = None
     parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
     """The value of each of the task's parameters for this run."""
     parent: EarlierRun | None = None
@@ -222,9 +226,18 @@ class Request:
         return (self.endpoint, *self.fallbacks) if self.endpoint else ()
 
     @property
+    def first_run_id(self) -> str:
+        """The id of the run whose input this one has: its own, or for a reply that of its conversation's first."""
+        return self.reply.earlier[0].id if self.reply else self.run_id
+
+    @property
+    def first_trigger(self) -> str:
+        return self.reply.earlier[0].trigger if self.reply else self.trigger
+
+    @property
     def has_event(self) -> bool:
-        """Whether a webhook or GitHub fired the run, with a body that is its input."""
-        return self.trigger in ("webhook", "github")
+        """Whether a webhook or GitHub fired that first run, with a body that is its input."""
+        return self.first_trigger in ("webhook", "github")
 
     @property
     def may_need_secrets(self) -> bool:

@@ -27,10 +27,11 @@ class Trigger(StrEnum):
     WEBHOOK = "webhook"
     GITHUB = "github"
     LEARN = "learn"
+    REPLY = "reply"
 
     @property
     def is_by_hand(self) -> bool:
-        return self in (Trigger.MANUAL, Trigger.RECOVERY, Trigger.LEARN)
+        return self in (Trigger.MANUAL, Trigger.RECOVERY, Trigger.REPLY, Trigger.LEARN)
 
     @property
     def is_event(self) -> bool:
@@ -70,6 +71,8 @@ class RunExtras:
     """The part of the event that fired the run which is shown to the person who is asked to allow it."""
     parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
     """The value of each of its task's parameters, which all of its attempts get."""
+    reply: str | None = None
+    """The owner's words, if the run is a reply."""
 
     def count(self, name: str) -> int:
         """Count the events that have this name."""
@@ -108,7 +111,7 @@ class Run:
     key: str | None = None
     """The idempotency key, by which a repeat of the same event or request makes no second run."""
     parent: str | None = None
-    """The id of the run that this one follows in a chain."""
+    """The id of the run that this one follows in a chain, or replies to."""
     missed_count: int = 0
     """How many missed slots this record stands for."""
     attempts: int = 0

@@ -8,6 +8,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
@@ -51,11 +52,17 @@ class ArtifactCollector:
             *_limit_warnings(self._mask_warnings, "had a secret masked"),
         )
 
-    def collect_folder(self, folder: str) -> None:
-        """Collect everything in one of the run's private folders, which the caller removes afterwards."""
+    def collect_folder(self, folder: str, *, is_own: bool = False) -> None:
+        """Collect everything in one of the run's private folders, which the caller removes afterwards.
+
+        `is_own` is set on each artifact from it.
+        """
+        count_before = len(self._artifacts)
         self._private_folders.add(Path(folder))
         if os.access(folder, os.F_OK) and (names := os.listdir(folder)) and not os.path.islink(folder):
             self._collect_all(Path(folder), [Path(folder, name) for name in sorted(names)])
+        for artifact in self.artifacts[count_before:]:
+            self._artifacts[artifact.name] = replace(artifact, is_own=is_own)
 
     def collect_matches(self, root: Path, pattern: str) -> None:
         """Collect the files under `root` that match the glob `pattern`, or warn that there are none."""

@@ -49,8 +49,8 @@ class AttemptHome(Home):
         run_dirs.remove(self.notes())
 
     def _run_path(self, run_id: str, name: str) -> str:
-        """Return the path of a run's file. The only other run whose files an attempt reads is its parent."""
-        return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/parent-{name}"
+        """Return the path of a run's file. An attempt also reads those of its parent, or of a conversation."""
+        return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/{run_id}-{name}"
 
 
 def _unpickle(root: str, run_id: str, lease: str) -> AttemptHome:

@@ -26,6 +26,8 @@ OutputKind = Literal["output", "precheck", "verify"]
 """The kinds of entry that hold what a process printed: the task's command, its precheck or its verify command."""
 OUTPUT_KINDS = get_args(OutputKind)
 EntryKind = OutputKind | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+CONVERSATION_KINDS = ("prompt", "message", "tool_call", "tool_result", "tool_error")
+"""The kinds of entry that hold what an agent was told, said and did."""
 
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 
@@ -215,7 +217,9 @@ def read_output_file(transcript: str, summary: str | None) -> str:
     return read_output(TranscriptReader(transcript), summary)
 
 
-def read_output(reader: TranscriptReader, summary: str | None, enough: int | None = None) -> str:
+def read_output(
+    reader: TranscriptReader, summary: str | None, enough: int | None = None, kind: OutputKind = "output"
+) -> str:
     """Return a run's output: what its command printed in its last attempt, or else `summary`, as for an agent.
 
     With `enough`, reading stops once there are more characters than that. Give it only if the reader is positioned at
@@ -226,7 +230,7 @@ def read_output(reader: TranscriptReader, summary: str | None, enough: int | Non
     for entry in reader.read():
         if entry.kind == "attempt":
             printed, length = [], 0
-        elif entry.kind == "output":
+        elif entry.kind == kind:
             printed.append(entry.text)
             if enough and (length := length + len(entry.text)) > enough:
                 break

@@ -33,7 +33,7 @@ def keep_artifacts(
             shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
         if patch_folder:
             keeper.collect_folder(patch_folder)
-        keeper.collect_folder(files.scratch.artifacts)
+        keeper.collect_folder(files.scratch.artifacts, is_own=definition.is_agent)
         if definition.artifacts:
             with _time_limit(ARTIFACT_SEARCH_SECONDS):
                 for pattern in definition.artifacts:

@@ -12,7 +12,7 @@ from remit.runfiles.disk_space import is_disk_full_error
 from remit.runner.artifacts import keep_artifacts
 from remit.runner.attempt_context import LocalAttemptContext
 from remit.runner.attempt_files import AttemptFiles
-from remit.runner.checks import MAKE_ROOM, run_precheck, run_verify
+from remit.runner.checks import MAKE_ROOM, run_precheck
 from remit.runner.environment import build_environment
 from remit.runner.inputs import provide_trigger_input
 from remit.runner.job import Job
@@ -56,7 +56,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
     else:
         # 4. Do the work: the precheck, the engine, then the verify command.
         try:
-            outcome = _do_work(request, context, clone, stop_signal, scripts)
+            outcome = _do_work(request, context, clone, scripts)
         except Exception as error:
             outcome = _outcome_of_error(error, request, has_begun=context.has_begun)
         # 5. Record what it did, and keep what it made.
@@ -112,25 +112,22 @@ def _do_work(
     request: Request,
     context: LocalAttemptContext,
     clone: "AttemptClone | None",
-    stop_signal: StopSignal,
     scripts: "ScriptCheck | None",
 ) -> Outcome:
     """Run the precheck, the engine and the verify command, stopping at the first that ends the attempt."""
     definition = request.definition
-    if definition.precheck and (outcome := run_precheck(definition.precheck, request, context)):
+    precheck = None if request.reply else definition.precheck  # its owner has said that there is something to do
+    if precheck and (outcome := run_precheck(precheck, request, context)):
         return outcome
     if scripts and definition.precheck:
         scripts.check("shell")
     engine: Engine = definition.engine.run.load()
-    outcome = engine(request, context)
-    if outcome.reason or not definition.verify:
-        return outcome
-    if scripts:
-        scripts.check("verify")
-    if clone:
-        with stop_signal.pause_timeout():
-            clone.gather_work()  # first, as the caches and reports that a check writes are no part of the work
-    return run_verify(definition.verify, outcome, request, context)
+    if not definition.verify:
+        return engine(request, context)
+    from remit.runner.verifier import Verifier
+
+    context.work_check = verifier = Verifier(definition.verify, request, context, clone, scripts)
+    return verifier.conclude(engine(request, context))
 
 
 def _add_observations(outcome: Outcome, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None) -> Outcome:

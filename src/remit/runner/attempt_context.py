@@ -5,7 +5,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
-from remit.engines.port import Input
+from remit.engines.port import ConversationPart, Input, WorkCheck
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.runfiles.progress import write_progress
 from remit.runner.attempt_files import AttemptFiles
@@ -50,6 +50,7 @@ class LocalAttemptContext:
         self.access_recorder = sandbox_setup.access_recorder if sandbox_setup else None
         self.environment = environment
         self.input: Input | None = None
+        self.work_check: WorkCheck | None = None
         self.usage = Usage()
         self.failed_output = b""
         """The last of what was printed by the programs that failed."""
@@ -120,6 +121,11 @@ class LocalAttemptContext:
         if self.access_recorder and not self.access_recorder.traps.is_watched:
             self.access_recorder.printed_refusals.output.add(printed + b"\n")
             self.access_recorder.record_printed_refusals()
+
+    def read_conversation(self, *, with_own: bool = False) -> Sequence[ConversationPart]:
+        from remit.runner.earlier_conversation import read_conversation
+
+        return read_conversation(self._job, self, with_own=with_own)
 
     def ask(self, question: str) -> str:
         seconds = self._job.request.definition.approval_timeout.total_seconds()

@@ -1,4 +1,4 @@
-"""Runs the commands that come before and after the work: `precheck` and `verify`."""
+"""Runs the `precheck` command, which says whether there is any work to do."""
 
 from dataclasses import replace
 
@@ -45,22 +45,5 @@ def run_precheck(work: ShellWork, request: Request, context: AttemptContext) -> 
         return replace(outcome, reason=Reason.PRECHECK_FAILED, detail=detail)
     if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
-    return _with_failure_reason(outcome, Reason.PRECHECK_FAILED)
-
-
-def run_verify(work: ShellWork, claimed: Outcome, request: Request, context: AttemptContext) -> Outcome:
-    """Run the verify command, and return the success that the engine `claimed` as either verified or failed."""
-    checked = run_command(work, request, context, "verify")
-    if checked.reason is None:
-        return replace(claimed, is_verified=True)
-    if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
-        checked = replace(checked, reason=Reason.VERIFY_FAILED)
-    failed = _with_failure_reason(checked, Reason.VERIFY_FAILED)
-    last_line = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
-    detail = failed.detail and failed.detail + last_line
-    return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
-
-
-def _with_failure_reason(outcome: Outcome, reason: Reason) -> Outcome:
-    """Give a check's non-zero exit the check's own reason. Any other ending, such as a timeout, keeps its reason."""
-    return replace(outcome, reason=reason) if outcome.reason is Reason.EXIT_CODE else outcome
+    # Any other ending, such as a timeout, keeps its reason.
+    return replace(outcome, reason=Reason.PRECHECK_FAILED) if outcome.reason is Reason.EXIT_CODE else outcome

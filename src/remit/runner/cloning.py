@@ -18,12 +18,14 @@ from remit.model.request import Request
 from remit.model.secrets.masking import Mask
 from remit.model.text.durations import format_duration
 from remit.repository.clone import Clone, make_clone
+from remit.repository.earlier_commits import start_from_commits
 from remit.repository.event_branch import find_event_branch
 from remit.repository.export_work import ExportedWork, export_work
 from remit.repository.git import Git, GitFailed, SizeLimitExceeded, StopCheck, describe_error
 from remit.repository.leaks import SecretMasks
 from remit.repository.mirror import Mirror
 from remit.repository.sandboxed_git import SandboxedGit
+from remit.repository.snapshots import CloneSnapshot
 from remit.repository.sources import Source, choose_source
 from remit.repository.store_work import store_work
 from remit.runfiles.events import read_event
@@ -56,6 +58,7 @@ class AttemptClone:
         self.patch_folder: str | None = None
         """The folder with the patch of its work, once there is one."""
         self._gathered: tuple[ExportedWork, IO[bytes]] | Exception | None = None
+        self._snapshot: CloneSnapshot | None = None
         self._open_files = ExitStack()
         self._seconds_left: float | None = STORE_WORK_SECONDS
         with ExitStack() as cleanup:
@@ -67,6 +70,8 @@ class AttemptClone:
         assert repository and owner
         if excess := owner.explain_clone_beyond_bounds(repository):
             raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
+        if request.reply and (base := request.reply.base):
+            repository = fast_replace(repository, branch=base, event_branch=False)
         source: Source
         sign_in = event_branch = None
         if (name := repository.on_github) and (access := request.github):
@@ -81,8 +86,8 @@ class AttemptClone:
             )
             sign_in = sign_in_to_repository(api, access, name, needs_write=request.authority.permissions.pull_request)
             source = GitHubSource(sign_in, request.definition.limits.temp)
-            if repository.event_branch and request.trigger == "github":
-                payload = parse_payload(read_event(home.event(request.run_id)) or b"{}")
+            if repository.event_branch and request.first_trigger == "github":
+                payload = parse_payload(read_event(home.event(request.first_run_id)) or b"{}")
                 event_branch = find_event_branch(payload, (name, sign_in.name), request.task)
         else:
             sandboxed_git = self._sandboxed_git
@@ -96,6 +101,8 @@ class AttemptClone:
             from remit.repository.github.publish import check_push
 
             check_push(sign_in, mirror.git, clone.commit, get_branch_prefix(request.task) + request.run_id)
+        if request.reply and (earlier := request.reply.run_with_commits) and earlier.outcome.work:
+            return start_from_commits(clone, earlier.outcome.work, home.branch(earlier.id), self._raise_if_stopped)
         return clone
 
     def _raise_if_stopped(self) -> None:
@@ -109,7 +116,10 @@ class AttemptClone:
             raise AttemptEnded(Reason.REQUESTED)
 
     def gather_work(self) -> None:
-        """Pack up the work in the clone as it stands. Only the first call counts. `keep_work` reports a failure."""
+        """Pack up the work in the clone as it stands. `keep_work` reports a failure.
+
+        Only the first call counts, until `reopen`.
+        """
         if self._gathered is None:
             try:
                 with self._keeping_deadline() as (stop_signal, check):
@@ -123,6 +133,24 @@ class AttemptClone:
                     )
             except _KEEPING_ERRORS as error:
                 self._gathered = error
+
+    def take_snapshot(self) -> None:
+        """Record the clone's files before a check, so that `reopen` can put them back."""
+        self._snapshot = None
+        with suppress(*_KEEPING_ERRORS):
+            self._snapshot = CloneSnapshot(self._clone.folder, self._sandboxed_git, self._stop_signal)
+
+    def reopen(self) -> bool:
+        """Put the clone back as it was at `take_snapshot`, for the work to go on. False if that cannot be done."""
+        if not self._snapshot:
+            return False
+        try:
+            self._snapshot.restore()
+        except _KEEPING_ERRORS:
+            return False
+        self._open_files.close()
+        self._gathered = None
+        return True
 
     @contextmanager
     def _keeping_deadline(self) -> Iterator[tuple[StopSignal, StopCheck]]:

@@ -3,17 +3,27 @@
 from remit.engines.port import AttemptContext, Input
 from remit.model.limits import PROMPT_INPUT_CHARS
 from remit.model.outcome import AttemptEnded, Reason
-from remit.runfiles.transcript import read_output_file
+from remit.runfiles.transcript import TranscriptReader, read_output, read_output_file
 from remit.runner.job import Job
 
 
 def provide_trigger_input(job: Job, context: AttemptContext) -> None:
-    """Give the attempt the output of the run that it follows, or the event that fired it, if it has either."""
+    """Give the attempt the output of the run that it follows, or the event that fired it, if it has either.
+
+    A reply gets the input that its conversation began with, and the artifacts that it has made.
+    """
     if parent := job.request.parent:
         output = read_output_file(job.home.transcript(parent.run_id), parent.summary)
         provide_input(context, output.encode(errors="replace"), "parent")
     if job.request.has_event:
         _provide_event(job, context)
+    if reply := job.request.reply:
+        from remit.runner.earlier_artifacts import restore_artifacts
+
+        restore_artifacts(reply, job.home, context.scratch.artifacts)
+        if job.request.definition.precheck:
+            first = TranscriptReader(job.home.transcript(job.request.first_run_id))
+            provide_input(context, read_output(first, None, kind="precheck").encode(errors="replace"), "precheck")
 
 
 def provide_input(context: AttemptContext, content: bytes, source: str) -> None:
@@ -36,8 +46,10 @@ def _provide_event(job: Job, context: AttemptContext) -> None:
     from remit.runfiles.events import read_event
 
     request = job.request
-    if (body := read_event(job.home.event(request.run_id))) is None:
+    if (body := read_event(job.home.event(request.first_run_id))) is None:
+        if request.reply:  # retention keeps only so many, and the conversation has what the agent made of it
+            return
         raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its event is gone from Remit's home.")
-    provide_input(context, body, request.trigger)
-    if request.trigger == "github" and request.definition.is_agent:
+    provide_input(context, body, request.first_trigger)
+    if request.first_trigger == "github" and request.definition.is_agent:
         context.input = Input("github", summarise_payload(parse_payload(body))[:PROMPT_INPUT_CHARS], is_whole=False)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import new_id
+from remit.model.outcome import Outcome
+from remit.model.reply import RepliedRun, Reply
 from remit.model.request import EarlierRun, Request
 from remit.model.rules.gate import compute_reservation
 from remit.model.run import Attempt, Run, Trigger
@@ -12,6 +14,7 @@ from remit.model.secrets.secret import Secret
 from remit.model.task import Task
 from remit.model.worker import Worker
 from remit.store import Transaction
+from remit.transitions.replies import list_replied_runs
 
 _RUNS_IN_HISTORY = 3
 
@@ -76,7 +79,32 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     if definition.is_agent:
         earlier = tuple(map(_summarize_run, tx.runs.list_recent_executed(task.id, _RUNS_IN_HISTORY)))
         request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
-    return request
+        request = fast_replace(request, last_attempt=run.so_far)
+    return _add_conversation(tx, request, run) if run.trigger is Trigger.REPLY else request
+
+
+def _add_conversation(tx: Transaction, request: Request, run: Run) -> Request:
+    """Add a reply's words and earlier runs, and the parent that the first of those followed in a chain."""
+    runs = list_replied_runs(tx, run)
+    attempts = tx.attempts.list_for_runs(ids := [earlier.id for earlier in runs])
+    replied = tuple(
+        RepliedRun(
+            earlier.id,
+            earlier.trigger.value,
+            earlier.extras.reply,
+            earlier.outcome or Outcome(),
+            tuple(attempt.lease for attempt in attempts if attempt.run_id == earlier.id),
+            was_undone=tx.audit.find_last_undo(earlier) is not None,
+        )
+        for earlier in runs
+    )
+    parents = tx.runs.get_by_ids([runs[0].parent]) if runs[0].trigger is Trigger.CHAIN and runs[0].parent else {}
+    return fast_replace(
+        request,
+        reply=Reply(run.extras.reply or "", replied),
+        parent=next(map(_summarize_run, parents.values()), None),
+        history=tuple(other for other in request.history if other.run_id not in ids),
+    )
 
 
 def _read_sealed_secrets(tx: Transaction, task: Task) -> SealedSecrets:

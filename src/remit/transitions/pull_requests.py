@@ -1,6 +1,6 @@
 """Queues a successful run's pull request as a delivery, and checks before it is sent that its grant still holds."""
 
-from remit.model.delivery import LIFETIME, PULL_REQUEST, Delivery
+from remit.model.delivery import LIFETIME, PULL_REQUEST, Delivery, DeliveryStatus
 from remit.model.ids import new_id
 from remit.model.messages import pull_requests
 from remit.model.outcome import CloneResult
@@ -8,6 +8,7 @@ from remit.model.run import Run
 from remit.model.task import State
 from remit.store import Transaction
 from remit.transitions.notices import enqueue_delivery
+from remit.transitions.replies import list_replied_runs
 
 
 def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
@@ -24,6 +25,8 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     assert definition.repository
     if definition.is_agent and run.outcome and run.outcome.nothing_to_report:
         return  # any files that it left were only for its own investigation
+    if _is_proposed_already(tx, run, work):
+        return
     data = {"owner": run.owner, "grant": run.grant_id, "branch": work.branch, "commit": work.commit, "base": work.base}
     delivery = Delivery(
         id=new_id(),
@@ -39,6 +42,16 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
         expires_at=tx.now + LIFETIME,
     )
     enqueue_delivery(tx, delivery)
+
+
+def _is_proposed_already(tx: Transaction, run: Run, work: CloneResult) -> bool:
+    """Whether the run is a reply that added nothing to the commits of an earlier pull request."""
+    return any(
+        delivery.is_pull_request
+        and delivery.status is not DeliveryStatus.DEAD
+        and delivery.data["commit"] == work.commit
+        for delivery in tx.outbox.list_for_runs([earlier.id for earlier in list_replied_runs(tx, run)])
+    )
 
 
 def explain_why_not_to_open(tx: Transaction, delivery: Delivery) -> str | None:

@@ -19,7 +19,7 @@ KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 class Agent:
     """Runs the built-in agent in an unconfined attempt's context."""
 
-    path_rules = access_recorder = journal = input = None
+    path_rules = access_recorder = journal = input = work_check = None
 
     def __init__(self, folder, server, cancelled):
         self.folder, self.server, self._cancelled = folder, server, cancelled

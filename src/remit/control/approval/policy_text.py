@@ -8,6 +8,7 @@ from remit.model.access.permissions import Limits
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
 from remit.model.github.filters import GitHubTrigger
+from remit.model.messages.wording import format_count
 from remit.model.text.durations import format_duration
 from remit.model.text.formats import format_dollars
 from remit.schedule.due import grace_for, schedule_of
@@ -58,6 +59,8 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
             "late events",
             f"one that has not started within {format_duration(definition.grace_off_schedule)} is missed",
         )
+    if definition.is_agent and definition.verify:
+        yield "failed verify", _describe_verify_retries(definition.verify_retries)
     yield "retries", _describe_retries(definition)
     yield (
         "auto-pause",
@@ -107,6 +110,12 @@ def _describe_who_fills_parameters(definition: Definition) -> str:
 def _describe_overlap(definition: Definition) -> str:
     others = "the previous one is" if definition.concurrency == 1 else f"{definition.concurrency} others are"
     return f"a run {'waits its turn' if definition.overlap == 'queue' else 'is skipped'} while {others} still going"
+
+
+def _describe_verify_retries(count: int) -> str:
+    if not count:
+        return "fails the attempt"
+    return f"the agent is shown the command and its output, and goes on, up to {format_count(count, 'time')}"
 
 
 def _describe_retries(definition: Definition) -> str:

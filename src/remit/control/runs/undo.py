@@ -21,7 +21,6 @@ from remit.store.undo_requests import UNDO_TIMEOUT_SECONDS
 from remit.transitions.undo import undo_on_this_node
 
 _POLL_SECONDS = 0.1
-_RECENT_CHANGES = 1_000
 _NO_RECORD = "The record of its changes is not in Remit's home."
 
 
@@ -71,11 +70,8 @@ def undo_run(session: Session, prefix: str) -> UndoResult:
 @needs(Scope.READ)
 def find_last_undo(session: Session, run: Run) -> AuditEntry | None:
     """Find the audit entry of a run's latest undo, if it is among its task's recent entries."""
-    if not (run.outcome and run.outcome.changes):
-        return None
     with session.store.read() as tx:
-        recent = tx.audit.list_newest(session.actor.owner, _RECENT_CHANGES, run.task_id)
-    return next((change for change in recent if change.action == "undid" and change.detail["run"] == run.id), None)
+        return tx.audit.find_last_undo(run)
 
 
 def _undo_on_all_nodes(session: Session, prefix: str, actor: str | None) -> UndoResult:

@@ -35,8 +35,8 @@ from remit.engines.builtin.tool_results import (
 )
 from remit.engines.meter import BYTES_A_TOKEN
 from remit.engines.model_errors import ModelFault, ProviderFailure
-from remit.engines.quoting import cut_middle, to_one_line
-from remit.engines.system_prompt import REMINDER, fence
+from remit.engines.quoting import cut_middle, fence, to_one_line
+from remit.engines.system_prompt import REMINDER
 from remit.engines.transcript_writer import MaskedTranscript
 
 MOST_REPLIES = 100

@@ -23,6 +23,7 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "enable": ("/tasks/{}", "enable it on its page"),
     "resume": ("/tasks/{}", "resume it on its page"),
     "cancel": ("/runs/{}", "cancel it on its page"),
+    "reply": ("/runs/{}", "reply on its page"),
     "learn": ("/tasks/{}/learn", "learn its permissions"),
     "edit": ("/tasks/{}/edit", "edit the task"),
     "notes": ("/tasks/{}/notes", "see its notes"),

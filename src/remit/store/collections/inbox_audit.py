@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.advice import with_stored_steps
 from remit.model.notices import KINDS_OF_WAITING_RUNS, AuditEntry, Halt, Notice, NoticeKind
+from remit.model.run import Run
 from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import changes, halts, notices, tasks
@@ -26,6 +27,7 @@ _IS_OPEN_REQUEST = (
 )
 _HALT = select(*halts.c["actor", "at", "reason"])
 _INSERT_NOTICE = insert(notices)
+_RECENT_CHANGES = 1_000
 _INSERT_CHANGE = insert(changes)
 
 
@@ -80,6 +82,13 @@ class AuditQueries(Queries):
     def list_newest(self, owner: str, limit: int, task_id: str | None = None) -> list[AuditEntry]:
         query = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
         return [AuditEntry(**row._asdict()) for row in self._rows(query.order_by(changes.c.seq.desc()).limit(limit))]
+
+    def find_last_undo(self, run: Run) -> AuditEntry | None:
+        """Find the entry of a run's latest undo, if it is among its task's recent entries."""
+        if not (run.outcome and run.outcome.changes):
+            return None
+        recent = self.list_newest(run.owner, _RECENT_CHANGES, run.task_id)
+        return next((change for change in recent if change.action == "undid" and change.detail["run"] == run.id), None)
 
 
 class HaltQueries(Queries):

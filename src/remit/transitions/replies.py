@@ -1,0 +1,59 @@
+"""Makes the run that replies to a finished agent's run, and finds the earlier runs of its conversation."""
+
+from dataclasses import replace
+
+from remit.model.advice import Command, linked_step, next_step
+from remit.model.errors import Refused
+from remit.model.ids import shorten_id
+from remit.model.limits import CONVERSATION_RUNS
+from remit.model.run import Run, RunExtras, Trigger
+from remit.model.task import State, Task
+from remit.runfiles.transcript import CONVERSATION_KINDS
+from remit.store import Transaction
+
+
+def make_reply(tx: Transaction, earlier: Run, task: Task, text: str, origin: str) -> Run:
+    """Make a queued run that continues `earlier`, for the caller to put through the gate. Raises Refused."""
+    check_can_reply(tx, earlier, task)
+    run = Run.for_task(task, Trigger.REPLY, origin, tx.now, tx.now)
+    return replace(run, parent=earlier.id, extras=RunExtras(reply=text, parameters=earlier.extras.parameters))
+
+
+def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:
+    """Raise Refused, with the reason, unless the run is one that a reply can continue."""
+    short_id = shorten_id(run.id)
+    start_afresh = next_step("To start afresh", Command("run", task.name))
+    if task.state is State.DELETED:
+        raise Refused(f"{task.name} has been deleted.", code="deleted")
+    if run.revision != task.revision.number:
+        raise Refused(
+            f"Run {short_id} is of revision {run.revision}, and {task.name} is now at revision "
+            f"{task.revision.number}. A reply needs the same one. " + start_afresh,
+            code="stale-revision",
+        )
+    if not task.definition.is_agent:
+        raise Refused(f"{task.name} runs a command, so there is no agent to reply to.", code="no-conversation")
+    if run.awaits_answer:
+        answer = next_step("To answer its question", Command("answer", short_id, options="'TEXT'"))
+        raise Refused(f"Run {short_id} has not finished. " + answer, code="live")
+    if run.status.is_live:
+        wait = linked_step("Wait for it to end", Command("logs", short_id, "-f"))
+        raise Refused(f"Run {short_id} has not finished: it is {run.status}. " + wait, code="live")
+    transcript = tx.run_files.open_transcript(run.id)
+    if any(entry.kind in CONVERSATION_KINDS for entry in transcript.read()):
+        return
+    if run.outcome and not transcript.size and (run.outcome.usage.tokens or not run.outcome.reason):
+        raise Refused(f"Retention has removed the conversation of run {short_id}. " + start_afresh, code="pruned")
+    if run.trigger is Trigger.REPLY and run.parent:
+        start_afresh = next_step("To reply to the run before", Command("reply", shorten_id(run.parent), "'TEXT'"))
+    raise Refused(f"Run {short_id} ended before its agent began. " + start_afresh, code="no-conversation")
+
+
+def list_replied_runs(tx: Transaction, run: Run) -> list[Run]:
+    """Return the runs that a reply continues, oldest first: as many of the latest as are used, and still on record."""
+    earlier: list[Run] = []
+    while run.trigger is Trigger.REPLY and run.parent and len(earlier) < CONVERSATION_RUNS:
+        if not (parent := tx.runs.get_by_ids([run.parent]).get(run.parent)):
+            break
+        earlier.append(run := parent)
+    return earlier[::-1]
