@@ -38,6 +38,18 @@ def test_a_timeout_in_an_outage_is_the_outage(agent):
     assert run["reason"] == ("unavailable" if len(agent.server.requests) >= 2 else "timeout")
 
 
+def test_an_agent_that_gives_up_on_a_broken_stream_is_told_to_go_on(agent):
+    agent.server.play(CutOff("Some words that come before it.", HttpError(529)))
+    script = """
+        if turn == 2:
+            finish(prompt)
+        body = {"model": os.environ["MODEL"], "stream": True}
+        post(f"{os.environ['MODEL_URL']}/chat/completions", body, authorization=os.environ["MODEL_KEY"])
+    """
+    run = agent.ran(script)
+    assert (run["status"], len(run["attempts"])) == ("succeeded", 1) and "provider failed" in run["summary"]
+
+
 @both_ways
 @pytest.mark.parametrize("outage", OUTAGES)
 def test_a_request_that_is_dropped_unanswered_is_not_charged(open_listener, outage, stream):  # noqa: F811

@@ -6,7 +6,7 @@ import re
 import subprocess
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import httpx2
 import psutil
@@ -17,7 +17,7 @@ from remit.engines.acp import watchdog
 from tests.engines.acp.conftest import KEY, entries
 from tests.engines.acp.real import AGENTS, INSTALLED, Real, script
 from tests.support.cli import wait_for
-from tests.support.model_server import Hang, HttpError, ModelServer, reply
+from tests.support.model_server import CutOff, Hang, HttpError, ModelServer, reply
 from tests.support.programs import missing, need_program
 from tests.support.world import World
 
@@ -148,6 +148,25 @@ def test_a_write_outside_the_grant_is_denied(trial):
     run = trial.world.run()
     assert (run["status"], run["repair"]) == ("denied", f"remit approve job --allow-write {outside}"), run["message"]
     assert list(outside.iterdir()) == []
+
+
+def test_it_outlasts_a_rate_limit_and_a_broken_stream_and_goes_on_with_a_fallback(trial):
+    agent, world, first = trial.agent, trial.world, trial.server
+    spare = replace(agent, model=f"{agent.model}-spare")
+    with ModelServer(script(spare, agent.remit("finish", outcome="success", summary="Done."))) as second:
+        world.configure(second.provider("other", agent.api, price=(10, 20)))
+        trial.approved(
+            "landlock",
+            HttpError(429, retry_delay="0.01s") if agent.api == "google" else HttpError(429),
+            agent.shell("echo counted | tee -a tally"),
+            CutOff("Some words that come before it.", HttpError(529)),
+            HttpError(529),
+            model=[f"scripted:{agent.model}", f"other:{spare.model}"],
+        )
+        run = world.run()
+    assert (run["status"], len(run["attempts"]), run["diff"].count("+counted")) == ("succeeded", 1, 1), run["message"]
+    assert "counted" in second.requests[0].results[0] and first.requests[0].key == KEY != second.requests[0].key
+    assert {"model": f"other:{spare.model}", "input_tokens": 100, "output_tokens": 10, "cost": 0.0012} in run["models"]
 
 
 def test_the_budget_stops_it(trial):

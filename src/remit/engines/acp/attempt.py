@@ -99,7 +99,7 @@ class _CodingAgentAttempt:
             system_prompt.build_prompt(equipment.expand_command(work.prompt), request, context.input),
         )
         first_prompt = equipment.place_instructions(work.prompt, "\n\n---\n".join(texts))
-        self._client.start(first_prompt, self._watchdog.raise_gateway_error)
+        self._client.start(first_prompt, self._watchdog.raise_gateway_error, self._watchdog.should_resume)
 
     def run(self) -> Outcome:
         outcome = self._run_to_outcome()

@@ -21,6 +21,9 @@ from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.processes.tree import descendants_frozen
 
+_RESUME = (
+    "The model's provider failed for a while. Go on with the task from where you were, and end by calling `finish`."
+)
 _VERSION = 1
 
 
@@ -60,11 +63,16 @@ class AcpClient:
         self._late_answers: list[str] = []
         self._first_prompt = ""
         self._after_turn: Callable[[], None] = lambda: None
+        self._should_resume: Callable[[], bool] = lambda: False
         self._was_reminded = self._was_finish_rejected = False
 
-    def start(self, prompt: str, after_turn: Callable[[], None]) -> None:
-        """Begin the handshake, after which the prompt is sent. `after_turn` may raise if another turn is no use."""
-        self._first_prompt, self._after_turn = prompt, after_turn
+    def start(self, prompt: str, after_turn: Callable[[], None], should_resume: Callable[[], bool]) -> None:
+        """Begin the handshake, after which the prompt is sent.
+
+        When a turn ends, `should_resume` says whether an outage cut it short. If not, `after_turn` may raise, as
+        another turn is no use.
+        """
+        self._first_prompt, self._after_turn, self._should_resume = prompt, after_turn, should_resume
         # With no files or terminal on offer, the agent uses its own, inside the sandbox.
         self._send_request("initialize", {"protocolVersion": _VERSION, "clientCapabilities": {}}, self._open_session)
 
@@ -144,7 +152,10 @@ class AcpClient:
         if not self._awaited or message["id"] != self._awaited[0]:
             raise ProtocolError("answered a request that was never made")
         on_result, self._awaited = self._awaited[1], None
-        if (error := LooseJson(message)["error"]).value is None:
+        if self.session_id and not self._late_answers and self._should_resume():
+            self.calls.close_open_calls()
+            self._send_prompt(_RESUME)
+        elif (error := LooseJson(message)["error"]).value is None:
             on_result(LooseJson(message)["result"])
         elif self._late_answers:  # some agents take a cancel for a failure
             on_result(LooseJson({}))
