@@ -13,7 +13,7 @@ from remit.model.outcome import Reason, Usage
 from remit.model.request import Endpoint
 from tests.engines.gateway.conftest import open_listener  # noqa: F401
 from tests.engines.gateway.listener import both_ways, eventually
-from tests.support.model_server import Hang, HttpError
+from tests.support.model_server import CutOff, Hang, HttpError
 from tests.support.outages import OUTAGES, unreachable
 
 
