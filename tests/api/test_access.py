@@ -61,7 +61,7 @@ def probe(client, route, **options):
 
 def test_the_table_names_every_route_and_scope():
     assert set(routes()) == {*SCOPES, *OPEN, *SIGNED}
-    assert set(NEEDS) == {*Scope, None}
+    assert set(NEEDS) == {*Scope, None} - {Scope.RUN_READ}  # which opens only a model's tools
 
 
 def test_each_scope_opens_its_own_routes_and_no_others(api):

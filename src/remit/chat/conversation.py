@@ -15,6 +15,7 @@ from remit.control.model_tools.apply_change import Question
 from remit.control.model_tools.results import Result
 from remit.control.model_tools.table import MODEL_INSTRUCTIONS, TOOLS
 from remit.control.session import Session
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Forbidden, NotFound, RemitError
 from remit.model.request import list_keys_to_mask
 from remit.model.secrets.masking import Mask
@@ -40,7 +41,7 @@ class Conversation:
     """A person's chat with a model that manages tasks for them, with only the scopes that the tools need.
 
     `confirm` puts Remit's own yes-or-no question about a change to the person. `tool_names` limits the tools that the
-    model may use, and `extra_rules` is added to its instructions.
+    model may use, and `extra_rules` is added to its instructions. `scopes` is as for `make_model_session`.
     """
 
     def __init__(
@@ -51,8 +52,9 @@ class Conversation:
         confirm: Callable[[str], bool] | None = None,
         tool_names: Collection[str] = tuple(TOOLS),
         extra_rules: str = "",
+        scopes: Collection[Scope] | None = None,
     ) -> None:
-        self._session = dispatch.make_model_session(session, "chat")
+        self._session = dispatch.make_model_session(session, "chat", scopes)
         dispatch.require_tools_enabled(self._session)
         self._endpoints = resolve_endpoints(self._session, model)
         self._mask = Mask(list_keys_to_mask(self._endpoints))

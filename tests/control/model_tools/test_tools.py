@@ -71,11 +71,19 @@ def test_a_right_guess_at_a_persons_command_looks_like_a_wrong_one(world):
     assert refusal(world.session, "create", name="job", shell="true").code == "name-taken"
 
 
-@pytest.mark.parametrize("key", ["secrets", "env", "unconfined", "permissions", "tools", "notify", "after", "enable"])
+@pytest.mark.parametrize(
+    "key", ["secrets", "env", "unconfined", "permissions", "tools", "prompt_file", "skills", "enable"]
+)
 def test_nothing_else_can_be_asked_for(world, key):
     world.enabled()
     for tool, given in (("create", {"name": "new", "shell": "true"}), ("update", target(world))):
         assert refusal(world.session, tool, **given, **{key: True}).message.startswith(f"{key}: unknown key.")
+
+
+@pytest.mark.parametrize("key", ["agent", "repository", "notify", "after", "pull_request"])
+def test_what_only_a_draft_may_have_cannot_be_changed(world, key):
+    world.enabled()
+    assert refusal(world.session, "update", **target(world), **{key: True}).message.startswith(f"{key}: unknown key.")
 
 
 def test_a_member_drafts_within_their_folders(world):

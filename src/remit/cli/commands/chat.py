@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Annotated
 
@@ -20,10 +20,10 @@ from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.approval.review import build_reviews
 from remit.control.authenticate import refresh_session
 from remit.control.model_tools.results import Changed
-from remit.control.model_tools.table import TOOLS
+from remit.control.model_tools.table import SCOPES, TOOLS
 from remit.control.session import Session
 from remit.engines.library_logs import silence_libraries
-from remit.model.access.actor import Scope
+from remit.model.access.actor import Scope, parse_scopes
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, RemitError
 from remit.model.task import State
@@ -33,20 +33,29 @@ from remit.model.text.safe_text import make_printable
 def chat(
     message: Annotated[list[str] | None, typer.Argument(metavar="[MESSAGE]", help="What to begin with.")] = None,
     model: Annotated[str | None, typer.Option(metavar="PROVIDER:NAME", help="The config's by default.")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(metavar="S", help="run.read lets the model read prompts and results. Others narrow its tools."),
+    ] = None,
 ) -> None:
     """Each line is a message, until the input ends or you type `exit`. Remit asks you before any task is changed."""
     session, out = open_session(), Terminal(False)
+    scopes = parse_scopes(scope) if scope else None
+    if scopes == frozenset([Scope.RUN_READ]):
+        scopes = SCOPES
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     with silence_libraries():
-        run_conversation(out, session, " ".join(message or ()), model)
+        run_conversation(out, session, " ".join(message or ()), model, scopes)
 
 
-def run_conversation(out: Terminal, session: Session, first_message: str, model: str | None) -> None:
+def run_conversation(
+    out: Terminal, session: Session, first_message: str, model: str | None, scopes: Collection[Scope] | None = None
+) -> None:
     """Hold the conversation until the input ends. At a terminal, an error ends only its own turn."""
     if not (model or session.config.agent.model):
         raise BadInput(f"Name a model, as in --model {EXAMPLE_MODEL}, or as `model` under [agent].")
-    conversation = Conversation(session, model, confirm=lambda question: _confirm(out, question))
+    conversation = Conversation(session, model, confirm=lambda question: _confirm(out, question), scopes=scopes)
     if out.can_ask:
         with suppress(ImportError):
             import readline  # noqa: F401  (importing it gives `input` editing and history)
@@ -139,7 +148,7 @@ def _review_draft(out: Terminal, session: Session, changed: Changed, *, can_appr
     offered = make_offers(session, [changed.task.id], GrantTerms(), changed.task.revision)
     if can_approve:
         approved = review_and_approve(
-            out, session, offered, enable=bool(offered[0].task.definition.schedule), yes=False
+            out, session, offered, enable=offered[0].task.definition.starts_by_itself, yes=False
         )
         warn_if_nothing_starts(out, session, approved)
     else:

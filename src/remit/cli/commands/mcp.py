@@ -12,13 +12,16 @@ from remit.model.access.actor import parse_scopes
 
 def mcp(
     scope: Annotated[
-        list[str] | None, typer.Option(metavar="S", help=f"Offer only the tools of: {', '.join(sorted(SCOPES))}.")
+        list[str] | None,
+        typer.Option(
+            metavar="S", help=f"Offer only the tools of: {', '.join(sorted(SCOPES))}. By default, not run.read."
+        ),
     ] = None,
     more_scopes: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
 ) -> None:
     """An MCP client starts this. It acts for you, or for REMIT_TOKEN, and can never approve or start anything."""
     scope_names = [*(scope or ()), *(more_scopes or ())]
-    session = make_model_session(open_session(), "MCP", parse_scopes(scope_names) if scope_names else SCOPES)
+    session = make_model_session(open_session(), "MCP", parse_scopes(scope_names) if scope_names else None)
     from remit.mcp.over_stdio import serve  # `mcp` takes a second to import
 
     serve(session)

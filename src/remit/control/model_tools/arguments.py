@@ -1,24 +1,22 @@
 """The arguments of each tool, as pydantic models whose JSON schemas are shown to the model.
 
 A docstring on a tool's class would become part of its schema. A task's keys are checked further by the code that reads
-manifests.
+manifests. Those of a new task are in `draft_arguments.py`.
 """
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, create_model
+from pydantic import BeforeValidator, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import PERMISSION_KINDS
 from remit.model.errors import BadInput
 from remit.model.ids import is_id
 from remit.model.text.storable import make_storable
 from remit.validation import Section, first_fault, format_location
 
-_SCHEDULE_HELP = (
+SCHEDULE_HELP = (
     "Five-field cron, or such as 'every 15m', 'daily at 9:00', 'weekdays at 8am', 'mon,thu at 18:30', "
     "'monthly on 1,last at 9:00', 'first monday of the month at 9:00', 'every 2 weeks on monday at 9:00', "
     "'every 15m between 9:00 and 17:00 on weekdays', 'yearly on march 1 at 9:00', 'once at 2031-03-01 09:00', "
@@ -42,7 +40,7 @@ _ID_HELP = "The task's id, from schedule_list. Never its name."
 Id = Annotated[str, BeforeValidator(_parse_id)]
 Cursor = Annotated[str | None, Field(max_length=1000, description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, Field(ge=1, le=100, description="How many at most.")]
-Port = Annotated[int, BeforeValidator(_reject_bool)]
+WholeNumber = Annotated[int, BeforeValidator(_reject_bool)]
 Zone = Annotated[str | None, Field(max_length=200, description="An IANA name, such as Europe/Berlin.")]
 
 
@@ -76,11 +74,19 @@ class Arguments(Section):
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
         """Return the JSON schema that a model is shown for these arguments."""
-        return {
-            key: value
-            for key, value in cls.model_json_schema(schema_generator=_PlainSchemaGenerator).items()
-            if key != "title"
-        }
+        schema = cls.model_json_schema(schema_generator=_PlainSchemaGenerator)
+        definitions = schema.pop("$defs", {})
+        for each in (schema, *definitions.values()):
+            del each["title"]
+        return dict(_inline_references(schema, definitions))
+
+
+def _inline_references(schema: Any, definitions: Mapping[str, Any]) -> Any:
+    """Put each definition in the place of its `$ref`, which some clients cannot follow."""
+    if not isinstance(schema, dict):
+        return schema
+    referred = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else {}
+    return {key: _inline_references(value, definitions) for key, value in (referred | schema).items() if key != "$ref"}
 
 
 class ListTasks(Arguments):
@@ -90,7 +96,7 @@ class ListTasks(Arguments):
 
 
 class PreviewSchedule(Arguments):
-    schedule: str = Field(max_length=4096, description=_SCHEDULE_HELP)
+    schedule: str = Field(max_length=4096, description=SCHEDULE_HELP)
     timezone: Zone = None
     count: int = Field(5, ge=1, le=20, description="How many times to give.")
 
@@ -101,43 +107,22 @@ class ListRuns(Arguments):
     limit: Limit = 10
 
 
-class _TaskBasics(Arguments):
-    name: str = Field(description="Short, of letters, digits and hyphens, such as morning-briefing.")
-    prompt: str | None = Field(None, description="What an agent is to do, with nobody to ask. Give this or `shell`.")
-    shell: str | None = Field(None, description="A script for /bin/sh -ec. Give this or `prompt`.")
-    schedule: str | None = Field(None, description=f"{_SCHEDULE_HELP} Left out: it is only run by hand.")
-    timezone: Zone = None
-    description: str | None = Field(None, description="What it is for, in one line.")
-    model: str | None = Field(None, description="With `prompt`: provider:name. Leave it out for the default.")
-    workspace: str | None = Field(None, description="The folder that it works in, and may read.")
+class GetTask(Arguments):
+    schedule_id: str = Field(max_length=200, description="The task's id, or its name.")
 
 
-REQUESTABLE_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.tool_description)
-"""The kinds of permission that a model may request for a task that it creates."""
-_PERMISSION_TYPES: dict[ValueType, Any] = {ValueType.SWITCH: bool, ValueType.PORTS: list[Port]}
-_PERMISSION_FIELDS: dict[str, Any] = {
-    kind.argument: (
-        _PERMISSION_TYPES.get(kind.value_type, list[str]) | None,
-        Field(None, description=kind.tool_description),
-    )
-    for kind in REQUESTABLE_KINDS
-}
-_TaskWithPermissions: Any = create_model("_TaskWithPermissions", __base__=_TaskBasics, **_PERMISSION_FIELDS)
-
-
-class CreateTask(_TaskWithPermissions):  # type: ignore[misc]
-    timeout: str | None = Field(None, description="How long a run may take, such as 10m. 30m if left out.")
+class GetResult(Arguments):
+    run_id: str | None = Field(None, max_length=200, description="A run's id, from schedule_runs.")
+    schedule_id: str | None = Field(None, max_length=200, description="Or a task's id or name, for its latest result.")
 
 
 class ChangeTask(Arguments):
     schedule_id: Id = Field(description=_ID_HELP)
-    expected_revision: Annotated[int, BeforeValidator(_reject_bool)] = Field(
-        description="The task's revision, from schedule_list."
-    )
+    expected_revision: WholeNumber = Field(description="The task's revision, from schedule_list.")
 
 
 class UpdateTask(ChangeTask):
     prompt: str | None = Field(None, description="The whole new prompt, for a task that has one.")
     description: str | None = Field(None, description="The new description.")
-    schedule: str | None = Field(None, description=f"{_SCHEDULE_HELP} Or 'none'.")
+    schedule: str | None = Field(None, description=f"{SCHEDULE_HELP} Or 'none'.")
     timezone: Zone = None

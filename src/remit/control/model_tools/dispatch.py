@@ -13,20 +13,23 @@ from remit.control.model_tools import apply_change
 from remit.control.model_tools.apply_change import Question
 from remit.control.model_tools.requested_change import RequestedChange
 from remit.control.model_tools.results import BriefTask, Changed, Result
-from remit.control.model_tools.table import SCOPES, TOOLS, Tool
+from remit.control.model_tools.table import DEFAULT_SCOPES, SCOPES, TOOLS, Tool
 from remit.control.session import Session
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, NotFound, Refused, RemitError, error_document
 
 
-def make_model_session(session: Session, through: str, scopes: Collection[Scope] = SCOPES) -> Session:
+def make_model_session(session: Session, through: str, scopes: Collection[Scope] | None = None) -> Session:
     """Return a session for a model, with only those of the person's scopes that the tools need.
 
-    `through` says how the model is connected, and is added to the actor's name for the audit trail.
+    `through` says how the model is connected, and is added to the actor's name for the audit trail. With no `scopes`
+    it has the default ones, and `run.read` too if its token was made with that by name: `admin` does not bring it.
     """
+    actor = session.actor
+    if scopes is None:
+        scopes = DEFAULT_SCOPES | (actor.scopes & SCOPES if actor.token_id else set())
     if unused := sorted(set(scopes) - SCOPES):
         raise BadInput(f"No tool has a use for {unused[0]}. The scopes are {', '.join(sorted(SCOPES))}.")
-    actor = session.actor
     held = frozenset(filter(actor.has_scope, scopes))
     return replace(session, actor=replace(actor, name=f"{actor.name} through {through}", scopes=held))
 

@@ -3,7 +3,8 @@
 from zoneinfo import ZoneInfo
 
 from remit.control import halt
-from remit.control.model_tools.arguments import REQUESTABLE_KINDS, CreateTask, ListRuns, ListTasks, PreviewSchedule
+from remit.control.model_tools.arguments import ListRuns, ListTasks, PreviewSchedule
+from remit.control.model_tools.draft_arguments import CreateTask
 from remit.control.model_tools.results import Changed, Runs, RunSummary, Tasks, TaskSummary, Times
 from remit.control.queries import paging
 from remit.control.session import Session, needs
@@ -25,7 +26,8 @@ def list_tasks(session: Session, arguments: ListTasks) -> Tasks:
         State(arguments.state) if arguments.state else None,
     )
     summaries = [TaskSummary.of(overview.task) for overview in page.items]
-    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=halt.get_current(session) is not None)
+    is_halted = halt.get_current(session) is not None
+    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=is_halted, channels=sorted(session.config.channels))
 
 
 @needs(Scope.READ)
@@ -50,13 +52,7 @@ def preview_schedule(session: Session, arguments: PreviewSchedule) -> Times:
 @needs(Scope.WRITE)
 def create_task(session: Session, arguments: CreateTask) -> Changed:
     """Store a new draft. Repeating the same call is harmless, and any other use of a taken name is refused."""
-    keys = arguments.model_dump(exclude_none=True, exclude={"name", *(kind.argument for kind in REQUESTABLE_KINDS)})
-    requested = {kind.key: getattr(arguments, kind.argument) for kind in REQUESTABLE_KINDS}
-    # Many models send an empty text or list for what they mean to leave out.
-    keys["permissions"] = {key: value for key, value in requested.items() if value}
-    proposal = propose.build_proposal(
-        session, arguments.name.strip(), {key: value for key, value in keys.items() if value}
-    )
+    proposal = propose.build_proposal(session, arguments.name.strip(), arguments.to_manifest_keys())
     with session.begin_change() as tx:
         if not (task := tx.tasks.get_by_names(session.actor.owner, [proposal.name]).get(proposal.name)):
             task = apply_proposals(session, tx, [proposal])[0].task

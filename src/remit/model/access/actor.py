@@ -17,6 +17,7 @@ class Scope(StrEnum):
     WRITE = "schedule.write"
     CANCEL = "schedule.cancel"
     START = "run.start"
+    RUN_READ = "run.read"
     APPROVE = "grant.approve"
     SWEEP = "sweep"
     ADMIN = "admin"

@@ -229,6 +229,7 @@ PERMISSION_KINDS = (
         beyond_bounds=None,
         risk="pull requests",
         description="Have Remit open a draft pull request for what a successful run changed.",
+        tool_description="With a github: `repository`, true to have a draft pull request opened for a run's changes.",
         review_line=None,
         label="Open draft pull requests",
         add_label=None,
