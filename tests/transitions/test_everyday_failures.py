@@ -107,7 +107,7 @@ def test_one_command_reviews_many_tasks_whose_model_has_changed(world, model, cl
     monkeypatch.setattr(Terminal, "require_terminal", lambda _: None)
     monkeypatch.setattr(Terminal, "confirm", lambda *_: True)
     shown = cli("approve --all --enable")
-    assert (shown.count("-model: scripted:first"), shown.count("+model: scripted:second")) == (40, 40)
+    assert (shown.count("-model: scripted:first"), shown.count("+model: scripted:second")) == (1, 1)
     assert [(task["state"], task["grant"]["revision"]) for task in cli("list --json")] == [("enabled", 2)] * 40
 
 

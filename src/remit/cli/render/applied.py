@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -21,14 +21,19 @@ _MAX_NAMES = 10
 
 
 def print_plan(out: Terminal, plan: ApplyPlan) -> None:
-    """Print a table of the plan's tasks, a diff of each that changes, and the counts."""
+    """Print a table of the plan's tasks, each distinct diff with the tasks that have it, and the counts."""
     print_applied(out, plan.results)
-    changed = [applied for applied in plan.results if applied.change == "changed"]
-    for applied in changed:
-        out.print_heading(applied.task.name)
-        if (drift := plan.drifts.get(applied.task.name)) and drift.kind is not DriftKind.FILE_EDITED:  # the usual case
-            out.print_line((f"  {drift.message}", "dim"))
-        out.print_diff(diff_changed_keys(applied))
+    changed = defaultdict(list)
+    for applied in plan.results:
+        if applied.change == "changed":
+            drift = plan.drifts.get(applied.task.name)
+            note = drift.message if drift and drift.kind is not DriftKind.FILE_EDITED else None  # the usual case
+            changed[note, tuple(diff_changed_keys(applied))].append(applied.task.name)
+    for (note, diff), names in changed.items():
+        out.print_heading(", ".join(names))
+        if note:
+            out.print_line((f"  {note}", "dim"))
+        out.print_diff(diff)
     if changed:
         out.print_line()
     counts: Counter[str] = Counter(applied.change for applied in plan.results)
@@ -75,11 +80,9 @@ def print_applied(out: Terminal, results: Sequence[TaskChange]) -> None:
 
 
 def warn_of_stopped(out: Terminal, results: Sequence[TaskChange]) -> None:
-    for applied in results:
-        if applied.stopped:
-            out.print_paragraph(
-                f"{applied.task.name} has STOPPED: it changed, and will not run until approved again.", "bold red"
-            )
+    if names := [applied.task.name for applied in results if applied.stopped]:
+        stopped = "have STOPPED: they" if names[1:] else "has STOPPED: it"
+        out.print_paragraph(f"{', '.join(names)} {stopped} changed, and will not run until approved again.", "bold red")
 
 
 def warn_of_plan(out: Terminal, plan: ApplyPlan, *, is_done: bool) -> None:

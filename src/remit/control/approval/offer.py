@@ -1,7 +1,7 @@
 """The offer: a grant that has not been given yet, which is what a person reviews."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -56,6 +56,11 @@ class Offer:
             expiry,
         )
         return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()
+
+
+def fingerprint_offers(offers: Iterable[Offer]) -> str:
+    """Return one digest of what several offers grant."""
+    return hashlib.sha256(" ".join(offer.fingerprint for offer in offers).encode()).hexdigest()
 
 
 def describe_excess(person: Person, offer: Offer) -> str | None:

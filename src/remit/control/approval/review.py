@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from remit.control.approval import (
     carried_rights,
@@ -39,8 +40,10 @@ from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right,
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition, ShellWork
 from remit.model.errors import RemitError
+from remit.model.grants.grant import Grant
 from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
+from remit.model.revision import Revision
 from remit.model.skills.skill import diff_skills
 from remit.model.text.diffs import BoundedDiffer
 from remit.runfiles.task_temp import TaskTemp
@@ -79,12 +82,23 @@ class Review:
     """The warnings that are shown in red, since the task would have all of its owner's rights."""
     sandbox: str | None
     """The name of the sandbox: "none" for an unconfined task, and None if it cannot be set up."""
-    last_approved: int | None
-    """The number of the revision that was last approved."""
-    diff: list[str]
-    """The changes to the definition since that revision."""
+    has_own_temp: bool
+    """Whether that sandbox gives the task a /tmp of its own."""
+    last_grant: Grant | None
+    approved: Revision | None
+    """The revision that the last grant was for."""
     scripts: list[ScriptReview]
     """The local scripts that its commands name."""
+
+    @property
+    def last_approved(self) -> int | None:
+        """The number of the revision that was last approved."""
+        return self.approved.number if self.approved else None
+
+    @cached_property
+    def diff(self) -> list[str]:
+        """The changes to the definition since that revision."""
+        return diff_definitions(self.approved.definition, self.offer.task.definition) if self.approved else []
 
 
 @needs(Scope.READ)
@@ -109,7 +123,7 @@ def _build_review(
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
         last_grant = tx.grants.get_latest(task.id)
-        approved = tx.tasks.get_revision(task.id, last_grant.revision).definition if last_grant else definition
+        approved = tx.tasks.get_revision(task.id, last_grant.revision) if last_grant else None
     schedule = schedule_of(definition)
     sandbox, caveats, has_own_temp = _inspect_sandbox(session, offer)
     permissions = offer.authority.permissions
@@ -139,26 +153,40 @@ def _build_review(
         *find_schedule_warnings(definition, tx.now),
     ]
     added, withheld = carried_rights.compare_with_request(offer)
+    policies, allowed, never = describe_terms(session, offer, has_own_temp=has_own_temp)
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
-        policies=repositories.describe_policies(session, offer)
-        | dict(describe_policies(definition, session.config, tx.now))
-        | _describe_pipelines(offer)
-        | script_review.describe_policies(offer)
-        | destinations.describe_policies(offer)
-        | coding_agents.describe_policies(offer),
-        allowed=_list_allowed(offer, has_own_temp=has_own_temp),
+        policies=policies,
+        allowed=allowed,
         added=added,
         withheld=withheld,
-        never=() if sockets.grave else _list_forbidden(permissions, has_clone=bool(definition.repository)),
+        never=() if sockets.grave else never,
         warnings=warnings,
         grave_warnings=warnings if permissions.unconfined else sockets.grave,
         sandbox=sandbox,
-        last_approved=last_grant.revision if last_grant else None,
-        diff=diff_definitions(approved, definition),
+        has_own_temp=has_own_temp,
+        last_grant=last_grant,
+        approved=approved,
         scripts=scripts,
     )
+
+
+def describe_terms(
+    session: Session, offer: Offer, *, has_own_temp: bool
+) -> tuple[dict[str, str], dict[str, list[str]], tuple[str, ...]]:
+    """Return the `policies`, `allowed` and `never` of an offer's review."""
+    definition = offer.task.definition
+    policies = (
+        repositories.describe_policies(session, offer)
+        | dict(describe_policies(definition, session.config, session.store.clock()))
+        | _describe_pipelines(offer)
+        | script_review.describe_policies(offer)
+        | destinations.describe_policies(offer)
+        | coding_agents.describe_policies(offer)
+    )
+    never = _list_forbidden(offer.authority.permissions, has_clone=bool(definition.repository))
+    return policies, _list_allowed(offer, has_own_temp=has_own_temp), never
 
 
 def _inspect_sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], bool]:
