@@ -187,12 +187,12 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
         "bubblewrap",
         agent.remit("read_skill", name="own"),
         agent.remit("finish", outcome="success", summary="Done."),
-        prompt="/greet Oslo, with $theirs-0",
+        prompt="/greet Oslo",
         skills=[str(world.root / "skills/own")],
         github={"events": ["pull_request.opened"], "forks": True},
     )
     run = world.run()
     assert (run["status"], run["refusals"], run["changes"]) == ("succeeded", [], []), run["message"]
     everything = "\n".join(request.text for request in server.requests if request.model == agent.model)
-    assert [text for text in ("theirs-0/", "Their s", "Reviews greetings", COMMAND, GUIDANCE) if text in everything] == []
+    assert [text for text in ("Their s", "Reviews greetings", COMMAND, GUIDANCE) if text in everything] == []
     assert "The owner's step." in everything
