@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from remit.control.model_tools.arguments import GetResult, GetTask
 from remit.control.model_tools.results import RunResult, RunSummary, TaskSummary, TaskWork
 from remit.control.session import Session, needs
-from remit.engines.quoting import cut_middle
-from remit.engines.system_prompt import fence
+from remit.engines.quoting import cut_middle, fence
 from remit.model.access.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
