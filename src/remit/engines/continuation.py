@@ -7,7 +7,6 @@ from remit.engines import system_prompt
 from remit.engines.earlier_work import describe_replied_work
 from remit.engines.port import AttemptContext, ConversationPart
 from remit.engines.quoting import fence
-from remit.model.definition import AgentWork
 from remit.model.outcome_advice import describe_outcome
 from remit.model.request import Request
 
@@ -22,23 +21,40 @@ _LABELS = {
 
 
 class FirstPrompt(NamedTuple):
-    """What an attempt begins by saying to its agent."""
+    """The prompt that opens an agent's session."""
 
-    recap: str
-    """The task and the conversation so far, for a reply. It is empty otherwise, and stays out of the transcript."""
-    text: str
+    sent: str
+    recorded: str
+    """What the transcript gets, which leaves out any recap of other transcripts, or of itself."""
 
-
-def build_first_prompt(request: Request, context: AttemptContext) -> FirstPrompt:
-    """Write the first prompt for an agent that can be given earlier messages only as text."""
-    recap = write_recap(request, context, context.read_conversation()) if request.reply else ""
-    return FirstPrompt(recap, build_latest_prompt(request, context))
+    def after(self, instructions: str) -> "FirstPrompt":
+        """Return the prompt with standing instructions before it."""
+        return FirstPrompt(*(f"{instructions}\n\n---\n{text}" for text in self))
 
 
-def build_latest_prompt(request: Request, context: AttemptContext) -> str:
+def build_first_prompt(task: str, request: Request, context: AttemptContext) -> FirstPrompt:
+    """Write the first prompt for an agent that can be given earlier messages only as text.
+
+    Here and below, `task` is the task's own prompt.
+    """
+    text = build_latest_prompt(task, request, context)
+    return build_prompt_with_recap(task, text, request, context) if request.reply else FirstPrompt(text, text)
+
+
+def build_prompt_with_recap(
+    task: str, text: str, request: Request, context: AttemptContext, *, with_own: bool = False
+) -> FirstPrompt:
+    """Put the task and its conversation so far before `text`. Only the owner's words are outside a fence."""
+    parts = _describe_parts(context.read_conversation(with_own=with_own))
+    return FirstPrompt(
+        "\n\n".join([system_prompt.build_task(task, request, context.input), *parts, f"---\n{text}"]), text
+    )
+
+
+def build_latest_prompt(task: str, request: Request, context: AttemptContext) -> str:
     """Write what this run asks of the agent: its task, or else its owner's reply."""
     if not (reply := request.reply):
-        return system_prompt.build_prompt(_get_task_prompt(request), request, context.input)
+        return system_prompt.build_prompt(task, request, context.input)
     outcome = reply.earlier[-1].outcome
     ending = [fence("Remit's account of why your last run did not succeed", describe_outcome(outcome))]
     return "\n\n".join(
@@ -51,18 +67,8 @@ def build_latest_prompt(request: Request, context: AttemptContext) -> str:
     )
 
 
-def build_opening(request: Request, context: AttemptContext) -> str:
-    """Write the task and its input again, as the message with which an earlier conversation began."""
-    return system_prompt.build_task(_get_task_prompt(request), request, context.input)
-
-
 def quote_reply(text: str) -> str:
     return f"The task's owner has read your result, and replies:\n\n{text}"
-
-
-def write_recap(request: Request, context: AttemptContext, parts: Sequence[ConversationPart]) -> str:
-    """Write the task and these parts of its conversation as one text. Only the owner's words are outside a fence."""
-    return "\n\n".join([build_opening(request, context), *_describe_parts(parts), "---\n"])
 
 
 def _describe_parts(parts: Sequence[ConversationPart]) -> Iterator[str]:
@@ -72,8 +78,3 @@ def _describe_parts(parts: Sequence[ConversationPart]) -> Iterator[str]:
         steps = (f"[{_LABELS[entry.kind]} {entry.tool or ''}".rstrip() + f"]\n{entry.text}" for entry in part.entries)
         if record := "\n\n".join(steps):
             yield fence("You have worked on that already, and this is the record of what you did", record)
-
-
-def _get_task_prompt(request: Request) -> str:
-    assert isinstance(request.definition.work, AgentWork)
-    return request.definition.work.prompt

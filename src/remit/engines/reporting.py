@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from remit.engines.arguments import ToolArguments
+from remit.engines.port import AttemptContext
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
 from remit.sandbox.access_recorder import AccessRecorder
@@ -44,6 +45,16 @@ class ToolRefused(Exception):
 def no_result_error(what: str = "stopped without calling finish") -> AttemptEnded:
     """Build the error for an agent that has not called `finish`, even after its reminder."""
     return AttemptEnded(Reason.NO_RESULT, f"The agent {what}, even after a reminder.")
+
+
+def check_work(finish: Finish, context: AttemptContext, find_excess: Callable[[], str | None]) -> str | None:
+    """Put a claim of success to the task's `verify`. Returns the prompt to go on with, if the work is sent back.
+
+    `find_excess` says how the budget has been passed, if it has.
+    """
+    if finish.outcome == "failure" or not context.work_check:
+        return None
+    return context.work_check.check(lambda: not find_excess())
 
 
 def outcome_of_finish(finish: Finish, mask: Callable[[str], str], excess: str | None) -> Outcome:

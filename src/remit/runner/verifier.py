@@ -80,8 +80,8 @@ class Verifier:
     def _write_feedback(self, checked: Outcome, printed: str) -> str:
         left = self._request.definition.verify_retries - len(self._sent_back)
         facts = [
-            "Your files are as you left them." if self._clone else "Your files are still there.",
-            *(["Anything that the check changed in the clone has been put back."] if self._clone else []),
+            "Your files are still there.",
+            *(["What the check changed in the clone has been put back, unless git ignores it."] if self._clone else []),
             "Mend the cause, not the check, and call `finish` again with a summary of all your work.",
             "If you cannot, finish with `failure` and say why.",
             *([] if left else ["This is your last try."]),

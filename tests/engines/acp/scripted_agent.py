@@ -15,6 +15,7 @@ import urllib.request
 heard, ids = [], itertools.count(1)
 server = bridge = None
 turn = 0
+loads_sessions = False
 
 
 def send(**message):
@@ -101,7 +102,7 @@ exec(os.environ.get("AT_START", ""))
 while message := receive():
     match message.get("method"):
         case "initialize":
-            capabilities = {"mcpCapabilities": {"http": "ONLY_STDIO" not in os.environ}}
+            capabilities = {"mcpCapabilities": {"http": "ONLY_STDIO" not in os.environ}, "loadSession": loads_sessions}
             send(id=message["id"], result={"protocolVersion": 1, "agentCapabilities": capabilities})
         case "session/new":
             [server] = message["params"]["mcpServers"]
@@ -110,6 +111,8 @@ while message := receive():
                 command = [server["command"], *server["args"]]
                 bridge = subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe, text=True)
             send(id=message["id"], result={"sessionId": "one"})
+        case "session/load":
+            send(id=message["id"], error={"code": -32002, "message": "There is no such session."})
         case "session/prompt":
             turn, prompt = turn + 1, message["params"]["prompt"][0]["text"]
             exec(os.environ["SCRIPT"])

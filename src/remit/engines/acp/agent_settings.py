@@ -74,6 +74,12 @@ def build_variables(program: AgentProgram, context: AttemptContext, *, finds_fil
     return {**given, **program.env}
 
 
+def keep_variables_for_start(context: AttemptContext) -> None:
+    """Take back `restore_variables_for_commands`, before the agent is started again."""
+    with suppress(OSError):
+        os.unlink(f"{context.scratch.root}/{_RESTORING_SCRIPT}")
+
+
 def restore_variables_for_commands(context: AttemptContext) -> None:
     """Have each bash that starts from now on put back the run's own $HOME, $XDG_ folders and $NODE_OPTIONS.
 

@@ -8,6 +8,7 @@ from remit.engines import system_prompt
 from remit.engines.acp.agent_settings import (
     build_variables,
     fill_placeholders,
+    keep_variables_for_start,
     list_path_placeholders,
     make_shared_folders,
     write_settings_files,
@@ -18,10 +19,11 @@ from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.acp.watchdog import AgentWatchdog
+from remit.engines.continuation import FirstPrompt, build_first_prompt, build_prompt_with_recap
 from remit.engines.gateway import Gateway, base_path
 from remit.engines.port import AttemptContext
 from remit.engines.quoting import quote_in_sentence
-from remit.engines.reporting import Finish, ToolRefused, outcome_of_finish, outcome_of_refusal
+from remit.engines.reporting import Finish, ToolRefused, check_work, outcome_of_finish, outcome_of_refusal
 from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
@@ -60,7 +62,7 @@ class _CodingAgentAttempt:
     def __init__(self, request: Request, context: AttemptContext, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
-        self._context, self._granted_program = context, program
+        self._request, self._context, self._granted_program = request, context, program
         granted = request.authority.permissions
         earlier = request.spent or Usage()
         self._gateway = gateway = Gateway(
@@ -94,20 +96,17 @@ class _CodingAgentAttempt:
         )
         equipment = Equipment(program, request, context, transcript)
         # The protocol has no place for standing instructions but the prompt.
-        texts = (
-            system_prompt.build_instructions(request, context),
-            system_prompt.build_prompt(equipment.expand_command(work.prompt), request, context.input),
-        )
-        first_prompt = equipment.place_instructions(work.prompt, "\n\n---\n".join(texts))
-        self._client.start(first_prompt, self._watchdog.raise_gateway_error, self._watchdog.should_resume)
+        self._instructions = system_prompt.build_instructions(request, context)
+        self._task = equipment.expand_command(work.prompt)
+        prompt = build_first_prompt(self._task, request, context).after(self._instructions)
+        if not request.reply:  # which must not run the task's command again
+            text = equipment.place_instructions(work.prompt, prompt.sent)
+            prompt = FirstPrompt(text, text)
+        self._client.start(prompt, self._watchdog.raise_gateway_error, self._watchdog.should_resume)
 
     def run(self) -> Outcome:
         outcome = self._run_to_outcome()
         self._gateway.close()  # which counts what was cut off
-        self._client.calls.close_open_calls()
-        if self._client.session_id:
-            self._client.calls.probes.withdraw_remaining_probes()
-        self._transcript.end_message()
         self._watchdog.copy_notes()
         self._context.record_usage(self._gateway.total)
         if (
@@ -124,6 +123,9 @@ class _CodingAgentAttempt:
         try:
             try:
                 finish = self._run_agent()
+                while feedback := check_work(finish, self._context, self._gateway.excess):
+                    self._prepare_restart(feedback)
+                    finish = self._run_agent()
             except AgentError as error:
                 self._watchdog.raise_gateway_error()
                 return self._outcome_of_breakdown("gave up", str(error))
@@ -138,8 +140,29 @@ class _CodingAgentAttempt:
         self._gateway.close()  # the reply that called `finish` may not have been counted yet
         return outcome_of_finish(finish, self._transcript.mask, self._gateway.excess())
 
+    def _prepare_restart(self, feedback: str) -> None:
+        """Get ready to start the agent again, with the output of a failed `verify`.
+
+        It is not kept alive meanwhile, as the check must not meet its processes, or the ports and locks that they hold.
+        """
+        keep_variables_for_start(self._context)
+        self._pipe.reopen()
+        self._watchdog.note_restart()
+        with_recap = build_prompt_with_recap(self._task, feedback, self._request, self._context, with_own=True)
+        self._client.restart(feedback, with_recap.after(self._instructions))
+
     def _run_agent(self) -> Finish:
         """Run the agent's program until it calls `finish`. Any other ending raises."""
+        try:
+            return self._run_program()
+        finally:
+            self._client.calls.close_open_calls()
+            if self._client.session_id:
+                self._client.calls.probes.withdraw_remaining_probes()
+            self._transcript.end_message()
+            self._watchdog.copy_notes()
+
+    def _run_program(self) -> Finish:
         context, program, pipe = self._context, self._program, self._pipe
         make_shared_folders(self._granted_program.places_in_home, context)
         write_settings_files(program.files, context.scratch.home)
@@ -168,8 +191,8 @@ class _CodingAgentAttempt:
         """Handle what the agent has sent, and return whether it has finished. The sandbox's wait loop calls this."""
         self._client.process_pending()
         if self._client.finish:
-            return True
-        self._watchdog.check(has_session=bool(self._client.session_id))
+            return self._client.is_done
+        self._watchdog.check(has_session=self._client.has_open_session)
         return False
 
     def _outcome_of_breakdown(self, what: str, message: str = "") -> Outcome:

@@ -11,6 +11,7 @@ from remit.engines.acp.remit_calls import PendingCalls
 from remit.engines.acp.tool_calls import ToolCallTracker
 from remit.engines.acp.tool_server import ToolCall, ToolServer
 from remit.engines.arguments import InvalidArguments
+from remit.engines.continuation import FirstPrompt
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, AskArguments, Finish, ToolRefused, no_result_error
 from remit.engines.system_prompt import REMINDER
@@ -25,6 +26,8 @@ _RESUME = (
     "The model's provider failed for a while. Go on with the task from where you were, and end by calling `finish`."
 )
 _VERSION = 1
+_SAVING_SECONDS = 5
+"""How long an agent that may be started again has to end its turn, which is when it saves its session."""
 
 
 class AgentError(Exception):
@@ -61,12 +64,17 @@ class AcpClient:
         self._awaited: tuple[int, Callable[[LooseJson], None]] | None = None
         self._request_count = self._question_count = 0
         self._late_answers: list[str] = []
-        self._first_prompt = ""
+        self.has_open_session = False
+        self._first_prompt = FirstPrompt("", "")
+        self._prompt_if_loaded = ""
+        self._can_load_session = self._is_loading = False
+        self._session_params: Json = {}
+        self._save_by = 0.0
         self._after_turn: Callable[[], None] = lambda: None
         self._should_resume: Callable[[], bool] = lambda: False
         self._was_reminded = self._was_finish_rejected = False
 
-    def start(self, prompt: str, after_turn: Callable[[], None], should_resume: Callable[[], bool]) -> None:
+    def start(self, prompt: FirstPrompt, after_turn: Callable[[], None], should_resume: Callable[[], bool]) -> None:
         """Begin the handshake, after which the prompt is sent.
 
         When a turn ends, `should_resume` says whether an outage cut it short. If not, `after_turn` may raise, as
@@ -75,6 +83,22 @@ class AcpClient:
         self._first_prompt, self._after_turn, self._should_resume = prompt, after_turn, should_resume
         # With no files or terminal on offer, the agent uses its own, inside the sandbox.
         self._send_request("initialize", {"protocolVersion": _VERSION, "clientCapabilities": {}}, self._open_session)
+
+    def restart(self, prompt_if_loaded: str, prompt_if_new: FirstPrompt) -> None:
+        """Begin the handshake with another process of an agent that has finished, to have it go on in its session.
+
+        An agent that cannot load that session gets a new one.
+        """
+        self.calls = ToolCallTracker(self._context, self._workspace, self._transcript, self._tool_server)
+        self.finish, self._prompt_if_loaded, self._save_by = None, prompt_if_loaded, 0.0
+        self.has_open_session = self._was_reminded = self._was_finish_rejected = False
+        self._late_answers.clear()
+        self.start(prompt_if_new, self._after_turn, self._should_resume)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the agent has called `finish`, and has had any time that it needs to save its session."""
+        return self.finish is not None and (self._awaited is None or time.monotonic() > self._save_by)
 
     def process_pending(self) -> None:
         """Handle the agent's messages so far, and then its calls of Remit's tools."""
@@ -107,23 +131,47 @@ class AcpClient:
         else:
             raise ProtocolError("takes no MCP server over HTTP, and this machine has no bash to carry one")
         params = {"cwd": self._workspace, "mcpServers": [server], "_meta": json.loads(self._program.session)}
-        self._send_request("session/new", params, self._on_session_opened)
+        self._session_params = params
+        self._can_load_session = capabilities["agentCapabilities.loadSession"].value is True
+        if self.session_id and self._can_load_session:
+            self._is_loading = True
+            self._send_request("session/load", params | {"sessionId": self.session_id}, self._on_session_loaded)
+        else:
+            self._open_new_session()
+
+    def _open_new_session(self) -> None:
+        if self.session_id:
+            self._transcript.add(
+                "note", "The agent could not load its session, so it gets a record of it in a new one."
+            )
+        self._is_loading = False
+        self._send_request("session/new", self._session_params, self._on_session_opened)
+
+    def _on_session_loaded(self, _: LooseJson) -> None:
+        self._is_loading = False
+        self._begin_session(FirstPrompt(self._prompt_if_loaded, self._prompt_if_loaded))
 
     def _on_session_opened(self, opened: LooseJson) -> None:
         if not (session := opened["sessionId"].raw_text):
             raise ProtocolError("opened a session with no id")
         self.session_id = session
+        self._begin_session(self._first_prompt)
+
+    def _begin_session(self, prompt: FirstPrompt) -> None:
+        self.has_open_session = True
         self.calls.probes.withdraw_start_up_probes()
         restore_variables_for_commands(self._context)
-        self._send_prompt(self._first_prompt)
+        self._send_prompt(prompt.sent, prompt.recorded)
 
-    def _send_prompt(self, text: str) -> None:
-        self._transcript.add("prompt", text)
+    def _send_prompt(self, text: str, recorded: str | None = None) -> None:
+        self._transcript.add("prompt", recorded or text)
         blocks = [{"type": "text", "text": self._transcript.mask(text)}]
         self._send_request("session/prompt", {"sessionId": self.session_id, "prompt": blocks}, self._on_turn_ended)
 
     def _on_turn_ended(self, ended: LooseJson) -> None:
         self.calls.close_open_calls()
+        if self.finish:
+            return
         self._after_turn()
         if self._late_answers:
             self._send_prompt("\n\n".join([*self._late_answers, "Go on with the task, and end by calling `finish`."]))
@@ -141,7 +189,7 @@ class AcpClient:
         if method is None:
             self._handle_response(message)
         elif "id" not in message:
-            if method == "session/update":
+            if method == "session/update" and not self._is_loading:  # which replays what the transcript has
                 self._handle_update(params["update"])
         elif method == "session/request_permission":
             self._answer_permission_request(message["id"], params)
@@ -152,12 +200,14 @@ class AcpClient:
         if not self._awaited or message["id"] != self._awaited[0]:
             raise ProtocolError("answered a request that was never made")
         on_result, self._awaited = self._awaited[1], None
-        if self.session_id and not self._late_answers and self._should_resume():
+        if self.has_open_session and not (self.finish or self._late_answers) and self._should_resume():
             self.calls.close_open_calls()
             self._send_prompt(_RESUME)
         elif (error := LooseJson(message)["error"]).value is None:
             on_result(LooseJson(message)["result"])
-        elif self._late_answers:  # some agents take a cancel for a failure
+        elif self._is_loading:
+            self._open_new_session()
+        elif self._late_answers or self.finish:  # some agents take a cancel for a failure
             on_result(LooseJson({}))
         else:
             details = error["data"].value
@@ -217,6 +267,10 @@ class AcpClient:
             self._was_finish_rejected = True
             raise InvalidArguments("Not accepted: another call is still running. Read its result, then finish.")
         self.finish = finish
+        check = self._context.work_check
+        if self._can_load_session and finish.outcome != "failure" and check and check.may_send_back:
+            self._pipe.send(method="session/cancel", params={"sessionId": self.session_id})
+            self._save_by = time.monotonic() + _SAVING_SECONDS
 
     def _ask_owner(self, question: str) -> str:
         """Put a question to the owner, with the agent's processes frozen until the answer comes.

@@ -40,6 +40,14 @@ class JsonRpcPipe:
 
     def __init__(self, on_stray: Callable[[bytes], None]) -> None:
         self._on_stray = on_stray
+        self._open()
+
+    def reopen(self) -> None:
+        """Replace the pipes with empty ones, for another start of the agent."""
+        self.close()
+        self._open()
+
+    def _open(self) -> None:
         self.agent_stdin, self._writer = os.pipe()
         self.reader, self.agent_stdout = os.pipe()
         for descriptor in (self._writer, self.reader):

@@ -28,6 +28,10 @@ class AgentWatchdog:
         self._failure: AttemptEnded | None = None
         self._failure_count = self._notes_copied = self._requests_at_resume = 0
 
+    def note_restart(self) -> None:
+        """Give the agent its time to start again."""
+        self._started_at = self._clock()
+
     def check(self, *, has_session: bool) -> None:
         """Raise if the agent is too slow to start, is past its budget, or will get no answer."""
         now = self._clock()

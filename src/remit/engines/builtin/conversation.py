@@ -14,16 +14,25 @@ from pydantic_ai.messages import (
 
 from remit.engines import system_prompt
 from remit.engines.builtin.compaction import Compactor
+from remit.engines.builtin.earlier_messages import group_into_messages, list_earlier_parts
 from remit.engines.builtin.model_client import ModelClient
 from remit.engines.builtin.response_meter import ResponseMeter
 from remit.engines.builtin.sendable import make_sendable
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_runner import ToolRunner, TurnResult
 from remit.engines.builtin.toolbox import Toolbox
+from remit.engines.continuation import build_latest_prompt
 from remit.engines.failover import Failover
 from remit.engines.meter import CUT_OFF_NOTE, ESTIMATED_NOTE
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import Finish, ToolRefused, no_result_error, outcome_of_finish, outcome_of_refusal
+from remit.engines.reporting import (
+    Finish,
+    ToolRefused,
+    check_work,
+    no_result_error,
+    outcome_of_finish,
+    outcome_of_refusal,
+)
 from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.definition import AgentWork
@@ -50,7 +59,7 @@ class BuiltinAttempt:
         )
         self._usage_notes: set[str] = set()
         self._instructions = make_storable(system_prompt.build_instructions(request, context))
-        self._prompt = system_prompt.build_prompt(work.prompt, request, context.input)
+        self._task = work.prompt
         self._messages: list[ModelMessage] = []
         self._malformed_replies = 0
         self._was_reminded = False
@@ -71,13 +80,23 @@ class BuiltinAttempt:
 
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)
-        self._add_request([self._record_prompt(self._prompt)])
+        self._open_conversation(toolbox)
         with ModelClient(self._failover, self._meter, toolbox.definitions, self._context.stop_signal) as client:
             ask = partial(self._ask, client)
             compactor = Compactor(ask, toolbox.definitions, client.context_window, self._transcript)
             while not (finish := self._take_turn(compactor, tool_runner)):
                 toolbox.end_if_a_server_is_gone()
         return finish
+
+    def _open_conversation(self, toolbox: Toolbox) -> None:
+        """Begin with this run's prompt, which in a reply comes after all that has been said."""
+        request, context = self._request, self._context
+        prompt = self._record_prompt(build_latest_prompt(self._task, request, context))
+        if not request.reply:
+            return self._add_request([prompt])
+        opening = self._mask(system_prompt.build_task(self._task, request, context.input))
+        earlier = list_earlier_parts(opening, context.read_conversation(), toolbox.names_for_model)
+        return self._messages.extend(group_into_messages([*earlier, prompt], self._instructions))
 
     def _take_turn(self, compactor: Compactor, tool_runner: ToolRunner) -> Finish | None:
         """Get one reply from the model and run its calls. Returns its `finish`, if that was accepted."""
@@ -93,6 +112,10 @@ class BuiltinAttempt:
         if turn.finish is None:
             self._end_if_over_budget()
             self._add_request([*turn.results, *self._remind_if_stalled(turn)])
+        elif feedback := check_work(turn.finish, self._context, self._meter.excess):
+            self._was_reminded = False
+            self._add_request([*turn.results, self._record_prompt(feedback)])
+            return None
         return turn.finish
 
     def _ask(self, client: ModelClient, messages: Sequence[ModelMessage]) -> ModelResponse:

@@ -18,6 +18,7 @@ from pydantic_ai.messages import (
 
 from remit.engines.continuation import quote_reply
 from remit.engines.port import ConversationPart
+from remit.engines.quoting import fence
 from remit.model.loose_json import map_strings
 from remit.model.text.storable import make_storable
 
@@ -37,7 +38,7 @@ def list_earlier_parts(
             if entry.kind == "message":
                 yield TextPart(entry.text)
             elif entry.kind in ("prompt", "note"):
-                yield UserPromptPart(entry.text)
+                yield UserPromptPart(fence("What Remit said here", entry.text))  # it may quote a check's output
             elif entry.kind == "tool_call":
                 name = names.get(entry.tool or "") or re.sub(r"[^\w-]", "_", entry.tool or "_", flags=re.ASCII)[:64]
                 # Nine letters and digits, which is the only form that some providers take.

@@ -67,6 +67,11 @@ class Toolbox:
         self.definitions = [_define_tool(name, *_TOOLS[name].describe()) for name in _TOOLS if name in self._granted]
         self.definitions += [_define_tool(name, tool.description, tool.schema) for name, tool in shared.offered.items()]
 
+    @property
+    def names_for_model(self) -> dict[str, str]:
+        """The name by which the model calls each shared tool, by its name in the grant."""
+        return {tool.name: name for name, tool in self._shared.offered.items()}
+
     def name_of(self, call: ToolCallPart) -> str:
         """Return the name of a call's tool as a grant spells it."""
         return self._shared.name_of(call.tool_name)

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from remit.engines import system_prompt
 from remit.engines.arguments import InvalidArguments
+from remit.engines.continuation import build_first_prompt
 from remit.engines.openclaw import errors
 from remit.engines.openclaw.exchange import OpenClawClient
 from remit.engines.openclaw.replies import TurnReply
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import Finish, no_result_error, outcome_of_finish
+from remit.engines.reporting import Finish, check_work, no_result_error, outcome_of_finish
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import run_in_background
@@ -68,9 +69,19 @@ class OpenClawAttempt:
     def _converse(self) -> Outcome:
         work = self._request.definition.work
         assert isinstance(work, AgentWork)
-        finish, rejections = self._find_finish(
-            self._take_turn(system_prompt.build_prompt(work.prompt, self._request, self._context.input))
-        )
+        finish = self._get_finish(build_first_prompt(work.prompt, self._request, self._context).sent)
+        while feedback := check_work(finish, self._context, lambda: None):
+            self._transcript.add("note", feedback)
+            try:
+                finish = self._get_finish(feedback)
+            except errors.OpenClawError as error:
+                error.in_a_turn = True  # work has been done, so this is no fault to retry unasked
+                raise
+        return outcome_of_finish(finish, self._transcript.mask, None)
+
+    def _get_finish(self, message: str) -> Finish:
+        """Send a message, and a reminder if need be, and return the agent's call of `finish`."""
+        finish, rejections = self._find_finish(self._take_turn(message))
         if not finish:
             self._transcript.add("note", system_prompt.REMINDER)
             try:
@@ -81,10 +92,11 @@ class OpenClawAttempt:
                 if error.reason is not Reason.UNAVAILABLE:
                     raise
                 # Work has been done, so this is no fault to retry unasked.
-                return Outcome(Reason.NO_RESULT, f"The agent did not call finish, and got no reminder. {error}")
+                detail = f"The agent did not call finish, and got no reminder. {error}"
+                raise AttemptEnded(Reason.NO_RESULT, detail) from error
         if not finish:
             raise no_result_error()
-        return outcome_of_finish(finish, self._transcript.mask, None)
+        return finish
 
     def _take_turn(self, message: str) -> TurnReply:
         """Send a message, and wait for the reply. If the attempt must stop, hang up and await confirmation."""
