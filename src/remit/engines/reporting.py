@@ -1,5 +1,7 @@
 """The tools by which any agent reports to Remit, `finish` and `ask`, and the outcomes of an agent's attempt."""
 
+import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -84,6 +86,17 @@ def report_refused_read(refusal: Refusal, recorder: AccessRecorder | None, mask:
         f"The grant does not allow you to {_describe_action(masked)}. "
         "Go on without it if you can. If you cannot, finish with `failure` and say so."
     )
+
+
+def report_reads_named_in(command: str, recorder: AccessRecorder) -> None:
+    """Treat the refused reads that an agent's command names as its own, since some agents read only by commands.
+
+    What programs look for by themselves is left off the receipts of scheduled runs that succeed.
+    """
+    for refusal in recorder.refusals:
+        name = os.path.basename(refusal.target) if refusal.kind == "read" and not refusal.is_tool_error else ""
+        if name and name in command and re.search(rf"(?<![\w.-]){re.escape(name)}(?!/?[\w.-])", command):
+            recorder.record_refusal(replace(refusal, is_tool_error=True))
 
 
 def _mask_refusal(refusal: Refusal, mask: Callable[[str], str]) -> Refusal:

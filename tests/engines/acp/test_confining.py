@@ -89,6 +89,15 @@ def test_a_refused_read_or_fetch_is_listed_and_even_a_failure_does_not_stop_the_
     assert repair in run["repair"]
 
 
+def test_a_scheduled_run_lists_a_read_that_its_command_names(agent, world):
+    for name in ("named", "probed"):
+        (world.root / name).touch()
+    agent.approved('os.system("cat ../probed"), shell("cat ../named"), finish()', schedule="every 1m", enable=True)
+    world.minute()
+    [run] = world.runs()
+    assert (run["status"], run["refusals"]) == ("succeeded", [{"kind": "read", "target": str(world.root / "named")}])
+
+
 def test_a_refused_deletion_denies_the_run(agent, world):
     (world.work / "old").write_text("kept")
     script = 'call = begin("delete", "old"); os.system("rm old"); end(call); finish()'

@@ -110,15 +110,16 @@ def test_a_pattern_opens_the_same_names_to_both(confined, model):
 def test_a_refused_read_is_a_tool_error_on_the_receipt_and_the_schedule_goes_on(confined, model):
     missing, file = confined.outside / "missing", confined.outside / "file"
     looks = read(missing), call("search", pattern=".", path=str(file)), call("list_files", path=str(confined.outside))
-    model.play(*looks, finish())
+    (by_command := confined.root / "by-command").touch()
+    model.play(*looks, shell(f"cat {by_command}"), finish())
     confined.enabled(confined=True, **TASK)
     confined.minute()
     [run] = confined.runs()
     assert (run["status"], confined.state()) == ("succeeded", ("enabled", None))
-    targets = [str(path) for path in (missing, file, confined.outside)]
+    targets = [str(path) for path in (missing, file, confined.outside, by_command)]
     assert run["refusals"] == [{"kind": "read", "target": target} for target in targets]
     for target, told in zip(targets, model.requests[-1].results, strict=True):
-        assert f"does not allow you to read {target}." in told
+        assert f" to read {target}." in told
     assert "refusal" in confined.notices()
 
 

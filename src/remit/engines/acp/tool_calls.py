@@ -15,7 +15,7 @@ from remit.engines.acp.probes import ProbeFilter
 from remit.engines.acp.tool_server import SERVER_NAME, ToolServer
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import ToolRefused, report_refused_read
+from remit.engines.reporting import ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.limits import MIB
@@ -121,8 +121,9 @@ class ToolCallTracker:
         if is_over:
             has_command = any(other.is_command for other in (call, *self._open.values()))
             self.probes.note_ended_call(call.arguments or call.title, has_command=has_command)
-            if call.is_command:
+            if call.is_command and (recorder := self._context.access_recorder):
                 self._context.find_refusals_in((call.printed or call.result).encode(errors="replace"))
+                report_reads_named_in(call.arguments or call.title, recorder)
             printed = (
                 self._transcript.mask_truncated(call.printed) if len(call.printed) >= _PRINTED_CHARS else call.printed
             )

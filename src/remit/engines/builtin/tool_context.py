@@ -7,7 +7,7 @@ from itertools import takewhile
 from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_refused_read
+from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.tools.offered import RESULT_BYTES as RESULT_BYTES
 from remit.engines.tools.offered import ToolError as ToolError
 from remit.engines.waiting import end_if_stopped
@@ -79,9 +79,10 @@ class ToolContext:
     def refusals(self) -> tuple[Refusal, ...]:
         return self._context.access_recorder.refusals if self._context.access_recorder else ()
 
-    def find_refusals_in(self, printed: bytes) -> None:
-        if self._context.access_recorder:
+    def find_refusals_of(self, command: str, printed: bytes) -> None:
+        if recorder := self._context.access_recorder:
             self._context.find_refusals_in(printed)
+            report_reads_named_in(command, recorder)
 
     def ask(self, question: str) -> str:
         """Put a question to the task's owner, and wait for the answer."""
