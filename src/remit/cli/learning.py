@@ -37,7 +37,7 @@ def ask_to_run_once(out: Terminal, session: Session, name: str, *, yes: bool) ->
         out.require_terminal()
     out.print_line((task.name, "bold"), f"  revision {task.revision.number}, by {task.revision.author}")
     print_task_work(out, task.definition)
-    if secrets := offer.authority.permissions.secrets:
+    if secrets := offer.authority.permissions.all_secrets:
         out.print_fields([("secrets", ", ".join(secrets))])
     print_scripts(out, review)
     out.print_line()

@@ -93,7 +93,7 @@ def _require_stored(session: Session, name: str, stored: Collection[str]) -> Non
 def _find_secrets_used_by(session: Session, task: Task, stored: Collection[str]) -> set[str]:
     """Return the names of the secrets that a task uses: its own, and those for GitHub, its model and MCP servers."""
     permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
-    names = set(permissions.secrets)
+    names = set(permissions.all_secrets)
     try:
         if task.definition.is_on_github:
             names.update([TOKEN_SECRET, session.config.github.key_secret])

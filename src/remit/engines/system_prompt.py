@@ -48,6 +48,7 @@ def build_instructions(request: Request, context: AttemptContext) -> str:
     facts = [
         f"Your workspace is {request.definition.workspace}. Commands start there, and relative paths do too.",
         *_describe_repository(request),
+        *_describe_setup(request),
         f"Files that you put in {environment['REMIT_ARTIFACTS']} ($REMIT_ARTIFACTS) are kept with this run's receipt.",
         f"Use {environment['TMPDIR']} ($TMPDIR) for scratch files. It is gone after the run.",
         f"Notes that you keep in {environment['REMIT_NOTES']} ($REMIT_NOTES) are there for this task's next run.",
@@ -130,6 +131,16 @@ def _describe_repository(request: Request) -> list[str]:
     return [
         f"The workspace is this run's own clone. Commit your work there, and do not push: after the run, Remit {then}.",
         "Only the branch that you leave checked out is kept, with any uncommitted files that git does not ignore.",
+    ]
+
+
+def _describe_setup(request: Request) -> list[str]:
+    if not (setup := request.definition.setup):
+        return []
+    command = setup.text.strip()[:_REMEMBERED_CHARS].replace("\n", "\n  ")
+    return [
+        f"The task's setup has just run, with a network and secrets of its own, so do not repeat it: `{command}`",
+        "What the setup wrote is yours to use, and Remit leaves it out of your work. Do not revert it.",
     ]
 
 

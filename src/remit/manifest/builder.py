@@ -21,13 +21,14 @@ from remit.manifest.paths import PathResolver
 from remit.manifest.pinned_files import PinnedFileReader
 from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_prompt_file
 from remit.manifest.run_options import RunOptionsBuilder, build_budget, build_next_run
+from remit.manifest.setup import build_setup
 from remit.manifest.skills import SkillBuilder
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
     AGENT_TOOLS,
     CONFINED_LIMITS,
-    PERMISSION_KINDS,
+    WORK_KINDS,
     Limits,
     Permissions,
     sort_tools,
@@ -127,7 +128,9 @@ class DefinitionBuilder:
         elif isinstance(work, AgentWork):
             with at_key("permissions", "tools"):
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
+        setup, permissions = build_setup(own, keys, permissions)
         derived = {
+            "setup": setup,
             "work": work,
             "skills": self._build_skills(own, keys, work, earlier),
             "workspace": workspace,
@@ -251,14 +254,12 @@ class DefinitionBuilder:
             self.config.tool_servers(tools or ())
         with at_key("permissions", "secrets"):
             check_no_clash(sorted(set(merged.secrets or ())), keys.env or {})
-        if merged.unconfined and any(
-            _needs_sandbox(kind, getattr(own_permissions, kind.key)) for kind in PERMISSION_KINDS
-        ):
+        if merged.unconfined and any(_needs_sandbox(kind, getattr(own_permissions, kind.key)) for kind in WORK_KINDS):
             raise KeyFault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
         empty = Permissions(tools=tools, unconfined=bool(merged.unconfined))
         requested = {
             kind.key: self._read_permission(kind, written, workspace)
-            for kind in PERMISSION_KINDS
+            for kind in WORK_KINDS
             if kind.key != "tools" and (written := getattr(merged, kind.key)) and empty.can_hold(kind)
         }
         return replace(empty, **requested) if requested else empty
@@ -360,7 +361,8 @@ def _refuse_credentials(keys: TaskKeys) -> None:
 
     def make_fault(location: Location, what: str) -> KeyFault:
         name = location[1] if location[0] == "env" else "NAME"
-        advice = _advise_secret(f"Name it in `permissions.secrets`, use it as ${name}, and keep it", str(name))
+        where = "setup" if location[0] == "setup" else "permissions"
+        advice = _advise_secret(f"Name it in `{where}.secrets`, use it as ${name}, and keep it", str(name))
         return KeyFault(location, f"{what}, and a task is stored and shown as plain text. " + advice)
 
     for location, text in _walk_texts(vars(keys) | {"skills": None}, ()):  # those are checked as they are built

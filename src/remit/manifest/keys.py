@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, create_model
 
 from remit.manifest import values
-from remit.model.access.permissions import PERMISSION_KINDS
+from remit.model.access.permission_kind import PermissionKind
+from remit.model.access.permissions import SETUP_KINDS, WORK_KINDS
 from remit.model.agents import BUILTIN
 from remit.model.engines import NAMED_ENGINES, EngineInfo, find_engine
 from remit.model.limits import LIVE_RUNS, RETRIES, VERIFY_RETRIES
@@ -31,17 +32,26 @@ def key(
     return Field(None, description=description, json_schema_extra=dict(for_api))
 
 
-_KIND_FIELDS: dict[str, Any] = {
-    kind.key: (values.choose_permission_type(kind) | None, key(kind.description, api_note=kind.api_note))
-    for kind in PERMISSION_KINDS
-}
-_KindKeys: Any = create_model("_KindKeys", __base__=Section, **_KIND_FIELDS)
+def _declare_kind(kind: PermissionKind) -> Any:
+    return values.choose_permission_type(kind) | None, key(kind.description, api_note=kind.api_note)
+
+
+_KindKeys: Any = create_model("_KindKeys", __base__=Section, **{kind.key: _declare_kind(kind) for kind in WORK_KINDS})
+_SetupKindKeys: Any = create_model(
+    "_SetupKindKeys", __base__=Section, **{name: _declare_kind(kind) for name, kind in SETUP_KINDS.items()}
+)
 
 
 class PermissionKeys(_KindKeys):  # type: ignore[misc]
     """A key for each kind in the table of permissions, and `unconfined`."""
 
     unconfined: bool | None = key("Run with no sandbox, and with all of your rights.")
+
+
+class SetupKeys(_SetupKindKeys):  # type: ignore[misc]
+    """The setup's command, and a key for each kind of permission that it has of its own."""
+
+    shell: values.Command | None = key("A script for /bin/sh -ec, or a list to run with no shell.", is_required=True)
 
 
 class LimitKeys(Section):
@@ -157,6 +167,9 @@ class TaskKeys(Section):
     skills: Annotated[list[SkillKeys] | None, values.items_short_for("folder")] = key(
         "Folders that hold a SKILL.md, or folders of those, for the agent. Their contents are pinned at `apply`.",
         api_note="Each has `name` and `files`, or only the `name` of one that the task is to keep.",
+    )
+    setup: Annotated[SetupKeys | None, values.short_for("shell")] = key(
+        "A command that runs first, to install what the work needs. It has a `network` and `secrets` of its own."
     )
     precheck: values.Command | None = key(
         "A command that says whether there is anything to do: exit 0 to go on, 1 for nothing to do."

@@ -38,12 +38,15 @@ def restrict_keys(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys
     overrides: dict[str, object] = {"model": intended.model, "limits": None}
     if not (keys.precheck or keys.verify):
         for location, value in (
-            (("env",), own.env),
+            (("env",), not keys.setup and own.env),
             (("permissions", "secrets"), own.permissions and own.permissions.secrets),
         ):
             if value:
                 raise KeyFault(
                     location, "would reach only a `precheck` or `verify`, and not OpenClaw. Set them on its gateway."
                 )
-        overrides |= {"env": None, "permissions": permissions.model_copy(update={"secrets": None})}
+        overrides |= {
+            "env": keys.env if keys.setup else None,
+            "permissions": permissions.model_copy(update={"secrets": None}),
+        }
     return keys.model_copy(update=overrides)

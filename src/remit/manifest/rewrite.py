@@ -14,11 +14,11 @@ from remit.manifest.files import read_manifest_bytes
 from remit.manifest.reader import Manifest
 from remit.manifest.yaml_editor import set_keys
 from remit.manifest.yaml_parser import parse_document
-from remit.model.access.permissions import PERMISSION_KINDS, Limits
+from remit.model.access.permissions import WORK_KINDS, Limits
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 
-_REWRITTEN_KEYS = ("workspace", "permissions", "limits")
+_REWRITTEN_KEYS = ("workspace", "permissions", "limits", "setup")
 _ENCODINGS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -141,7 +141,7 @@ def _compare(found: Definition, wanted: Definition) -> dict[str, Any]:
 def _spell_permissions(definition: Definition) -> dict[str, Any]:
     """Return every key of a definition's permissions, with its paths as a person would write them."""
     permissions, keys = definition.permissions, dict[str, Any]()
-    for kind in PERMISSION_KINDS:
+    for kind in WORK_KINDS:
         if not kind.agents_only:
             entries = list(permissions.get_entries(kind))
             is_file = kind.key in ("read", "write")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from remit.model.access.permissions import Limits, Permissions
+from remit.model.access.permissions import SETUP_KINDS, Limits, Permissions
 from remit.model.agents import BUILTIN
 from remit.model.engines import SHELL, EngineInfo, find_engine
 from remit.model.fast_dataclass import fast_construct
@@ -138,6 +138,8 @@ class Definition:
     work: Annotated[ShellWork | AgentWork, PLAIN]
     """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
     skills: tuple[Skill, ...] = ()
+    setup: Annotated[ShellWork | None, PLAIN] = None
+    """The command alone. Its hosts and secrets are among `permissions`, and `to_json` stores them with it."""
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
     verify_retries: int = 2
@@ -173,6 +175,12 @@ class Definition:
     """What was written, such as `tomorrow at 8`, if `schedule` is the fixed form of that."""
     jitter_seed: str | None = None
     """What the task's delay is worked out from: the name that it had when it was given `jitter`."""
+
+    @property
+    def commands(self) -> dict[str, ShellWork]:
+        """The task's commands by their keys, in the order in which they run."""
+        steps = {"setup": self.setup, "precheck": self.precheck, "shell": self.work, "verify": self.verify}
+        return {key: step for key, step in steps.items() if isinstance(step, ShellWork)}
 
     @property
     def is_on_github(self) -> bool:
@@ -248,6 +256,10 @@ class Definition:
                 keys |= self.work.to_json() if isinstance(self.work, AgentWork) else {"shell": self.work.to_json()}
             elif key not in REMEMBERED_FIELDS and not (key == "workspace" and self.repository):
                 keys[key] = value
+        if self.setup:
+            held = keys["permissions"]
+            rights = {key: held.pop(kind.key) for key, kind in SETUP_KINDS.items() if kind.key in held}
+            keys["setup"] = {"shell": self.setup.to_json(), **rights}
         return keys
 
     def to_brief_json(self) -> dict[str, Any]:
@@ -265,5 +277,8 @@ class Definition:
     @classmethod
     def from_text(cls, text: str) -> Self:
         data = json.loads(text)
+        if setup := data.get("setup"):
+            data["permissions"] |= {kind.key: setup[key] for key, kind in SETUP_KINDS.items() if key in setup}
+            data["setup"] = ShellWork.from_json(setup["shell"])
         work = ShellWork.from_json(data["shell"]) if "shell" in data else AgentWork.from_json(data)
         return fast_construct(cls, {"work": work, "env": {}, "parameters": {}, **decode_fields(cls, data)})

@@ -86,6 +86,7 @@ class Reason(StrEnum):
     AGENT_FAILED = "agent-failed", Status.FAILED
     NO_RESULT = "no-result", Status.FAILED
     VERIFY_FAILED = "verify-failed", Status.FAILED
+    SETUP_FAILED = "setup-failed", Status.FAILED
     PRECHECK_FAILED = "precheck-failed", Status.FAILED
     QUESTION_UNANSWERED = "question-unanswered", Status.FAILED
     NOTES_LIMIT = "notes-limit", Status.FAILED
@@ -188,7 +189,7 @@ class Refusal:
     """Something that a run tried and its grant does not allow."""
 
     kind: str
-    """`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."""
+    """The `name` of a kind of permission, or else `execute` or `signal`."""
     target: str
     allow: str | None = None
     """What a grant must name to allow it; None when no grant can."""

@@ -67,6 +67,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.AGENT_FAILED: ("The agent reported failure.", _READ_LOGS),
     Reason.NO_RESULT: ("The agent stopped without calling finish.", _READ_LOGS),
     Reason.VERIFY_FAILED: ("Its `verify` command failed.", _READ_LOGS),
+    Reason.SETUP_FAILED: ("Its `setup` command failed.", _READ_LOGS),
     Reason.PRECHECK_FAILED: ("Its `precheck` command failed.", _READ_LOGS),
     Reason.QUESTION_UNANSWERED: ("Nobody answered the agent's question.", linked_step("See what it asked", _LOGS)),
     Reason.NOTES_LIMIT: (

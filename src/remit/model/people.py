@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from remit.model.access.actor import ADMIN_SCOPES, SCHEDULER, Scope
 from remit.model.access.hosts import allows_host, format_host_port
-from remit.model.access.permissions import BOUNDED_KINDS, Permissions
+from remit.model.access.permissions import KINDS_BY_KEY, PERMISSION_KINDS, Permissions
 from remit.model.access.sockets import covers_socket
 from remit.model.errors import BadInput
 from remit.model.limits import NAME_CHARS
@@ -81,9 +81,9 @@ class Person:
             yield "running unconfined"
         if not self.may_work_in(workspace):
             yield f"working in {workspace}"
-        for kind in BOUNDED_KINDS:
+        for kind in PERMISSION_KINDS:
             for entry in permissions.get_entries(kind):
-                if kind.beyond_bounds and not self.bounds.covers(kind, entry):
+                if kind.beyond_bounds and not self.bounds.covers(KINDS_BY_KEY[kind.setup_key or kind.key], entry):
                     yield kind.beyond_bounds.format(kind.describe_entry(entry))
         # A server runs outside the sandbox, with all of the account's rights.
         yield from (f"the MCP tool {tool}" for tool in permissions.server_tools)

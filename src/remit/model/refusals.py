@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from remit.model.access.hosts import RESERVED_WORDS, Address, format_host_port, parse_ip_address
-from remit.model.access.permissions import PERMISSION_KINDS, Right
+from remit.model.access.permissions import PERMISSION_KINDS, SETUP_HOST, Right
 from remit.model.advice import Command
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Refusal, Status
@@ -58,7 +58,7 @@ def identify_refusal(refusal: Refusal) -> str:
 
     A date, a process id or a temporary file's random name in the target does not change the key.
     """
-    if refusal.kind in ("host", "listen"):
+    if refusal.kind in ("host", SETUP_HOST, "listen"):
         return f"{refusal.kind} {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
     return f"{refusal.kind} {make_storable(STAMP.sub('#', target)[:500])}"
@@ -105,7 +105,7 @@ def judge_refusals(outcome: Outcome, accepted: AcceptedRefusals) -> Outcome:
         refusal if refusal in unaccepted else fast_replace(refusal, allow=None, incidental=True)
         for refusal in outcome.refusals
     )
-    detail += f" It was not allowed to {describe_refusals(blamed)}."
+    detail += f" It was not allowed to {describe_refusals(blamed, in_setup=outcome.reason is Reason.SETUP_FAILED)}."
     return fast_replace(
         outcome,
         reason=Reason.PERMISSION,
@@ -115,10 +115,14 @@ def judge_refusals(outcome: Outcome, accepted: AcceptedRefusals) -> Outcome:
     )
 
 
-def describe_refusals(refusals: Sequence[Refusal]) -> str:
-    """Describe the first refusal and count the rest, to complete "It was not allowed to"."""
+def describe_refusals(refusals: Sequence[Refusal], *, in_setup: bool = False) -> str:
+    """Describe the first refusal and count the rest, to complete "It was not allowed to".
+
+    `in_setup` says that the sentence is already about the setup.
+    """
     first, more = refusals[0], len(refusals) - 1
-    return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
+    when = " in its setup" if first.kind == SETUP_HOST and not in_setup else ""
+    return f"{_VERBS.get(first.kind, first.kind)} {first.target}{when}" + (f" (and {more:,} more)" if more else "")
 
 
 def suggest_repair(outcome: Outcome, task: str) -> Command | None:

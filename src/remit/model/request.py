@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -203,6 +203,8 @@ class Request:
     """The endpoints of the models that answer when that one fails."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the secrets that the grant names."""
+    withheld_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The setup's secrets or, in the setup's own request, the work's. They are masked, and given to no program."""
     servers: tuple[McpServer, ...] = ()
     """The MCP servers whose tools its grant names."""
     is_for_first_owner: bool = False
@@ -245,13 +247,24 @@ class Request:
 
         An agent may need them for its model and its MCP servers, whatever its grant names.
         """
-        return bool(self.authority.permissions.secrets) or self.definition.is_agent or self.definition.is_on_github
+        return bool(self.authority.permissions.all_secrets) or self.definition.is_agent or self.definition.is_on_github
+
+    def for_setup(self) -> "Request":
+        """Return the request under which the task's setup runs: as a shell task, with its own hosts and secrets."""
+        assert self.definition.setup
+        return replace(
+            self,
+            definition=replace(self.definition, work=self.definition.setup),
+            authority=replace(self.authority, permissions=self.authority.permissions.for_setup()),
+            secrets=self.withheld_secrets,
+            withheld_secrets=self.secrets,
+        )
 
     @cached_property
     def mask(self) -> Mask:
         """The mask that hides this request's secrets in output."""
-        if not (self.secrets or self.servers or self.github or self.endpoint):
+        if not (self.secrets or self.withheld_secrets or self.servers or self.github or self.endpoint):
             return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
         hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
-        return Mask(hidden | list_keys_to_mask(self.endpoints) | dict(self.secrets))
+        return Mask(hidden | list_keys_to_mask(self.endpoints) | {**self.withheld_secrets, **self.secrets})

@@ -22,8 +22,8 @@ from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
 
-OutputKind = Literal["output", "precheck", "verify"]
-"""The kinds of entry that hold what a process printed: the task's command, its precheck or its verify command."""
+OutputKind = Literal["output", "setup", "precheck", "verify"]
+"""The kinds of entry that hold what a process printed: the task's command, or its setup, precheck or verify."""
 OUTPUT_KINDS = get_args(OutputKind)
 EntryKind = OutputKind | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
 CONVERSATION_KINDS = ("prompt", "message", "tool_call", "tool_result", "tool_error")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from remit.engines.scripts.check import ScriptCheck
     from remit.runner.cloning import AttemptClone
     from remit.runner.learning import AttemptLearner
+    from remit.runner.setup_command import SetupCommand
 
 
 def run_attempt(job: Job, worker: Connection) -> Outcome:
@@ -50,17 +51,19 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         learner = _make_learner(job, files, stop_signal) if request.is_learning and not sandbox_setup else None
         context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)
+        setup = _make_setup_command(request, context, sandbox_setup)
         clone = _clone_repository(job, sandbox_setup, stop_signal)
     except Exception as error:
         outcome = _outcome_of_error(error, request, has_begun=False)
     else:
-        # 4. Do the work: the precheck, the engine, then the verify command.
+        # 4. Do the work: the setup, the precheck, the engine, then the verify command.
         try:
-            outcome = _do_work(request, context, clone, scripts)
+            outcome = _run_setup(setup, clone, scripts, learner) or _do_work(request, context, clone, scripts)
         except Exception as error:
             outcome = _outcome_of_error(error, request, has_begun=context.has_begun)
         # 5. Record what it did, and keep what it made.
         outcome = _add_observations(outcome, context, sandbox_setup)
+        outcome = setup.add_observations(outcome) if setup else outcome
         if request.definition.next_run:
             outcome = add_next_start(outcome, files.scratch.next_file, request.mask)
         outcome = clone.keep_work(outcome) if clone else outcome
@@ -106,6 +109,35 @@ def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal:
     from remit.runner.cloning import AttemptClone
 
     return AttemptClone(job, sandbox_setup.sandbox if sandbox_setup else None, stop_signal)
+
+
+def _make_setup_command(
+    request: Request, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None
+) -> "SetupCommand | None":
+    if not request.definition.setup:
+        return None
+    from remit.runner.setup_command import SetupCommand
+
+    return SetupCommand(request, context, sandbox_setup)
+
+
+def _run_setup(
+    setup: "SetupCommand | None",
+    clone: "AttemptClone | None",
+    scripts: "ScriptCheck | None",
+    learner: "AttemptLearner | None",
+) -> Outcome | None:
+    """Run the task's setup, if it has one, and return the attempt's outcome if that ends it."""
+    if not setup:
+        return None
+    if outcome := clone.run_setup(setup.run) if clone else setup.run():
+        return outcome
+    if learner:
+        learner.end_setup()
+    if scripts:
+        scripts.check("precheck")
+        scripts.check("shell")
+    return None
 
 
 def _do_work(

@@ -1,12 +1,14 @@
 """The runner's side of the engines' port: it runs an engine's programs, asks its questions and records its usage."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from remit.engines.port import ConversationPart, Input, WorkCheck
 from remit.model.outcome import AttemptEnded, Reason, Usage
+from remit.model.request import Request
 from remit.runfiles.progress import write_progress
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.failure_hints import TAIL_BYTES
@@ -54,6 +56,16 @@ class LocalAttemptContext:
         self.usage = Usage()
         self.failed_output = b""
         """The last of what was printed by the programs that failed."""
+
+    def for_request(
+        self, request: Request, sandbox_setup: SandboxSetup | None, environment: dict[str, str]
+    ) -> "LocalAttemptContext":
+        """Return a copy that runs programs under another request, with the same limits and with no undo journal."""
+        other = copy(self)
+        other._job, other.environment, other.journal = self._job._replace(request=request), environment, None
+        if sandbox_setup:
+            other.path_rules, other.access_recorder = sandbox_setup.path_rules, sandbox_setup.access_recorder
+        return other
 
     @property
     def sandbox_name(self) -> str:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -25,6 +25,7 @@ from remit.repository.git import Git, GitFailed, SizeLimitExceeded, StopCheck, d
 from remit.repository.leaks import SecretMasks
 from remit.repository.mirror import Mirror
 from remit.repository.sandboxed_git import SandboxedGit
+from remit.repository.setup_changes import SetupRecord, record_setup
 from remit.repository.snapshots import CloneSnapshot
 from remit.repository.sources import Source, choose_source
 from remit.repository.store_work import store_work
@@ -63,6 +64,8 @@ class AttemptClone:
         self._seconds_left: float | None = STORE_WORK_SECONDS
         with ExitStack() as cleanup:
             self._clone = self._make_clone(cleanup)
+        self._setup: SetupRecord | None = SetupRecord()
+        """What the task's setup has changed. None from its start until it has passed, when there is no work to keep."""
 
     def _make_clone(self, cleanup: ExitStack) -> Clone:
         request, home = self._job.request, self._job.home
@@ -115,11 +118,26 @@ class AttemptClone:
         if stop:
             raise AttemptEnded(Reason.REQUESTED)
 
+    def run_setup(self, run: Callable[[], Outcome | None]) -> Outcome | None:
+        """Run the task's setup, and set what it changes apart from the work. Return its outcome if it ends the run."""
+        # No program of the run's has had the clone yet, so git may read it from outside the sandbox.
+        before, self._setup = Git(self._raise_if_stopped, f"{self._clone.folder}/.git")("rev-parse", "HEAD"), None
+        if outcome := run():
+            return outcome
+        try:
+            self._setup = record_setup(
+                self._clone, before, self._sandboxed_git, self._stop_signal, self._raise_if_stopped
+            )
+        except (GitFailed, SizeLimitExceeded) as error:
+            return Outcome(Reason.SETUP_FAILED, f"Its setup left the clone unfit for work. {describe_error(error)}")
+        return None
+
     def gather_work(self) -> None:
         """Pack up the work in the clone as it stands. `keep_work` reports a failure.
 
         Only the first call counts, until `reopen`.
         """
+        assert self._setup is not None
         if self._gathered is None:
             try:
                 with self._keeping_deadline() as (stop_signal, check):
@@ -127,7 +145,12 @@ class AttemptClone:
                     pack = tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0)  # noqa: SIM115
                     self._gathered = (
                         export_work(
-                            self._clone, self._sandboxed_git, self._open_files.enter_context(pack), stop_signal, check
+                            self._clone,
+                            self._setup,
+                            self._sandboxed_git,
+                            self._open_files.enter_context(pack),
+                            stop_signal,
+                            check,
                         ),
                         pack,
                     )
@@ -174,6 +197,8 @@ class AttemptClone:
         with self._open_files:
             if outcome.reason is Reason.CANCEL_UNCONFIRMED:
                 return outcome  # its processes may still be at work
+            if self._setup is None:
+                return outcome
             self.gather_work()
             assert self._gathered
             if isinstance(self._gathered, Exception):
@@ -206,6 +231,8 @@ class AttemptClone:
             warnings.append("What it left in `git stash` is not kept.")
         if exported.changed_submodules:
             warnings.append(f"Its changes in {format_count(exported.changed_submodules, 'submodule')} are not kept.")
+        if mixed := ", ".join(exported.mixed_files):
+            warnings.append(f"What its setup wrote in {mixed} is kept too, as the work's changes build on it.")
         if (exported.head, exported.tree) == (clone.commit, clone.tree):
             return CloneResult(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
@@ -218,8 +245,8 @@ class AttemptClone:
 
 
 def _secrets_to_search_for(request: Request) -> SecretMasks:
-    granted = [Mask({name: value}) for name, value in request.secrets.items()]
-    return SecretMasks(request.mask, granted, dataclasses.replace(request, secrets={}).mask)
+    granted = [Mask({name: value}) for name, value in {**request.withheld_secrets, **request.secrets}.items()]
+    return SecretMasks(request.mask, granted, dataclasses.replace(request, secrets={}, withheld_secrets={}).mask)
 
 
 def _without_work(outcome: Outcome, error: Exception) -> Outcome:

@@ -87,7 +87,7 @@ def _follow_shell_scripts(
                 if re.match(r"#!.*\b(?:ba|da|z|k|a)?sh\b", text) or (
                     not text.startswith("#!") and named.name.endswith(".sh")
                 ):
-                    pending.append(replace(definition, work=ShellWork(text), precheck=None, verify=None))
+                    pending.append(replace(definition, work=ShellWork(text), setup=None, precheck=None, verify=None))
 
 
 class AttemptLearner:
@@ -127,6 +127,11 @@ class AttemptLearner:
         self._stop_signal.extend_timeout(spent)
         if (timeout := self._job.request.definition.timeout) and self._added_seconds > timeout.total_seconds():
             self._process.release(_TOO_SLOW)
+
+    def end_setup(self) -> None:
+        """Count the hosts that have been reached so far as the setup's, and not the work's."""
+        if sys.platform == "linux" and not self._obstacle:
+            self._observer.network.end_setup()
 
     def add_proposal(self, outcome: Outcome) -> Outcome:
         """Add what was learned. Only a run that succeeded has shown all that the job needs."""

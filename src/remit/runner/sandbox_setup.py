@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from contextlib import suppress
+from copy import copy
 
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
@@ -12,6 +13,7 @@ from remit.model.limits import REFUSALS
 from remit.model.messages.wording import format_count
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, WatchReport
 from remit.model.refusals import AcceptedRefusals
+from remit.model.request import Request
 from remit.runfiles.task_temp import TaskTemp
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.caches import cache_variables, link_granted_caches
@@ -61,14 +63,32 @@ class SandboxSetup:
                 confinement, own_temp=own_temp, redirects=self._redirect_agent_files(), placeholders=placeholders
             )
         )
-        is_judged = not (definition.is_agent or definition.verify)
         self.access_recorder = AccessRecorder(
             self.path_rules,
             journal,
             journal.added_paths() if journal else (),
             traps=TrapState(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
-            accepted=AcceptedRefusals(request.tolerated, request.authority.ignored) if is_judged else None,
+            accepted=_find_accepted_refusals(request),
         )
+
+    def for_request(self, request: Request) -> "SandboxSetup":
+        """Return a copy that confines a command of the same attempt to other permissions, and records no undo.
+
+        The copy shares this one's folders, and is neither opened nor closed.
+        """
+        other, recorder = copy(self), self.access_recorder
+        other._request = request
+        other.path_rules = PathRules(fast_replace(self.path_rules.confinement, authority=request.authority))
+        other.access_recorder = AccessRecorder(
+            other.path_rules, traps=recorder.traps, accepted=_find_accepted_refusals(request)
+        )
+        other.access_recorder.shared_memory = recorder.shared_memory
+        return other
+
+    @property
+    def network_variables(self) -> dict[str, str]:
+        """The variables that depend on which hosts are granted."""
+        return sandbox_variables(self._request.authority.permissions, has_loopback=not self.sandbox.blind_spot)
 
     def open(self) -> dict[str, str]:
         """Make the run's own folders, and return the environment variables that fit programs to the sandbox."""
@@ -78,7 +98,7 @@ class SandboxSetup:
         as_owner = request.is_for_first_owner and not (request.definition.is_agent or request.definition.repository)
         return {
             "TMPDIR": self._make_short_temp_path(),
-            **sandbox_variables(request.authority.permissions, has_loopback=not self.sandbox.blind_spot),
+            **self.network_variables,
             **toolchain_variables(request.authority),
             **cache_variables(self.task_temp.cache, path_rules),
             **git_variables(self._scratch.root, path_rules, dict(request.definition.env), as_owner=as_owner),
@@ -183,3 +203,9 @@ class SandboxSetup:
             return scratch.temp
         self._short_link = link
         return scratch.short_link + scratch.temp.removeprefix(scratch.root)
+
+
+def _find_accepted_refusals(request: Request) -> AcceptedRefusals | None:
+    """Return the refusals that do not fail the run, or None if its agent or its `verify` is the judge of that."""
+    is_judged = not (request.definition.is_agent or request.definition.verify)
+    return AcceptedRefusals(request.tolerated, request.authority.ignored) if is_judged else None

@@ -168,6 +168,12 @@ class AccessRecorder:
         with self._lock:
             return tuple(self._refusals.values())
 
+    def list_failing_refusals(self) -> list[Refusal]:
+        """Return the refusals that are enough to keep the run from succeeding."""
+        if self._accepted is None:
+            return []
+        return [refusal for refusal in self.refusals if not (refusal.incidental or refusal in self._accepted)]
+
     def record_refusal(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
         """Add a refusal to the list, once for each kind and target.
 

@@ -29,13 +29,14 @@ def resolve_secrets(request: Request, sealed: SealedSecrets, home: Home, config:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, moved)
     try:
         secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.secrets)
+        setup_secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.setup_secrets)
         if isinstance(work := request.definition.work, AgentWork):
             request = _add_endpoint_and_servers(request, sealed, work, home, settings)
     except Refused as error:
         raise AttemptEnded(Reason.SECRET_MISSING, error.message) from error
     if request.definition.is_on_github:
         request = _add_github_access(request, sealed, home, settings)
-    return replace(request, secrets=secrets)
+    return replace(request, secrets=secrets, withheld_secrets=setup_secrets)
 
 
 def _add_github_access(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> Request:

@@ -12,6 +12,7 @@ from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.people import NO_WORKSPACE, Person
 from remit.model.refusals import judge_refusals
+from remit.model.rules.consequences import FAILURES_BEFORE_WORK
 from remit.model.rules.gate import gate_waiting_run
 from remit.model.rules.retries import add_earlier_usage, schedule_retry
 from remit.model.run import Attempt, Run
@@ -127,7 +128,7 @@ def _retry_or_finish(tx: Transaction, run: Run, task: Task, outcome: Outcome) ->
         dismiss_run_requests(tx, run, SCHEDULER)
         return gate_waiting_run(retry, task, tx.now)
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
-    if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
+    if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason not in FAILURES_BEFORE_WORK:
         outcome = fast_replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
     return run.as_finished(
         add_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source

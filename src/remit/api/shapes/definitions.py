@@ -12,7 +12,7 @@ from remit.api.parsing import Body, Names, Ports
 from remit.manifest.keys import AfterKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.values import JsonType
 from remit.model.access.permission_kind import PermissionKind, ValueType
-from remit.model.access.permissions import BOUNDED_KINDS, PERMISSION_KINDS
+from remit.model.access.permissions import BOUNDED_KINDS, PERMISSION_KINDS, SETUP_KINDS
 from remit.validation import Section
 
 _SHAPE_NAMES = {TaskKeys: "Definition", PermissionKeys: "Permissions", LimitKeys: "Limits"}
@@ -60,7 +60,13 @@ def _derive_rights_field(kind: PermissionKind) -> Any:
 
 
 After: Any = _derive_shape(AfterKeys)
-Permissions: Any = _derive_shape(PermissionKeys)
+_SETUP_FIELDS: dict[str, Any] = {kind.key: (list[str] | None, None) for kind in SETUP_KINDS.values()}
+GrantedPermissions: Any = create_model(
+    "GrantedPermissions",
+    __base__=_derive_shape(PermissionKeys),
+    __doc__="A task's `permissions`, with the `network` and `secrets` of its `setup`.",
+    **_SETUP_FIELDS,
+)
 Definition: Any = _derive_shape(TaskKeys)
 RightsChange: Any = create_model(
     "RightsChange", __base__=Body, **{kind.key: _derive_rights_field(kind) for kind in PERMISSION_KINDS}

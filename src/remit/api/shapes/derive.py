@@ -21,7 +21,7 @@ from remit.model.text.formats import Instant
 _SUBSTITUTES: dict[Any, Any] = {
     Instant: Annotated[str, Field(json_schema_extra={"format": "date-time"})],
     DefinitionJson: definitions.Definition,
-    PermissionsJson: definitions.Permissions,
+    PermissionsJson: definitions.GrantedPermissions,
     AfterJson: definitions.After,
 }
 _CHANGE_SHAPES: dict[Any, tuple[DocumentKind, str]] = {

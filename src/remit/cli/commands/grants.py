@@ -52,6 +52,8 @@ def approve(
     allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
     allow_pull_request: Annotated[bool, typer.Option("--allow-pull-request", help="Open pull requests.")] = False,
+    allow_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let its setup reach this host.")] = None,
+    allow_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give its setup this secret.")] = None,
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
     deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
@@ -62,6 +64,8 @@ def approve(
     deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
     deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
+    deny_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Take this host from its setup.")] = None,
+    deny_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take this secret from its setup.")] = None,
     ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Let a run succeed though refused this.")] = None,
     no_ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Stop ignoring this.")] = None,
     as_requested: Annotated[
@@ -91,6 +95,8 @@ def approve(
         delete=allow_delete,
         tools=_to_tuple(allow_tool),
         pull_request=allow_pull_request,
+        setup_network=_to_tuple(allow_setup_host),
+        setup_secrets=_to_tuple(allow_setup_secret),
     )
     deny = Rights(
         read=_to_tuple(deny_read),
@@ -103,6 +109,8 @@ def approve(
         delete=deny_delete,
         tools=_to_tuple(deny_tool),
         pull_request=deny_pull_request,
+        setup_network=_to_tuple(deny_setup_host),
+        setup_secrets=_to_tuple(deny_setup_secret),
     )
     allow, deny = parse_rights(session, allow, allow=True), parse_rights(session, deny, allow=False)
     terms = GrantTerms(allow, deny, parse_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)

@@ -57,7 +57,9 @@ def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carri
 
 def check_fits_definition(definition: Definition, permissions: Permissions) -> None:
     """Raise BadInput if the permissions conflict with the rest of the definition."""
-    check_no_clash(permissions.secrets, definition.env)
+    check_no_clash(permissions.all_secrets, definition.env)
+    if (permissions.setup_network or permissions.setup_secrets) and not definition.setup:
+        raise BadInput("it has no `setup` to give that to.")
     if permissions.pull_request and not definition.is_on_github:
         raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
 

@@ -40,7 +40,7 @@ def find_warnings(session: Session, offer: Offer) -> Iterator[str]:
         _reveal_access(session, offer)
     except AttemptEnded as error:
         yield "No run can start yet. " + (error.detail or "")
-    if TOKEN_SECRET in offer.authority.permissions.secrets:
+    if TOKEN_SECRET in offer.authority.permissions.all_secrets:
         yield f"It is given {TOKEN_SECRET}, with all of its rights. Cloning and pull requests do not need that."
 
 

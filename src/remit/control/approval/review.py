@@ -18,6 +18,7 @@ from remit.control.approval.offer import Offer, describe_excess
 from remit.control.approval.policy_text import describe_policies
 from remit.control.approval.script_pins import make_script_mask
 from remit.control.approval.script_review import ScriptReview
+from remit.control.approval.setup_warnings import find_setup_warnings
 from remit.control.approval.socket_warnings import find_socket_warnings
 from remit.control.approval.tampering import TamperingCheck
 from remit.control.approval.warnings import (
@@ -34,11 +35,11 @@ from remit.engines.pipelines import has_pipeline
 from remit.engines.scripts.read import ScriptReader
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
-from remit.model.access.hosts import describe_host_entry
+from remit.model.access.hosts import ANY, describe_host_entry
 from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_created, is_pattern
 from remit.model.confinement import Confinement
-from remit.model.definition import Definition, ShellWork
+from remit.model.definition import Definition
 from remit.model.errors import RemitError
 from remit.model.grants.grant import Grant
 from remit.model.limits import TEMP_DAYS
@@ -136,6 +137,7 @@ def _build_review(
         *filter(None, [describe_excess(session.person, offer)]),
         *sockets.grave,
         *find_wide_grant_warnings(offer),
+        *find_setup_warnings(offer),
         *sockets.plain,
         *(carried_rights.find_warnings(last_grant, offer, tx.now) if last_grant else ()),
         *(destinations.find_warnings(last_grant.authority, offer) if last_grant else ()),
@@ -185,7 +187,7 @@ def describe_terms(
         | destinations.describe_policies(offer)
         | coding_agents.describe_policies(offer)
     )
-    never = _list_forbidden(offer.authority.permissions, has_clone=bool(definition.repository))
+    never = _list_forbidden(offer.authority.permissions, definition)
     return policies, _list_allowed(offer, has_own_temp=has_own_temp), never
 
 
@@ -280,7 +282,7 @@ def _group_by_folder(paths: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _list_forbidden(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
+def _list_forbidden(permissions: Permissions, definition: Definition) -> tuple[str, ...]:
     """List what the sandbox keeps a run with these permissions from doing."""
     if permissions.unconfined:
         return ()
@@ -291,8 +293,12 @@ def _list_forbidden(permissions: Permissions, *, has_clone: bool) -> tuple[str, 
         else "see another run's files or secrets, or the variables of the process that starts it"
     )
     sockets = f"reach local services through Unix sockets{' that are not named above' if permissions.sockets else ''}"
-    hosts = () if permissions.any_host else ("reach a host that is not named above",)
-    where = ", outside its clone" if has_clone else ""
+    hosts = (
+        () if permissions.any_host or ANY in permissions.setup_network else ("reach a host that is not named above",)
+    )
+    where = (", outside its clone" if definition.repository else "") + (
+        ", except in its setup" if definition.setup else ""
+    )
     deleting = (
         () if permissions.tools is None or permissions.delete else (f"delete a file that it did not make{where}",)
     )
@@ -317,5 +323,4 @@ def _find_pipeline_warnings(offer: Offer) -> list[str]:
 
 
 def _has_pipeline(definition: Definition) -> bool:
-    steps = (definition.precheck, definition.work, definition.verify)
-    return any(has_pipeline(step) for step in steps if isinstance(step, ShellWork))
+    return any(map(has_pipeline, definition.commands.values()))

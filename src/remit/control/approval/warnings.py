@@ -63,10 +63,10 @@ def find_secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
     if permissions.secrets and permissions.any_host:
         verb = "Confine it, and name" if permissions.unconfined else "Name"
         yield f"It may send {', '.join(permissions.secrets)} to any host. {verb} the hosts that it needs in `network`."
-    for name in (key.variable for key in keys if key.variable in permissions.secrets):
+    for name in (key.variable for key in keys if key.variable in permissions.all_secrets):
         yield f"It is given {name}, the model's key, which its commands could spend outside the budget."
     faults = [key.warning for key in keys if key.warning]
-    for name in permissions.secrets:
+    for name in permissions.all_secrets:
         try:
             reveal(session, [] if any(key.value_to_save and key.variable == name for key in keys) else [name])
         except RemitError as error:

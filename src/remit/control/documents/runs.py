@@ -120,7 +120,11 @@ class ModelUsageDocument(UsageDocument):
 
 
 class RefusalDocument(TypedDict):
-    kind: Annotated[str, "`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."]
+    kind: Annotated[
+        str,
+        "`read`, `write`, `delete`, `execute`, `host`, `setup-host`, `socket`, `listen`, `processes`, "
+        "`signal` or `tool`.",
+    ]
     target: str
 
 

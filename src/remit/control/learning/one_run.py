@@ -7,6 +7,7 @@ from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.offer import Offer
 from remit.control.approval.review import Review, build_reviews
+from remit.control.approval.script_pins import pin_scripts
 from remit.control.halt import refuse_if_halted
 from remit.control.learning.eligibility import explain_why_not_learnable, require_admin
 from remit.control.session import Session, needs
@@ -57,11 +58,13 @@ def offer_one_run(session: Session, name: str, revision: int | None = None) -> O
         task = session.find_task_to_change(tx, name, revision)
         refuse_if_halted(tx)
     [offer] = make_offers(session, [task.id], GrantTerms(keeps_path=True), task.revision.number)
-    permissions = Permissions(secrets=offer.authority.permissions.secrets, unconfined=True)
+    held = offer.authority.permissions
+    permissions = Permissions(secrets=held.secrets, setup_secrets=held.setup_secrets, unconfined=True)
     authority = replace(offer.authority, permissions=permissions, toolchains=(), ignored=(), denied=())
     if reason := explain_why_not_learnable(session, task, authority):
         raise Refused(reason, code="cannot-learn")
-    return replace(offer, authority=authority, expires_at=None, duration=None, carried=None)
+    # What its setup may install, and so what is pinned, follows from the permissions.
+    return pin_scripts(session, [replace(offer, authority=authority, expires_at=None, duration=None, carried=None)])[0]
 
 
 @needs(Scope.ADMIN)

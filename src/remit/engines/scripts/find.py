@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from remit.engines.scripts import programs
+from remit.engines.scripts.installed import is_installed_by_setup
 from remit.engines.scripts.programs import ProgramSyntax
 from remit.engines.scripts.read import ScriptReader, is_system_path
 from remit.engines.scripts.words import CommandWord, ShellState, get_text
@@ -44,15 +45,19 @@ class CommandContents:
 
 
 def find_scripts(definition: Definition, authority: Authority, reader: ScriptReader) -> CommandContents:
-    """Find what a task's precheck, command and verify run. `reader` says which files may be looked at."""
+    """Find what a task's commands run. `reader` says which files may be looked at."""
     account = account_name()
     variables = {"HOME": authority.user_home, "PATH": authority.path, "USER": account, "LOGNAME": account}
     start = ShellState(None if definition.repository else definition.workspace, variables | dict(definition.env))
     finder = _ScriptFinder(reader, start.variables["PATH"])
-    for step, work in (("precheck", definition.precheck), ("shell", definition.work), ("verify", definition.verify)):
-        if isinstance(work, ShellWork):
-            finder.follow_step(step, work, start.copy())
-    return finder.finish()
+    for step, work in definition.commands.items():
+        finder.follow_step(step, work, start.copy())
+    found = finder.finish()
+    if definition.setup:
+        installed = [named for named in found.scripts if is_installed_by_setup(named, authority.permissions, reader)]
+        found.scripts = [named for named in found.scripts if named not in installed]
+        found.unknown += (named.name for named in installed)
+    return found
 
 
 @cache

@@ -54,6 +54,8 @@ class PermissionKind:
     """Whether it loosens the sandbox, and so means nothing for an unconfined task."""
     agents_only: str | None = None
     """If only a task with Remit's tools can hold it, the message for trying to allow or deny it for another."""
+    setup_key: str | None = None
+    """If only the task's `setup` has it, its key there. The work's kind of that key gives the bounds for both."""
     is_stored_when_empty: bool = False
     """Leave this False for a new kind, or the digest of every definition would change."""
     beyond_bounds: str | None

@@ -6,7 +6,7 @@ To add a kind, give it a row in `PERMISSION_KINDS`, a field in `PermissionFields
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple, Self
@@ -70,6 +70,8 @@ def covers_path(granted: str, path: str) -> bool:
 def _covers_host(granted: str, entry: str) -> bool:
     return granted == entry or covers_entry([granted], entry)
 
+
+SETUP_HOST = "setup-host"
 
 PERMISSION_KINDS = (
     PermissionKind(
@@ -234,10 +236,46 @@ PERMISSION_KINDS = (
         label="Open draft pull requests",
         add_label=None,
     ),
+    PermissionKind(
+        key="setup_network",
+        name=SETUP_HOST,
+        setup_key="network",
+        value_type=ValueType.HOSTS,
+        normalize=parse_network,
+        covers=_covers_host,
+        is_sandbox_limit=True,
+        beyond_bounds="reaching {} in its setup",
+        risk=None,
+        description="Hosts that the setup may reach, `any`, or `none` (the default). It has none of the work's.",
+        review_line="{}, only while its setup runs",
+        label="In setup, reach",
+        add_label="Also let its setup reach a host",
+        verb="reach",
+        plural="setup's hosts",
+    ),
+    PermissionKind(
+        key="setup_secrets",
+        name="setup-secret",
+        setup_key="secrets",
+        value_type=ValueType.NAMES,
+        parse_entry=check_secret_name,
+        is_sandbox_limit=False,
+        beyond_bounds=None,
+        risk=None,
+        description="The names of the secrets that the setup gets as variables. It has none of the work's.",
+        review_line="{}, only while its setup runs",
+        label="In setup, secret",
+        add_label="Also give its setup a secret",
+        plural="setup's secrets",
+    ),
 )
+SETUP_KINDS = {kind.setup_key: kind for kind in PERMISSION_KINDS if kind.setup_key}
+"""The kinds that a manifest has under `setup`, by their keys there."""
+WORK_KINDS = tuple(kind for kind in PERMISSION_KINDS if not kind.setup_key)
+"""The kinds that a manifest has under `permissions`."""
 KINDS_BY_KEY = {kind.key: kind for kind in PERMISSION_KINDS}
 KINDS_BY_NAME = {kind.name: kind for kind in PERMISSION_KINDS}
-BOUNDED_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.beyond_bounds)
+BOUNDED_KINDS = tuple(kind for kind in WORK_KINDS if kind.beyond_bounds)
 """The kinds that make up a person's bounds."""
 
 
@@ -283,6 +321,8 @@ class PermissionFields:
     """Whether an agent may delete files that it did not make."""
     pull_request: bool = False
     """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
+    setup_network: tuple[str, ...] = ()
+    setup_secrets: tuple[str, ...] = ()
 
     def get_entries(self, kind: PermissionKind) -> tuple[str, ...]:
         """Return the entries of one kind. A switch that is on counts as one empty entry, as it does in a `Right`."""
@@ -307,6 +347,15 @@ class Permissions(PermissionFields):
         """The tools of MCP servers among `tools`, each as `server.tool`."""
         return tuple(tool for tool in self.tools or () if "." in tool)
 
+    @property
+    def all_secrets(self) -> tuple[str, ...]:
+        """The secrets of the work and those of the setup."""
+        return tuple(dict.fromkeys((*self.secrets, *self.setup_secrets)))
+
+    def for_setup(self) -> Self:
+        """Return the permissions in force while the task's setup runs: its hosts and secrets, and the work's paths."""
+        return replace(self, tools=None, network=self.setup_network, secrets=self.setup_secrets)
+
     def can_hold(self, kind: PermissionKind) -> bool:
         """Whether this kind means anything for the task that has these permissions."""
         return not (self.unconfined and kind.is_sandbox_limit) and not (kind.agents_only and self.tools is None)
@@ -324,7 +373,7 @@ class Permissions(PermissionFields):
             if kind.is_path:
                 phrases += (f"{kind.name} {path}" for path in entries)
             elif entries:
-                phrases.append(kind.key.replace("_", " ") if kind.is_switch else f"{kind.key} {' '.join(entries)}")
+                phrases.append(" ".join((kind.key.replace("_", " "), *filter(None, entries))))
         return [*phrases, "tools none"] if self.tools == () else phrases
 
     def to_json(self) -> dict[str, Any]:

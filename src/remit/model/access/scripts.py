@@ -32,7 +32,7 @@ class NamedScript:
     search_path: tuple[str, ...] = ()
     """The folders in which a program's name is looked up."""
     steps: tuple[str, ...] = ()
-    """Which of `precheck`, `shell` and `verify` run it."""
+    """Which of `setup`, `precheck`, `shell` and `verify` run it."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,15 @@ from pathlib import PurePosixPath
 
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import AGENT_TOOLS, KINDS_BY_NAME, PERMISSION_KINDS, Permissions, Right, covers_path
+from remit.model.access.permissions import (
+    AGENT_TOOLS,
+    KINDS_BY_NAME,
+    PERMISSION_KINDS,
+    SETUP_HOST,
+    Permissions,
+    Right,
+    covers_path,
+)
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Grant, Rights, amend_permissions, list_rights, remove_rights
@@ -57,7 +65,8 @@ class RightCoverage:
         wholly_denied = (
             denial
             for denial in denied
-            if denial != Right("host", ANY) and not any(self.covers(denial, kept) for kept in held)
+            if denial not in (Right("host", ANY), Right(SETUP_HOST, ANY))
+            and not any(self.covers(denial, kept) for kept in held)
         )
         return any(self.covers(right, denial) for denial in denied) or any(
             denial.kind == right.kind and self.covers(denial, right) for denial in wholly_denied

@@ -19,7 +19,12 @@ QUOTED_CHARS = 4_000
 def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     """Write the message that asks for a run's approval: what fired it, what it will do and what it may do."""
     definition, short_id = task.definition, shorten_id(run.id)
-    steps = {"First": definition.precheck, "It will": definition.work, "Last": definition.verify}
+    steps = {
+        "To set up,": definition.setup,
+        "First": definition.precheck,
+        "It will": definition.work,
+        "Last": definition.verify,
+    }
     lines = [
         f"{task.name}, revision {run.revision}, is waiting for approval. {_describe_trigger(run, parent, definition)}"
     ]

@@ -1,9 +1,10 @@
 """Writes the messages about learning: the permissions that a watched run leads to, or why it leads to none."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from remit.model.access.permissions import PERMISSION_KINDS, Permissions
+from remit.model.access.permission_kind import PermissionKind
+from remit.model.access.permissions import SETUP_KINDS, WORK_KINDS, Permissions
 from remit.model.advice import Command, join_lines, next_step
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import quote_text
@@ -19,13 +20,19 @@ ONE_RUN_WARNING = (
 
 def format_permissions(permissions: Permissions) -> list[str]:
     """Return a confined task's permissions as lines in the layout of a manifest, with one line for each entry."""
+    own, of_setup = (_format_kinds(permissions, kinds) for kinds in (WORK_KINDS, SETUP_KINDS.values()))
+    lines = ["permissions:", *own] if own else ["permissions: {}  # it needs only what every run has"]
+    return [*lines, "setup:", *of_setup] if of_setup else lines
+
+
+def _format_kinds(permissions: Permissions, kinds: Iterable[PermissionKind]) -> list[str]:
     lines = []
-    for kind in PERMISSION_KINDS:
+    for kind in kinds:
         if (entries := permissions.get_entries(kind)) and kind.is_switch:
             lines.append(f"  {kind.key}: true")
         elif entries:
-            lines += [f"  {kind.key}:", *(f"    - {_quote_if_needed(entry)}" for entry in entries)]
-    return ["permissions:", *lines] if lines else ["permissions: {}  # it needs only what every run has"]
+            lines += [f"  {kind.setup_key or kind.key}:", *(f"    - {_quote_if_needed(entry)}" for entry in entries)]
+    return lines
 
 
 def write_proposal_notice(proposal: ProposedChange, permissions: Permissions) -> str:

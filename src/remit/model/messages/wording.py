@@ -72,8 +72,9 @@ def describe_sandbox(outcome: Outcome) -> str | None:
 
 
 def describe_work_steps(definition: Definition) -> list[tuple[str, str]]:
-    """Return a heading and the exact command or prompt for each of a task's precheck, work and verify steps."""
+    """Return a heading and the exact command or prompt for a task's setup, precheck, work and verify."""
     steps = {
+        "Sets up": definition.setup,
         "First checks whether there is anything to do": definition.precheck,
         "Runs": definition.work,
         "Then verifies": definition.verify,

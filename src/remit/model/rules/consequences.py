@@ -19,6 +19,8 @@ _FAILED_STARTS = {
     Reason.SANDBOX_UNAVAILABLE,
 }
 """The failures that count towards pausing a shell task. For an agent's task nearly every failure counts."""
+FAILURES_BEFORE_WORK = (Reason.SETUP_FAILED, Reason.PRECHECK_FAILED)
+"""The failures that are over once a precheck has found nothing to do."""
 _QUIET_SKIPS = (Reason.HALTED, Reason.OVERLAP, Reason.CONCURRENCY)
 """The reasons for a skip that the owner is not told of, as long as another slot will come."""
 _Message = tuple[NoticeKind, str]
@@ -103,7 +105,7 @@ def _open_or_extend_incident(
 ) -> tuple[Task, list[_Message]]:
     """Open or extend the task's incident. An incident alerts once, and again only if it becomes more serious."""
     incident, notify = task.incident or Incident(run.id), task.definition.notify
-    is_in_the_work = incident.is_in_the_work or (run.status.is_failure and outcome.reason is not Reason.PRECHECK_FAILED)
+    is_in_the_work = incident.is_in_the_work or (run.status.is_failure and outcome.reason not in FAILURES_BEFORE_WORK)
     incident = replace(incident, failures=incident.failures + 1, is_in_the_work=is_in_the_work)
     messages: list[_Message] = []
     if stopped:

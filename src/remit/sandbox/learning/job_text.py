@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from remit.model.definition import Definition, ShellWork
+from remit.model.definition import Definition
 
 _MOST_SCRIPTS = 20
 _MOST_SCRIPT_BYTES = 128 * 1024
@@ -25,9 +25,7 @@ class SpeltOutWrites(NamedTuple):
 
 
 def _list_commands(definition: Definition) -> list[str]:
-    """Return the text of a task's precheck, command and verify command."""
-    steps = (definition.precheck, definition.work, definition.verify)
-    return [step.text for step in steps if isinstance(step, ShellWork)]
+    return [step.text for step in definition.commands.values()]
 
 
 def _read_script(path: str) -> str:

@@ -71,6 +71,7 @@ class NetworkNeeds:
         self.sockets: set[str] = set()
         self.own_abstract_sockets: set[str] = set()
         self.proxied_hosts: set[str] = set()
+        self.setup_hosts: set[str] = set()
         self._files, self._rules, self._text = files, rules, text
         self._destinations: dict[tuple[Address, int], _ReachedAddress] = {}
         self._names: dict[Address, str] = {}
@@ -116,6 +117,11 @@ class NetworkNeeds:
                 entries |= {format_host_port(host, port) for host in (*names, *([str(address)] * needs_address))}
         # A name that was only looked up must be granted too, or it would not be found.
         return entries | {name for name in set(self._names.values()) - reached if not self._is_in_passing(name)}
+
+    def end_setup(self) -> None:
+        """Move the hosts that have been reached so far to `setup_hosts`."""
+        self.setup_hosts, self._names = self.list_hosts(), {}
+        self._destinations = {key: each for key, each in self._destinations.items() if self._is_own_server(*key)}
 
     def list_ports(self, *, has_own_loopback: bool) -> set[str]:
         """Return the entries for `listen`. On a loopback of its own, a run needs none to serve only itself."""

@@ -44,21 +44,26 @@ def make_proposal(
     write = _propose_writes(files, rules, has_own_temp=has_namespaces)
     written = PathSet(rules, write)
     read = PathSet(rules, (path for path in files.reads if _can_be_read(path) and not written.covers(path))).summarize()
-    hosts = network.list_hosts()
-    if len(hosts) > _MOST_HOSTS:
-        raise CannotLearn(TOO_MANY_HOSTS)
     own_sockets = () if has_namespaces else network.own_abstract_sockets
     permissions = Permissions(
         read=read,
         write=write,
-        network=parse_network(host for host in hosts if not covers_entry(list(hosts - {host}), host)),
+        network=_propose_hosts(network.list_hosts()),
         sockets=_propose_sockets({*network.sockets, *filter(is_storable, own_sockets)}, rules),
         listen=parse_ports(network.list_ports(has_own_loopback=has_namespaces)),
         processes=observer.sees_processes,
         secrets=held.secrets,
+        setup_network=_propose_hosts(network.setup_hosts),
+        setup_secrets=held.setup_secrets,
         pull_request=held.pull_request,
     )
     return Learned(permissions, notes=(*_write_notes(observer, rules, permissions, spelt_out), *observer.notes))
+
+
+def _propose_hosts(hosts: set[str]) -> tuple[str, ...]:
+    if len(hosts) > _MOST_HOSTS:
+        raise CannotLearn(TOO_MANY_HOSTS)
+    return parse_network(host for host in hosts if not covers_entry(list(hosts - {host}), host))
 
 
 def _propose_writes(files: FileNeeds, rules: ProposalRules, *, has_own_temp: bool) -> tuple[str, ...]:

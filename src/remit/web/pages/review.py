@@ -145,7 +145,11 @@ def _render_review(
         review=task_review,
         task=task,
         kinds=KINDS_BY_NAME,
-        addable_kinds=[kind for kind in _ADDABLE_KINDS if offer.authority.permissions.can_hold(kind)],
+        addable_kinds=[
+            kind
+            for kind in _ADDABLE_KINDS
+            if offer.authority.permissions.can_hold(kind) and (task.definition.setup or not kind.setup_key)
+        ],
         held=held,
         offered=offered,
         requested=requested,
