@@ -45,6 +45,7 @@ class AgentSettings(Section):
     patience: float = Field(AgentProgram.patience, ge=0)
     listens: bool = False
     equipment: dict[EquipmentKind, EquipmentSection] = Field(default_factory=dict)
+    takes_mentions: bool = False
     isolated_env: dict[str, str] = Field(default_factory=dict)
 
     def program(self, name: str) -> AgentProgram:

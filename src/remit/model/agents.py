@@ -57,6 +57,8 @@ class AgentProgram:
     """Where its `skills`, `subagents`, `commands` and `instructions` are, for each of those that it has."""
     isolated_env: Mapping[str, str] = field(default_factory=dict)
     """The further variables that keep it from loading anything of the workspace's by itself."""
+    takes_mentions: bool = False
+    """Whether `$name` in a prompt makes it load the workspace's skill of that name, whatever its settings are."""
     gateway: str | None = None
     """A remote agent's address and the name of its secret. Such an agent has no command."""
 

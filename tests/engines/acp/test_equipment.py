@@ -187,7 +187,7 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
         "bubblewrap",
         agent.remit("read_skill", name="own"),
         agent.remit("finish", outcome="success", summary="Done."),
-        prompt="/greet Oslo",
+        prompt="/greet Oslo, with $theirs-0",
         skills=[str(world.root / "skills/own")],
         github={"events": ["pull_request.opened"], "forks": True},
     )

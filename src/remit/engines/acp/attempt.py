@@ -92,7 +92,14 @@ class _CodingAgentAttempt:
         self._program = program = fill_placeholders(program, values | list_path_placeholders(request, context))
         workspace = request.definition.workspace
         self._client = AcpClient(
-            program, context, workspace, pipe, tool_server, listeners.open(tool_server.serve), transcript
+            program,
+            context,
+            workspace,
+            pipe,
+            tool_server,
+            listeners.open(tool_server.serve),
+            transcript,
+            loads_equipment=request.loads_equipment,
         )
         equipment = Equipment(program, request, context, transcript)
         # The protocol has no place for standing instructions but the prompt.
@@ -145,7 +152,6 @@ class _CodingAgentAttempt:
 
         It is not kept alive meanwhile, as the check must not meet its processes, or the ports and locks that they hold.
         """
-        keep_variables_for_start(self._context)
         self._pipe.reopen()
         self._watchdog.note_restart()
         with_recap = build_prompt_with_recap(self._task, feedback, self._request, self._context, with_own=True)
@@ -164,6 +170,7 @@ class _CodingAgentAttempt:
 
     def _run_program(self) -> Finish:
         context, program, pipe = self._context, self._program, self._pipe
+        keep_variables_for_start(context)
         make_shared_folders(self._granted_program.places_in_home, context)
         write_settings_files(program.files, context.scratch.home)
         if context.journal and not context.access_recorder:

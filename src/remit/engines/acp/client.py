@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from remit.engines.acp.agent_settings import restore_variables_for_commands
+from remit.engines.acp.equipment import escape_mentions
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.remit_calls import PendingCalls
 from remit.engines.acp.tool_calls import ToolCallTracker
@@ -49,7 +50,10 @@ class AcpClient:
         tool_server: ToolServer,
         tool_server_port: int,
         transcript: MaskedTranscript,
+        *,
+        loads_equipment: bool,
     ) -> None:
+        self._escapes_mentions = program.takes_mentions and not loads_equipment
         self._program = program
         self._context = context
         self._workspace = workspace
@@ -165,7 +169,8 @@ class AcpClient:
 
     def _send_prompt(self, text: str, recorded: str | None = None) -> None:
         self._transcript.add("prompt", recorded or text)
-        blocks = [{"type": "text", "text": self._transcript.mask(text)}]
+        text = self._transcript.mask(text)
+        blocks = [{"type": "text", "text": escape_mentions(text) if self._escapes_mentions else text}]
         self._send_request("session/prompt", {"sessionId": self.session_id, "prompt": blocks}, self._on_turn_ended)
 
     def _on_turn_ended(self, ended: LooseJson) -> None:

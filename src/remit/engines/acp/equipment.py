@@ -175,6 +175,11 @@ class Equipment:
         self._transcript.add("note", f"The agent does not get all of {os.path.relpath(path, self._workspace)}: {why}.")
 
 
+def escape_mentions(text: str) -> str:
+    """Write each `$NAME` as `${NAME}` and `$5` as `$ 5`, which mean the same to a reader, and name no skill."""
+    return re.sub(r"\$(?=[\w:-])", "$ ", re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", text))
+
+
 def _list_repository_folders(workspace: str, user_home: str) -> list[str]:
     """List the folders from the top of the workspace's git checkout, if it is in one, down to the workspace."""
     folders = [workspace, *takewhile(lambda folder: not is_within(user_home, folder), parents(workspace))]
