@@ -14,6 +14,7 @@ from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
+from remit.model.secrets.logins import is_login_secret
 from remit.model.secrets.masking import Mask
 from remit.model.secrets.secret import Secret
 from remit.runfiles import postgres_marker
@@ -41,7 +42,8 @@ def reveal(home: Home, owner_secrets: Mapping[str, Secret], names: Collection[st
 def make_mask(home: Home, owner_secrets: Mapping[str, Secret]) -> Mask:
     """Return a mask for all of an owner's secrets. If the key does not open them, it hides nothing."""
     try:
-        return Mask(reveal(home, owner_secrets, owner_secrets))
+        # A login is a record, most of which is no secret.
+        return Mask(reveal(home, owner_secrets, [name for name in owner_secrets if not is_login_secret(name)]))
     except Refused:
         return Mask({})
 

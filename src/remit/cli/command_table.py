@@ -39,6 +39,7 @@ COMMANDS = {
     "resume": CommandEntry(_APPROVE, "lifecycle:resume", "Put paused or stopped tasks back as they were."),
     "delete": CommandEntry(_APPROVE, "lifecycle:delete", "Delete tasks for good. Their history is kept for 30 days."),
     "secret": CommandEntry(_APPROVE, "secrets:group", "Set, list and delete the secrets that a grant can name."),
+    "server": CommandEntry(_APPROVE, "servers:group", "List the MCP servers, and log in to those that use OAuth."),
     "allow": CommandEntry(_ANSWER, "decide:allow", "Let a waiting run start, or accept a proposal."),
     "reject": CommandEntry(_ANSWER, "decide:reject", "Turn down a waiting run, or a proposal."),
     "answer": CommandEntry(_ANSWER, "decide:answer", "Answer an agent's question."),

@@ -128,7 +128,7 @@ def _is_credential(value: str, path: SettingPath, previous_item: object) -> bool
         return bool(literal)
     if (
         literal != value
-        or not {"env", "session"} & set(path[1:-1])
+        or not {"env", "isolated_env", "session"} & set(path[1:-1])
         or re.fullmatch(r"[/~].*|\d{0,5}|true|false", value)
     ):
         return False

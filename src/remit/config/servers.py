@@ -13,6 +13,19 @@ from remit.model.text.spelling import did_you_mean
 from remit.validation import SecretName, Section, check_program
 
 
+def _check_scope(scope: str) -> str:
+    if not re.fullmatch(r"[!#-\[\]-~]+", scope):
+        raise ValueError('give each scope by itself, as in ["read", "write"].')
+    return scope
+
+
+def _check_redirect_uri(uri: str) -> str:
+    found = re.fullmatch(r"http://(?:127\.0\.0\.1|localhost):(\d{1,5})/[\w./-]*", uri, re.ASCII)
+    if not found or int(found[1]) > 65_535:
+        raise ValueError("must be a port and a path on this machine, as in http://127.0.0.1:8123/callback.")
+    return uri
+
+
 class ServerSection(Section):
     """One MCP server, which is either a `command` to start or a `url` to call."""
 
@@ -21,6 +34,10 @@ class ServerSection(Section):
     secrets: list[SecretName] = Field(default_factory=list)
     url: Address | None = None
     bearer_secret: SecretName | None = None
+    scopes: list[Annotated[str, AfterValidator(_check_scope)]] | None = None
+    client_id: str | None = None
+    client_secret: SecretName | None = None
+    redirect_uri: Annotated[str, AfterValidator(_check_redirect_uri)] | None = None
 
     @model_validator(mode="after")
     def _check_command_or_url(self) -> Self:
@@ -32,6 +49,11 @@ class ServerSection(Section):
             raise ValueError("keep passwords out of the `url`. Give it a token by `bearer_secret`.")
         if self.command and self.bearer_secret:
             raise ValueError("`bearer_secret` goes with a `url`. Give a `command` its variables by `secrets`.")
+        has_login_keys = self.scopes is not None or self.client_id or self.client_secret or self.redirect_uri
+        if has_login_keys and (self.command or self.bearer_secret):
+            raise ValueError("the keys of a login, such as `client_id`, go with a `url` that has no `bearer_secret`.")
+        if self.client_secret and not self.client_id:
+            raise ValueError("a `client_secret` needs a `client_id`.")
         if self.command:
             check_program(self.command, self.env)
         return self

@@ -11,6 +11,7 @@ from remit.model.advice import Command, linked_step
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
 from remit.model.repository import TOKEN_SECRET
+from remit.model.secrets.logins import get_login_secret, is_login_secret
 from remit.model.secrets.secret import Secret, check_secret_name, check_secret_value
 from remit.model.task import Task
 from remit.model.text.spelling import did_you_mean
@@ -45,9 +46,13 @@ def put(session: Session, name: str, value: str) -> SecretUsage:
 
 def store_secret(session: Session, tx: Transaction, name: str, value: str) -> None:
     """Encrypt and store a secret, in the caller's transaction. This checks no scope."""
+    seal_and_store(session, tx, check_secret_name(name), check_secret_value(value))
+
+
+def seal_and_store(session: Session, tx: Transaction, name: str, value: str) -> None:
+    """Store a secret as `store_secret` does, under any name, even one that only Remit may use."""
     owner = session.actor.owner
-    check_secret_name(name)
-    sealed = key_check.seal(session.home, tx, owner, name, check_secret_value(value))
+    sealed = key_check.seal(session.home, tx, owner, name, value)
     action = "secret-replaced" if name in tx.secrets.get_for_owner(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
     session.audit_change(tx, action, secret=name)
@@ -83,7 +88,9 @@ def _list_usage(session: Session) -> list[SecretUsage]:
 
 
 def _require_stored(session: Session, name: str, stored: Collection[str]) -> None:
-    if check_secret_name(name) not in stored:
+    if name not in stored:
+        if not is_login_secret(name):
+            check_secret_name(name)
         hint = did_you_mean(
             name, list(stored) if session.may_read else [], linked_step("See them all", Command("secret list"))
         )
@@ -103,7 +110,7 @@ def _find_secrets_used_by(session: Session, task: Task, stored: Collection[str])
             names.update(filter(None, (endpoint.find_key_secret(stored) for endpoint in endpoints)))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
-                names.update(server.secret_names)
+                names.update([get_login_secret(server.name)] if server.takes_login else server.secret_names)
     except BadInput:
         pass  # A fault in the config must not stand in the way of replacing or deleting a secret.
     return names

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
+from remit.model.secrets.logins import LoginStore
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptEntry, TranscriptWriter
 from remit.sandbox.access_recorder import AccessRecorder
@@ -95,6 +96,9 @@ class AttemptContext(Protocol):
 
     def ask(self, question: str) -> str:
         """Wait for the owner's answer. Raises AttemptEnded if none comes."""
+
+    def open_logins(self) -> LoginStore:
+        """Return the owner's logins to the attempt's MCP servers. Any thread may use the result."""
 
     def record_usage(self, total: Usage) -> None:
         """Keep the attempt's usage so far, so that the receipt has it even if the attempt is cut off."""

@@ -11,7 +11,7 @@ Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel key", "channel test",
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "learn", "list", "logs", "migrate",
     "move", "notes", "open", "receipt", "recovery-key", "reject", "reply", "resend", "resettle", "restore", "resume",
-    "review", "run", "runs", "secret list", "secret set", "serve", "service install", "service restart",
+    "review", "run", "runs", "secret list", "secret set", "serve", "server login", "service install", "service restart",
     "service status", "service uninstall", "show", "tick", "token create", "token list", "undo", "user enable",
     "user list", "webhook", "why", "worker",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -20,6 +20,11 @@ class McpServer:
     """The values of those secrets, which the server gets and the run does not."""
 
     @property
+    def takes_login(self) -> bool:
+        """Whether the server is reached with its owner's OAuth login, if they have one."""
+        return bool(self.url) and not self.secret_names
+
+    @property
     def origin(self) -> str:
         """The server's command or URL, for showing. The URL's query is left out, as it can hold a key."""
         return self.url.partition("?")[0] if self.url else shlex.join(self.command)
@@ -28,6 +33,25 @@ class McpServer:
     def digest(self) -> str:
         """A hash of the server's configuration. Secrets' values are left out, so that a token can be replaced."""
         return digest_json(self.command, dict(self.env), self.url, self.secret_names)
+
+
+@dataclass(frozen=True)
+class LoginOptions:
+    """How to log in to an MCP server. What is None is asked of the server, or chosen freely."""
+
+    scopes: Sequence[str] | None = None
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
+    redirect_uri: str | None = None
+
+
+@dataclass(frozen=True)
+class LoginLink:
+    """The address at which a person authorizes Remit to use an MCP server."""
+
+    url: str
+    pass_on_redirect: Callable[[str], bool]
+    """Takes the address at which a browser on another machine ended, and returns whether it is this login's."""
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ class Reason(StrEnum):
     NO_REPOSITORY = "no-repository", Status.FAILED
     REPOSITORY_UNREACHABLE = "repository-unreachable", Status.FAILED
     GITHUB_SIGN_IN = "github-sign-in", Status.FAILED
+    SERVER_LOGIN = "server-login", Status.FAILED
     MODEL = "model", Status.FAILED
     SECRET_MISSING = "secret-missing", Status.FAILED
     TOOL_UNAVAILABLE = "tool-unavailable", Status.FAILED

@@ -45,6 +45,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.NO_REPOSITORY: ("There is no such repository.", linked_step("Restore it, or change `repository`", _EDIT)),
     Reason.REPOSITORY_UNREACHABLE: ("The repository cannot be reached.", next_step("Once that is mended", _RUN)),
     Reason.GITHUB_SIGN_IN: ("Remit could not sign in to GitHub.", next_step("Then", _RUN)),
+    Reason.SERVER_LOGIN: ("An MCP server needs a login.", next_step("Then", _RUN)),
     Reason.WORK_NOT_KEPT: ("Its work in the clone could not be kept.", _READ_LOGS),
     Reason.MODEL: ("The model could not be used.", step_then("Check the model's name, address and key, then", _RUN)),
     Reason.SECRET_MISSING: ("A secret that it needs is not set.", next_step("Then", _RUN)),

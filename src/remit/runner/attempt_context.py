@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from remit.engines.port import ConversationPart, Input, WorkCheck
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Request
+from remit.model.secrets.logins import LoginStore
 from remit.runfiles.progress import write_progress
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.failure_hints import TAIL_BYTES
@@ -144,6 +145,11 @@ class LocalAttemptContext:
         if (remaining := self.stop_signal.remaining()) is not None:
             seconds = min(seconds, remaining)
         return ask_worker(self._worker, OwnerQuestion(self._job.request.mask(question), seconds))
+
+    def open_logins(self) -> LoginStore:
+        from remit.runner.logins import RemoteLogins
+
+        return RemoteLogins(self._worker)
 
     def record_usage(self, total: Usage) -> None:
         self.usage = total

@@ -21,6 +21,18 @@ class Job(NamedTuple):
     """When the work may start, by the monotonic clock. A job is sent a moment ahead of its slot, to be made ready."""
 
 
+class LoginChannel:
+    """A runner's word that a socket follows, on which it will send each `LoginQuery`."""
+
+
+class LoginQuery(NamedTuple):
+    """A runner's request for its owner's login to an MCP server, or to replace that."""
+
+    server: str
+    swap: tuple[str, str] | None = None
+    """The login that is expected to be there, and the one to put in its place."""
+
+
 @dataclass(frozen=True)
 class OwnerQuestion:
     """An agent's question for its owner. The runner that sends it waits up to `seconds` for the text of an answer."""

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 
 from remit.config import Config
 from remit.engines.scripts.query import ScriptQuery
@@ -18,11 +19,13 @@ from remit.runner.job import Job, OwnerQuestion
 from remit.sandbox.processes.child import spawn_error
 from remit.scheduler.claim import Claim
 from remit.scheduler.cleanup import clean_up_unless_settled
+from remit.scheduler.login_answers import serve_logins
 from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.scheduler.script_answers import answer_script_query
 from remit.store import Store, Transaction
 from remit.store.handover_files import AttemptOrders
+from remit.transitions.logins import StoredLogins
 
 IDLE_SECONDS = 30.0
 """How long a runner is kept without work."""
@@ -199,6 +202,12 @@ class Executor:
         if isinstance(outcome, ScriptQuery):
             asking = self._busy[runner]
             runner.send(answer_script_query(self._store, asking.attempt, asking.request, outcome))
+            return
+        if isinstance(outcome, Connection):
+            asking = self._busy[runner]
+            serve_logins(
+                outcome, StoredLogins(self._store, asking.owner), [each.name for each in asking.request.servers]
+            )
             return
         if (running := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)

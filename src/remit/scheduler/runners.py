@@ -8,12 +8,13 @@ import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 
 from remit.engines.scripts.query import ScriptAnswer, ScriptQuery
 from remit.model.advice import Command, next_step
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
-from remit.runner.job import Job, OwnerQuestion
+from remit.runner.job import Job, LoginChannel, OwnerQuestion
 from remit.sandbox.processes.tree import kill_by_environment, kill_tree
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
@@ -59,12 +60,17 @@ class Runner:
         except ConnectionError:
             self._died_unread = True
 
-    def receive(self) -> Outcome | OwnerQuestion | ScriptQuery | None:
-        """Read the runner's message. Return None if it died after taking its job, and NEVER_STARTED if before."""
+    def receive(self) -> Outcome | OwnerQuestion | ScriptQuery | Connection | None:
+        """Read the runner's message. Return None if it died after taking its job, and NEVER_STARTED if before.
+
+        A connection is the channel on which it will ask for logins.
+        """
         self.idle_since = time.monotonic()
         try:
-            message: Outcome | OwnerQuestion | ScriptQuery = self._connection.recv()
-        except (EOFError, OSError) as error:
+            message: Outcome | OwnerQuestion | ScriptQuery | LoginChannel = self._connection.recv()
+            if isinstance(message, LoginChannel):
+                return Connection(recv_handle(self._connection))
+        except (EOFError, OSError, RuntimeError) as error:  # the last, for a descriptor that did not arrive
             self._died_unread |= isinstance(error, ConnectionResetError)  # as a socket says if data was left in it
             return NEVER_STARTED if self._died_unread and self._last_sent_a_job else None
         return message

@@ -9,6 +9,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.mcp_servers import ServerTool, get_server_name
 from remit.model.request import Authority
 from remit.model.text.spelling import did_you_mean
+from remit.transitions.logins import StoredLogins
 
 _SHOWN_CHARS = 400
 
@@ -47,11 +48,14 @@ def _fetch_tools(session: Session, names: Sequence[str], approver: Authority) ->
         replace(server, secrets=reveal(session, server.secret_names)) for server in session.config.tool_servers(names)
     ]
     from remit.engines.library_logs import silence_libraries
-    from remit.engines.mcp_client.connection import ServerGone, connect_servers
+    from remit.engines.mcp_client.connection import LoginNeeded, ServerGone, connect_servers
 
+    logins = StoredLogins(session.store, session.actor.owner)
     try:
-        with silence_libraries(), connect_servers(servers, approver, {}) as connections:
+        with silence_libraries(), connect_servers(servers, approver, {}, logins) as connections:
             listed = {server: connection.tools() for server, connection in connections.items()}
+    except LoginNeeded as error:
+        raise Refused(error.message, code="server-login") from error
     except ServerGone as error:
         raise Refused(f"{error} Mend it, or take its tools out of the task.", code="tool-unavailable") from error
     for name in names:

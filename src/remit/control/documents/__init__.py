@@ -12,7 +12,7 @@ from remit.control.documents.notes import note
 from remit.control.documents.people import issued_token, person, secret, token
 from remit.control.documents.proposals import decided_proposal, examined_proposal, proposal
 from remit.control.documents.runs import artifact, delivery, receipt, run_tree, timeline, transcript_entry, undoing
-from remit.control.documents.system import audit_entry, halt, notice, unserved_runs, worker
+from remit.control.documents.system import audit_entry, halt, mcp_server, notice, unserved_runs, worker
 from remit.control.documents.tasks import review, revision, task, task_tree, webhook, why
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "issued_token",
     "learning",
     "listed_grant",
+    "mcp_server",
     "note",
     "notice",
     "one_run_review",

@@ -1,4 +1,4 @@
-"""The JSON documents of the inbox, the audit trail, the halt and the workers."""
+"""The JSON documents of the inbox, the audit trail, the halt, the workers and the MCP servers."""
 
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
@@ -9,6 +9,7 @@ from remit.model.worker import Role, WorkerLiveness
 
 if TYPE_CHECKING:
     from remit.control.queries.workers import UnservedRuns, WorkerReport
+    from remit.control.server_logins import ServerStatus
 
 
 class NoticeDocument(TypedDict):
@@ -73,6 +74,16 @@ def halt(halt: Halt | None) -> HaltDocument:
     if halt is None:
         return {"halted": False, "by": None, "at": None, "reason": None}
     return {"halted": True, "by": halt.actor, "at": format_rfc3339(halt.at), "reason": halt.reason}
+
+
+class McpServerDocument(TypedDict):
+    name: str
+    login: Annotated[str | None, "`logged-in`, `lapsed` or `none`. Null for a server that takes no login."]
+    tasks: list[str]
+
+
+def mcp_server(status: "ServerStatus") -> McpServerDocument:
+    return {"name": status.server.name, "login": status.login, "tasks": list(status.tasks)}
 
 
 class WorkerDocument(TypedDict):

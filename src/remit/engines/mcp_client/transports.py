@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 
 import anyio
@@ -39,6 +40,8 @@ class McpTransport:
     """Why the server is of no more use."""
     stderr_tail: str = ""
     """The end of what the server's program has printed to its standard error."""
+    asks_for_login = False
+    """Whether a server that was sent no credential has asked for one."""
 
     def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
         """Whether the server may well come back as it was."""
@@ -127,10 +130,10 @@ class StdioTransport(McpTransport):
 
 
 class HttpTransport(McpTransport):
-    """Reaches a server over streamable HTTP, with its secret as a bearer token."""
+    """Reaches a server over streamable HTTP, with its secret as a bearer token, or signed in by `auth`."""
 
-    def __init__(self, server: McpServer) -> None:
-        self._server = server
+    def __init__(self, server: McpServer, auth: httpx2.Auth | None) -> None:
+        self._server, self._auth = server, auth
         self._status = 0
 
     def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
@@ -148,6 +151,7 @@ class HttpTransport(McpTransport):
             headers={"Accept-Encoding": "identity", **bearer},
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             verify=httpx2.create_ssl_context(),
+            auth=self._auth,
             trust_env=False,
             event_hooks={"response": [self._inspect_response]},
         )
@@ -161,7 +165,9 @@ class HttpTransport(McpTransport):
         """Note a lost session or a rejected token, which the SDK reports like any error in a call. Bound the body."""
         if response.request.method == "POST":
             self._status = status = response.status_code
-            self.fault = f"it answered HTTP {status}" if status in (*_UNAUTHORISED, *_NOT_FOUND, *_DOWN) else None
+            rejections = () if self._auth else _UNAUTHORISED  # `auth` renews the token, or raises its own error
+            self.fault = f"it answered HTTP {status}" if status in (*rejections, *_NOT_FOUND, *_DOWN) else None
+            self.asks_for_login = status == HTTPStatus.UNAUTHORIZED and self._server.takes_login and not self._auth
         if response.headers.get("content-encoding", "identity") != "identity":
             raise httpx2.DecodingError("it compressed its answer, although it was asked not to")
         if not (response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")):

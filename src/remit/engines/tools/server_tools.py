@@ -8,7 +8,14 @@ from functools import partial
 from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 
 from remit.engines.arguments import InvalidArguments
-from remit.engines.mcp_client.connection import CallFailed, McpConnection, ServerDown, ServerGone, connect_servers
+from remit.engines.mcp_client.connection import (
+    CallFailed,
+    LoginNeeded,
+    McpConnection,
+    ServerDown,
+    ServerGone,
+    connect_servers,
+)
 from remit.engines.port import AttemptContext
 from remit.engines.quoting import cut_middle
 from remit.engines.tools.offered import RESULT_BYTES, OfferedTool, ToolError
@@ -18,6 +25,8 @@ from remit.model.mcp_servers import ServerTool, get_server_name
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.sandbox.processes.stop_signal import StopReason, StopSignal
+
+_REASONS = {ServerGone: Reason.TOOL_UNAVAILABLE, ServerDown: Reason.UNAVAILABLE, LoginNeeded: Reason.SERVER_LOGIN}
 
 
 class ServerTools:
@@ -67,7 +76,7 @@ class ServerTools:
                 text, has_failed = _result_text(result), result.is_error
             except CallFailed as failure:
                 text, has_failed = str(failure), True
-        text = cut_middle(self._mask(text), RESULT_BYTES)
+        text = cut_middle(self._mask(connection.mask(text)), RESULT_BYTES)
         if has_failed:
             raise ToolError(text or "[The tool failed, and did not say why.]")
         return text or "[The tool succeeded, and returned nothing.]"
@@ -82,7 +91,10 @@ def open_server_tools(request: Request, context: AttemptContext) -> Iterator[Ser
         for tool in request.authority.server_tools:
             if configured.get(server := get_server_name(tool.name)) != tool.server_digest:
                 raise ServerGone(f"The MCP server {server} has changed in config.toml since approval.")
-        with connect_servers(request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}) as connections:
+        logins = context.open_logins() if any(server.takes_login for server in request.servers) else None
+        with connect_servers(
+            request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}, logins
+        ) as connections:
             yield ServerTools(connections, request, context.stop_signal)
 
 
@@ -93,8 +105,7 @@ def _end_attempt_if_gone(stop_signal: StopSignal | None) -> Iterator[None]:
     except ServerGone as gone:
         if stop_signal:
             end_if_stopped(stop_signal)
-        reason = Reason.UNAVAILABLE if isinstance(gone, ServerDown) else Reason.TOOL_UNAVAILABLE
-        raise AttemptEnded(reason, str(gone)) from gone
+        raise AttemptEnded(_REASONS[type(gone)], gone.message) from gone
 
 
 def _check_sendable(arguments: Json) -> None:

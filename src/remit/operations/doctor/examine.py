@@ -10,6 +10,7 @@ from remit.model.errors import Forbidden, RemitError, Unauthenticated
 from remit.operations.doctor import channels, machine, models, scheduler, store
 from remit.operations.doctor.agents import check_agents
 from remit.operations.doctor.findings import Finding, Installation, NotChecked, failure, split_problem_and_fix, warning
+from remit.operations.doctor.servers import check_logins
 
 CHECK_SECONDS = 30.0
 _DEFAULT_FIX = "Mend that, and ask again."
@@ -30,6 +31,7 @@ def run_checks(home: Home, open_session: Callable[[], Session]) -> Iterator[tupl
         "clock": machine.check_clock,
         "models": models.check_models,
         "agents": check_agents,
+        "logins": check_logins,
         "channels": channels.check_channels,
         "disk": machine.check_disk,
     }
