@@ -51,6 +51,8 @@ def test_the_setup_and_the_work_each_have_only_their_own_hosts_and_secrets(confi
         )
     assert confined.output(receipt) == "index\nhello\nno\n" + "work\nno\nhello\n[secret hidden]\n"
     assert (receipt["status"], refused(receipt)) == ("succeeded", [("setup-host", work_host), ("host", index.host)])
+    [warning] = receipt["warnings"]
+    assert warning.startswith("Its setup left the secret INDEX_TOKEN in ") and "/tmp/alive, which" in warning
 
 
 def test_a_refused_setup_stops_the_work_and_its_repair_gives_the_work_nothing(world, index):

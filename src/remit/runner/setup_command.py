@@ -1,5 +1,7 @@
 """Runs a task's `setup`: a command that comes before the work, with hosts and secrets that the work does not have."""
 
+import time
+
 from remit.engines.shell import run_command
 from remit.model.access.permissions import SETUP_HOST
 from remit.model.definition import ShellWork
@@ -8,7 +10,13 @@ from remit.model.outcome import Outcome, Reason, Refusal
 from remit.model.refusals import describe_refusals
 from remit.model.request import Request
 from remit.runner.attempt_context import LocalAttemptContext
+from remit.runner.left_secrets import warn_of_left_secret
 from remit.runner.sandbox_setup import SandboxSetup
+
+_NO_LOGS = {"npm_config_logs_max": "0"}
+"""npm would log its command line, with any token in it, to the cache that the work can read."""
+_CLOCK_TICK = 0.01
+"""A file's times come from a coarser clock."""
 
 
 class SetupCommand:
@@ -21,18 +29,20 @@ class SetupCommand:
     def __init__(self, request: Request, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None) -> None:
         self._request = own = request.for_setup()
         self._sandbox_setup = sandbox_setup and sandbox_setup.for_request(own)
+        self._secrets = {name: value for name, value in own.secrets.items() if name not in request.secrets}
+        """The secrets that the work does not have."""
         self._observed = Outcome()
         """The refusals and warnings of a setup that has passed."""
-        withheld, given = set(request.secrets), dict[str, str]()
+        withheld, given = set(request.secrets), _NO_LOGS if own.secrets else {}
         if sandbox_setup and self._sandbox_setup:
             withheld.update(sandbox_setup.network_variables.keys() - request.definition.env.keys())
-            given = self._sandbox_setup.network_variables
+            given = given | self._sandbox_setup.network_variables
         shared = {name: value for name, value in context.environment.items() if name not in withheld}
         self._context = context.for_request(own, self._sandbox_setup, {**given, **shared, **own.secrets})
 
     def run(self) -> Outcome | None:
         """Run the command, and return the attempt's outcome if that ends it."""
-        work = self._request.definition.work
+        work, began = self._request.definition.work, time.time() - _CLOCK_TICK
         assert isinstance(work, ShellWork)
         outcome = run_command(work, self._request, self._context, "setup")
         if outcome.reason is Reason.EXIT_CODE:
@@ -52,7 +62,8 @@ class SetupCommand:
                 "so the work did not start."
             )
             return fast_replace(outcome, reason=Reason.PERMISSION, detail=detail)
-        self._observed = outcome
+        left = warn_of_left_secret(self._secrets, self._sandbox_setup.path_rules, began)
+        self._observed = fast_replace(outcome, warnings=(*outcome.warnings, *left))
         return None
 
     def add_observations(self, outcome: Outcome) -> Outcome:
