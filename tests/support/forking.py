@@ -83,12 +83,18 @@ _COMMAND = Template("""
     remit.store.migrations sqlalchemy.dialects.sqlite typer._adapters platformdirs rich.console rich.table pyseccomp
     remit.store.postgres_setup remit.store.shared_transaction remit.scheduler.dispatch.distributed
     remit.scheduler.file_sync.syncer remit.store.shared_run_files sqlalchemy.dialects.postgresql.psycopg
+    remit.cli.commands.add remit.cli.commands.define remit.cli.commands.grants remit.cli.commands.run
+    remit.cli.commands.tasks remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock tree_sitter tree_sitter_bash
 """)
-_RUNNER_MODULES = "remit.runner.attempt remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock pyseccomp "
+_RUNNER_MODULES = """
+    remit.runner.attempt remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock pyseccomp
+    remit.runner.code_version remit.runner.preloading remit.runner.cloning remit.repository.store_work
+"""
 _RUNNER = Template(_RUNNER_MODULES)
 _AGENTS_RUNNER = Template(f"""{_RUNNER_MODULES}
     remit.engines.acp.attempt remit.engines.builtin.conversation genai_prices.data pydantic_ai.models.openai
-    pydantic_ai.providers.ollama openai.resources.chat
+    pydantic_ai.providers.ollama openai.resources.chat remit.engines.builtin.openai_models remit.engines.gateway.relay
+    remit.runfiles.undo.changes remit.runfiles.undo.journal
 """)
 
 

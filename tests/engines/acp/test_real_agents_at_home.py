@@ -110,7 +110,8 @@ def test_it_works_quietly_and_keeps_off_its_owners_settings(confined, lived_in, 
 def test_unconfined_it_keeps_off_its_owners_settings_for_agents(lived_in, request):
     if len(socket.if_nameindex()) > 1 and "ON_LOOPBACK_ALONE" not in os.environ:
         need_program("bwrap")
-        again = [sys.executable, "-m", "pytest", "-q", f"--basetemp={lived_in.home}/again", request.node.nodeid]
+        options = ["-q", "-p", "no:schemathesis", f"--basetemp={lived_in.home}/again"]  # that plugin is slow to load
+        again = [sys.executable, "-m", "pytest", *options, request.node.nodeid]
         variables = {name: os.environ[name] for name in ("PATH", "HOME", "REMIT_TEST_AGENTS") if name in os.environ}
         done = subprocess.run(
             ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", *again],
