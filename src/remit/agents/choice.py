@@ -1,12 +1,13 @@
 """Looks up the agent that a task names, and checks that it can work with the task's model and tools."""
 
+import re
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from remit.agents.settings import AgentSettings
-from remit.model.access.permissions import AGENT_TOOLS
+from remit.model.access.permissions import AGENT_TOOLS, WEB_SEARCH
 from remit.model.agents import BUILTIN, AgentProgram
 from remit.model.engines import CODING_AGENT, NAMED_ENGINES, find_engine
 from remit.model.errors import BadInput
@@ -68,6 +69,22 @@ def _suggest_other_api(endpoint: Endpoint, apis: Sequence[str]) -> str:
     offered = get_known_provider(endpoint.service).other_urls
     api = next((api for api in apis if api in offered), None)
     return f' It also speaks {api}, if [providers.{endpoint.provider}] has `api = "{api}"`.' if api else ""
+
+
+def check_web_search(agent: str, endpoints: Iterable[Endpoint]) -> None:
+    """Raise BadInput unless each of a task's models can have its provider search the web."""
+    for endpoint in endpoints:
+        has_search = endpoint.service != "bedrock" and (
+            endpoint.api != "openai-chat" or endpoint.service == "openrouter"
+        )
+        # These take search only in a request with no other tool, which is how the coding agents ask for it.
+        is_early_gemini = agent == BUILTIN and re.match(r"(models/)?gemini-[12]\.", endpoint.model)
+        if is_early_gemini or not has_search:
+            raise BadInput(
+                f"{WEB_SEARCH} is carried out by the provider, and {endpoint.provider}:{endpoint.model} cannot search. "
+                "Use Anthropic, OpenAI's Responses API, Gemini 3 or later, or OpenRouter, or grant an MCP server's "
+                "search tool instead."
+            )
 
 
 def add_irremovable_tools(agent: str, tools: Collection[str]) -> tuple[str, ...]:

@@ -32,6 +32,13 @@ class EquipmentSection(Section):
     in_workspace: list[RelativePath] = Field(default_factory=list)
 
 
+class WebSearchSection(Section):
+    """What `{{web_search}}` stands for in an agent's settings, when the tool is granted and when it is not."""
+
+    on: str
+    off: str
+
+
 class AgentSettings(Section):
     """One coding agent's settings as they are written, from which `program` makes an `AgentProgram`."""
 
@@ -44,6 +51,7 @@ class AgentSettings(Section):
     session: dict[str, JsonValue] = Field(default_factory=dict)
     patience: float = Field(AgentProgram.patience, ge=0)
     listens: bool = False
+    web_search: WebSearchSection | None = None
     equipment: dict[EquipmentKind, EquipmentSection] = Field(default_factory=dict)
     takes_mentions: bool = False
     isolated_env: dict[str, str] = Field(default_factory=dict)
@@ -69,6 +77,8 @@ class AgentSettings(Section):
             if name not in PLACEHOLDERS:
                 hint = did_you_mean(name, PLACEHOLDERS, f"They are {', '.join(PLACEHOLDERS)}.")
                 raise ValueError(f"{{{{{name[:80]}}}}} is not a placeholder. {hint}")
+            if name == "web_search" and not self.web_search:
+                raise ValueError('{{web_search}} needs its values, as in web_search = {on = "true", off = "false"}.')
         if any("key" in PLACEHOLDER.findall(word) for word in self.command):
             raise ValueError("others can read a `command`, so give it {{key}} by `env` or `files`.")
         return self

@@ -7,6 +7,7 @@ from remit.model.request import Endpoint
 
 _MAKERS = {"anthropic": "anthropic", "openai-chat": "openai", "openai-responses": "openai", "google": "google"}
 _MILLION = 1_000_000
+_USUAL_SEARCH_PRICE = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class TokenCounts:
     """The part of `cache_write` that is kept for an hour, which costs more."""
     charged: float | None = None
     """The dollars that the provider says it charged, as OpenRouter does."""
+    web_searches: int = 0
+    """How many searches the provider made for the request, each at a price of its own."""
 
 
 def has_price(endpoint: Endpoint) -> bool:
@@ -34,10 +37,27 @@ def costs_money(endpoint: Endpoint) -> bool:
 
 def compute_cost(endpoint: Endpoint, tokens: TokenCounts) -> float | None:
     """Return what one request costs in dollars, or None if the model has no known price."""
+    if tokens.charged is not None and not endpoint.price:
+        return tokens.charged
+    dollars = _compute_token_cost(endpoint, tokens)
+    if dollars is None or not tokens.web_searches:
+        return dollars
+    return dollars + tokens.web_searches * _find_search_price(endpoint)
+
+
+def _find_search_price(endpoint: Endpoint) -> float:
+    """Return the listed price of a search by this model at its maker's, or else what most makers charge."""
+    from genai_prices import Usage, calc_price
+
+    try:
+        return float(calc_price(Usage(web_searches=1), endpoint.model).total_price) or _USUAL_SEARCH_PRICE
+    except LookupError:
+        return _USUAL_SEARCH_PRICE
+
+
+def _compute_token_cost(endpoint: Endpoint, tokens: TokenCounts) -> float | None:
     if price := endpoint.price:
         return (tokens.input * price.input + tokens.output * price.output) / _MILLION
-    if tokens.charged is not None:
-        return tokens.charged
     if endpoint.url is None:
         return _compute_listed_cost(endpoint.model, tokens, provider_id=_MAKERS[endpoint.api])
     if (dollars := _compute_listed_cost(endpoint.model, tokens, provider_api_url=endpoint.url)) is not None:

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from remit.agents.choice import add_irremovable_tools, check_models, check_tools, resolve_agent_name
+from remit.agents.choice import add_irremovable_tools, check_models, check_tools, check_web_search, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
@@ -128,6 +128,8 @@ class DefinitionBuilder:
         elif isinstance(work, AgentWork):
             with at_key("permissions", "tools"):
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
+                if permissions.may_search:
+                    check_web_search(work.agent, self.config.endpoints(work.models))
         setup, permissions = build_setup(own, keys, permissions)
         derived = {
             "setup": setup,

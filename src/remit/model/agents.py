@@ -12,7 +12,7 @@ EXAMPLE_MODEL = "anthropic:claude-sonnet-5-5"
 """The model that messages and templates give as an example."""
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders")
+PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders", "web_search")
 _SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
 """The folders in a home in which many programs each have an entry."""
 _IN_HOME = re.compile(r"\{\{\s*home\s*\}\}([\w./-]*)")
@@ -59,6 +59,8 @@ class AgentProgram:
     """The further variables that keep it from loading anything of the workspace's by itself."""
     takes_mentions: bool = False
     """Whether `$name` in a prompt makes it load the workspace's skill of that name, whatever its settings are."""
+    web_search: Mapping[str, str] | None = None
+    """What `{{web_search}}` stands for, `on` and `off`, in an agent that can have its provider search."""
     gateway: str | None = None
     """A remote agent's address and the name of its secret. Such an agent has no command."""
 

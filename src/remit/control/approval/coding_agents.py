@@ -8,7 +8,7 @@ import shlex
 import shutil
 from dataclasses import replace
 
-from remit.agents.choice import check_models, check_tools, find_agent_program
+from remit.agents.choice import check_models, check_tools, check_web_search, find_agent_program
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.access.permissions import Permissions
@@ -29,6 +29,8 @@ def check_permissions(session: Session, definition: Definition, permissions: Per
             raise BadInput(f"a secret would reach only a `precheck` or `verify`, and not {remote.title}.")
     elif isinstance(work := definition.work, AgentWork):
         check_tools(work.agent, session.config.agents, permissions.tools or ())
+        if permissions.may_search:
+            check_web_search(work.agent, session.config.endpoints(work.models))
 
 
 def pin_agent(session: Session, definition: Definition, authority: Authority) -> Authority:

@@ -28,11 +28,13 @@ def list_path_placeholders(request: Request, context: AttemptContext) -> dict[st
     return {**homes, "workspace": workspace, "folders": json.dumps(folders)}
 
 
-def fill_placeholders(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
+def fill_placeholders(program: AgentProgram, values: Mapping[str, str], *, may_search: bool = False) -> AgentProgram:
     """Put values in place of the placeholders in an agent's command, variables, files and session options.
 
     In a file or the session a placeholder stands between quotes, which JSON and TOML escape alike.
     """
+    if program.web_search:
+        values = {**values, "web_search": program.web_search["on" if may_search else "off"]}
     quoted = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in values.items()}
 
     def fill(template: str, given: Mapping[str, str] = values) -> str:

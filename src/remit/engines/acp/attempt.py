@@ -17,6 +17,7 @@ from remit.engines.acp.client import AcpClient, AgentError
 from remit.engines.acp.equipment import Equipment
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.listeners import LoopbackListeners
+from remit.engines.acp.search_tool import offer_web_search
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.acp.watchdog import AgentWatchdog
 from remit.engines.continuation import FirstPrompt, build_first_prompt, build_prompt_with_recap
@@ -73,9 +74,11 @@ class _CodingAgentAttempt:
             context.record_usage,
             fallbacks=request.fallbacks,
             time_left=context.stop_signal.remaining,
+            may_search=granted.may_search,
         )
         cleanup.callback(gateway.close)
-        shared = cleanup.enter_context(open_shared_tools(request, context))
+        search = [offer_web_search(gateway, request)] if granted.may_search and not program.web_search else []
+        shared = cleanup.enter_context(open_shared_tools(request, context, *search))
         self._tool_server = tool_server = cleanup.enter_context(
             closing(ToolServer(shared, may_ask="ask" in (granted.tools or ())))
         )
@@ -89,7 +92,8 @@ class _CodingAgentAttempt:
         values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
         if not request.loads_equipment:
             program = replace(program, env={**program.env, **program.isolated_env})
-        self._program = program = fill_placeholders(program, values | list_path_placeholders(request, context))
+        values |= list_path_placeholders(request, context)
+        self._program = program = fill_placeholders(program, values, may_search=granted.may_search)
         workspace = request.definition.workspace
         self._client = AcpClient(
             program,

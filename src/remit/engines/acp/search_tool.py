@@ -1,4 +1,4 @@
-"""The `web_search` tool for a coding agent that cannot ask its provider to search, such as OpenCode.
+"""The `web_search` tool for a coding agent whose settings have no search of its own to turn on.
 
 A call is one request of the task's model, with the provider's search as its only tool. It goes through the gateway as
 the agent's own requests do, and so is checked and counted as they are.

@@ -17,6 +17,7 @@ from remit.engines.builtin.compaction import Compactor
 from remit.engines.builtin.earlier_messages import group_into_messages, list_earlier_parts
 from remit.engines.builtin.model_client import ModelClient
 from remit.engines.builtin.response_meter import ResponseMeter
+from remit.engines.builtin.searches import record_searches
 from remit.engines.builtin.sendable import make_sendable
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_runner import ToolRunner, TurnResult
@@ -81,7 +82,10 @@ class BuiltinAttempt:
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)
         self._open_conversation(toolbox)
-        with ModelClient(self._failover, self._meter, toolbox.definitions, self._context.stop_signal) as client:
+        stop_signal, may_search = self._context.stop_signal, self._request.authority.permissions.may_search
+        with ModelClient(
+            self._failover, self._meter, toolbox.definitions, stop_signal, may_search=may_search
+        ) as client:
             ask = partial(self._ask, client)
             compactor = Compactor(ask, toolbox.definitions, client.context_window, self._transcript)
             while not (finish := self._take_turn(compactor, tool_runner)):
@@ -108,6 +112,8 @@ class BuiltinAttempt:
         if response.finish_reason == "content_filter":
             provider = self._failover.current.provider
             raise AttemptEnded(Reason.MODEL, f"The provider {provider} withheld the model's reply.")
+        if response.state == "suspended" and not response.tool_calls:  # a long search goes on when it is sent back
+            return None
         turn = tool_runner.run_calls(response)
         if turn.finish is None:
             self._end_if_over_budget()
@@ -130,9 +136,11 @@ class BuiltinAttempt:
                 self._transcript.add("note", note)
 
     def _record_response(self, response: ModelResponse) -> None:
+        record_searches(response, self._transcript)
         if text := (response.text or "").strip():
             self._transcript.add("message", text)
-        if text or response.tool_calls:  # providers reject a conversation that holds an empty reply
+        # Providers reject a conversation that holds an empty reply.
+        if text or response.tool_calls or response.state == "suspended":
             self._messages.append(make_sendable(response))
 
     def _add_request(self, parts: list[UserPromptPart | ToolReturnPart]) -> None:

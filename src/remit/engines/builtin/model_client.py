@@ -12,6 +12,7 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ModelRequestRejectedError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
+from pydantic_ai.native_tools import AbstractNativeTool, WebSearchTool
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.errors import describe_model_error
@@ -41,11 +42,18 @@ class ModelClient:
     """A blocking client of a model and its fallbacks, for one request at a time. Use it as a context manager."""
 
     def __init__(
-        self, failover: Failover, meter: ResponseMeter, tools: Sequence[ToolDefinition], stop_signal: StopSignal
+        self,
+        failover: Failover,
+        meter: ResponseMeter,
+        tools: Sequence[ToolDefinition],
+        stop_signal: StopSignal,
+        *,
+        may_search: bool = False,
     ) -> None:
         self._failover = failover
         self._meter = meter
         self._tools = list(tools)
+        self._native_tools: list[AbstractNativeTool] = [WebSearchTool()] if may_search else []
         self._stop_signal = stop_signal
         self._models: dict[Endpoint, Model] = {}
         self._rejected_limits: dict[Endpoint, int] = {}
@@ -147,7 +155,9 @@ class ModelClient:
             self._models[endpoint],
             messages,
             model_settings=build_request_settings(endpoint, timeout=timeout, reply_tokens=reply_tokens),
-            model_request_parameters=ModelRequestParameters(function_tools=self._tools),
+            model_request_parameters=ModelRequestParameters(
+                function_tools=self._tools, native_tools=self._native_tools
+            ),
             instrument=False,
         )
 

@@ -6,6 +6,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.conversation_size import estimate_messages, estimate_request, measure_request
+from remit.engines.builtin.searches import count_searches
 from remit.engines.meter import Meter
 from remit.engines.prices import TokenCounts
 from remit.model.request import Endpoint
@@ -33,6 +34,7 @@ class ResponseMeter(Meter):
             cache_read=max(reported.cache_read_tokens, 0),
             cache_write=max(reported.cache_write_tokens, 0),
             charged=None if reported.cost is None else float(reported.cost),
+            web_searches=count_searches(response),
         )
         self.add(endpoint, self._last)
 

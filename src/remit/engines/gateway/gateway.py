@@ -41,6 +41,7 @@ class Gateway:
         *,
         fallbacks: Sequence[Endpoint] = (),
         time_left: Callable[[], float | None] = lambda: 0,
+        may_search: bool = False,
     ) -> None:
         """`on_usage` is given each new total, in order, on any thread. Other requests wait until it returns.
 
@@ -52,7 +53,7 @@ class Gateway:
         self._mask = Mask(list_keys_to_mask(endpoints := (endpoint, *fallbacks)))
         self._notes = GatewayNotes(self._mask)
         self._failover = Failover(endpoints, time_left, self._notes.add)
-        self._sanitize = Sanitizer(endpoint.api, self._notes.add)
+        self._sanitize = Sanitizer(endpoint.api, self._notes.add, may_search=may_search)
         self._budget_guard = BudgetGuard(endpoints, budget, earlier_usage, self._notes, on_usage)
         self._quota = BodyQuota()
         self._server = ConnectionServer(self._handle_connection, limit=limits.CONNECTIONS, thread_name="gateway")

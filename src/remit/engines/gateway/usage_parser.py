@@ -2,10 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from remit.engines.gateway import limits
 from remit.engines.prices import TokenCounts
+from remit.engines.web_search import SearchCounter
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
 
@@ -21,6 +23,7 @@ class UsageParser:
     def __init__(self, api: str) -> None:
         self._api = api
         self._usage: Json = {}
+        self._searches = SearchCounter()
         self._line = bytearray()
         self._data = bytearray()
         self._after_return = False
@@ -58,10 +61,9 @@ class UsageParser:
 
     @property
     def reported(self) -> TokenCounts:
-        """The tokens that the provider has reported so far, with 0 for what it has not said."""
-        return {"anthropic": _read_anthropic_usage, "google": _read_google_usage}.get(self._api, _read_openai_usage)(
-            LooseJson(self._usage)
-        )
+        """The tokens and searches that the provider has reported so far, with 0 for what it has not said."""
+        read = {"anthropic": _read_anthropic_usage, "google": _read_google_usage}.get(self._api, _read_openai_usage)
+        return replace(read(LooseJson(self._usage)), web_searches=min(self._searches.count, _MOST_TOKENS))
 
     def _parse_event(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -81,6 +83,7 @@ class UsageParser:
         usage = inner["usage"].fields or inner["usageMetadata"].fields
         # Each count is a running total. A new object, since the thread that closes the gateway may be reading.
         self._usage = self._usage | {name: value for name, value in usage.items() if value}
+        self._searches.add(loose)
         self.text_bytes += sum(_count_text_bytes(event.get(name)) for name in _TEXT_FIELDS)
         if inner["error"].value or event.get("type") == "error":
             self.error = inner.fields

@@ -25,6 +25,7 @@ AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "
 """The tools that `permissions.tools` can narrow. `finish` is always there."""
 WEB_SEARCH = "web_search"
 """The tool that the model's provider carries out. A task has it only by naming it."""
+_KNOWN_TOOLS = (*AGENT_TOOLS, WEB_SEARCH)
 
 
 def parse_tool(written: str) -> str:
@@ -32,18 +33,18 @@ def parse_tool(written: str) -> str:
 
     Raises BadInput.
     """
-    if written.lower() in (*AGENT_TOOLS, "finish"):
+    if written.lower() in (*_KNOWN_TOOLS, "finish"):
         return written.lower()
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}\.[A-Za-z0-9_./-]{1,128}", written):
-        known = f"The tools are {', '.join(AGENT_TOOLS)}, and each of an MCP server's as server.tool."
-        raise BadInput(f"{written[:80]!r} is not a tool. {did_you_mean(written, AGENT_TOOLS, known)}")
+        known = f"The tools are {', '.join(_KNOWN_TOOLS)}, and each of an MCP server's as server.tool."
+        raise BadInput(f"{written[:80]!r} is not a tool. {did_you_mean(written, _KNOWN_TOOLS, known)}")
     return written
 
 
 def sort_tools(tools: Iterable[str]) -> tuple[str, ...]:
     """Return the tools without repeats: the built-in ones in their usual order, and then MCP servers' by name."""
     named = set(tools)
-    return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
+    return (*(tool for tool in _KNOWN_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
 
 
 def can_be_created(write_path: str) -> bool:
@@ -341,6 +342,10 @@ class Permissions(PermissionFields):
     @property
     def any_host(self) -> bool:
         return self.unconfined or ANY in self.network
+
+    @property
+    def may_search(self) -> bool:
+        return WEB_SEARCH in (self.tools or ())
 
     @property
     def server_tools(self) -> tuple[str, ...]:
