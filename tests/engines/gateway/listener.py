@@ -37,7 +37,19 @@ def eventually(condition):
 class GatewayListener:
     """A model gateway that listens on a loopback port, with ways to send requests to it."""
 
-    def __init__(self, server, api, *, budget=None, earlier=None, helpers=(), fallbacks=(), seconds=0, **endpoint):
+    def __init__(
+        self,
+        server,
+        api,
+        *,
+        budget=None,
+        earlier=None,
+        helpers=(),
+        fallbacks=(),
+        seconds=0,
+        may_search=False,
+        **endpoint,
+    ):
         self.api = api
         self.endpoint = replace(Endpoint("scripted", api, "small", server.url(api), "SOME_KEY", KEY), **endpoint)
         self.totals = []
@@ -47,6 +59,7 @@ class GatewayListener:
             earlier or Usage(),
             helpers,
             self.totals.append,
+            may_search=may_search,
             fallbacks=fallbacks,
             time_left=lambda: seconds,
         )

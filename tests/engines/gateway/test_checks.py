@@ -129,6 +129,16 @@ def test_the_provider_s_own_tools_are_withheld(server, open_listener, api, own, 
     assert "withheld" in listener.gateway.notes[0]
 
 
+def test_a_granted_search_brings_no_other_tool_of_the_provider_s_and_no_fetch(server, open_listener):
+    listener, search = open_listener("anthropic", may_search=True), {"type": "web_search_20260318"}
+    found = {"type": "web_search_tool_result", "content": [{"type": "web_search_result", "url": "https://a.test/"}]}
+    body = {"tools": [search, {"type": "web_fetch_20250910"}], "messages": [{"content": [found]}]}
+    assert listener.post(body)[0] == 200 and server.requests[0].body["tools"] == [search]
+    image = {"type": "image", "source": {"type": "url", "url": "https://a.test/"}}
+    assert listener.post({"messages": [{"content": [image]}]})[0] == 400
+    assert open_listener("anthropic").post({"tools": [search]})[0] == 400
+
+
 def test_tools_that_are_added_in_the_conversation_are_withheld_too(server, open_listener):
     added = {"type": "additional_tools", "tools": [{"type": "namespace", "tools": [FUNCTION, {"type": "web_search"}]}]}
     open_listener("openai-responses").post({"input": [added]})
