@@ -33,7 +33,7 @@ NEEDS = {
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,
         POST /runs/{run}/allow, POST /runs/{run}/reject, POST /runs/{run}/answer, POST /runs/{run}/undo,
         POST /proposals/{proposal}/allow, POST /proposals/{proposal}/reject, PUT /secrets/{secret},
-        DELETE /secrets/{secret}, POST /tasks/{task}/rename""",
+        DELETE /secrets/{secret}, POST /tasks/{task}/rename, POST /trials, POST /trials/review""",
     "sweep": "POST /sweep",
     "admin": """
         POST /halt, DELETE /halt, GET /tokens, POST /tokens, DELETE /tokens/{token}, GET /people, POST /people,

@@ -6,13 +6,27 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from remit.api import errors, hooks, openapi, reference
-from remit.api.routes import events, files, grants, learning, people, proposals, records, runs, secrets, system, tasks
+from remit.api.routes import (
+    events,
+    files,
+    grants,
+    learning,
+    people,
+    proposals,
+    records,
+    runs,
+    secrets,
+    system,
+    tasks,
+    trials,
+)
 
 _ROUTE_MODULES = (
     tasks,
     grants,
     learning,
     runs,
+    trials,
     files,
     records,
     proposals,

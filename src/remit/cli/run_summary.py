@@ -1,5 +1,7 @@
 """Prints the end of `remit run`: the run's outcome, and what is left for a person or a scheduler to do."""
 
+import shlex
+
 from remit.cli.render.runs import print_message, print_run_status, print_summary, suggest_fetch, suggest_undo
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Terminal
@@ -11,6 +13,7 @@ from remit.model.advice import Command, linked_step, next_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.ids import shorten_id
 from remit.model.messages.wording import describe_usage, format_count
+from remit.model.outcome import Status
 from remit.model.run import Run
 
 
@@ -20,11 +23,14 @@ def report_finished_run(stderr: Terminal, session: Session, receipt: Receipt) ->
         stderr.print_json(documents.receipt(receipt))
     else:
         _print_outcome(stderr, receipt)
-    _print_unfinished_work(stderr, session, receipt.run)
+    if not receipt.run.is_trial:
+        _print_unfinished_work(stderr, session, receipt.run)
     if not stderr.as_json:
         stderr.print_suggestion("The receipt", Command("receipt", shorten_id(receipt.run.id)))
         suggest_fetch(stderr, receipt.run)
         suggest_undo(stderr, receipt.run)
+        if (tried := receipt.run.extras.tried) and receipt.run.status is Status.SUCCEEDED:
+            stderr.print_suggestion("To keep it", Command("apply", shlex.quote(tried)))
 
 
 def _print_outcome(stderr: Terminal, receipt: Receipt) -> None:

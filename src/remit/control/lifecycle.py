@@ -15,7 +15,6 @@ from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Reason
 from remit.model.proposal import Action
 from remit.model.rules.chains import ChainGraph
-from remit.model.run import Trigger
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
@@ -95,7 +94,7 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
     """
     tx.grants.revoke_all(before.id, tx.now)
     for run in tx.runs.list_live_for_task(before.id):
-        if run.attempts or run.trigger is Trigger.LEARN:  # the gate ends the others, which need the task's grant
+        if run.attempts or run.trigger.has_own_grant:  # the gate ends the others, which need the task's grant
             cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
     if before.state is State.DELETED:
         return before

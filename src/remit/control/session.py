@@ -1,6 +1,7 @@
 """The session that every use case takes, and the `needs` decorator that checks the actor's scopes."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from remit.home import Home
 from remit.model.access.actor import Actor, Scope
-from remit.model.advice import Command, linked_step
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
 from remit.model.notices import AuditEntry
@@ -169,6 +170,7 @@ class Session:
     def find_task_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
         """Find a task, and refuse if it is deleted or is not at the expected `revision`."""
         task = self.find_task(tx, name_or_id)
+        require_applied(task)
         if task.state is State.DELETED:
             raise Refused(f"{task.name} has been deleted.", code="deleted")
         expect_revision(task, revision)
@@ -188,6 +190,14 @@ class Session:
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
         return find_by_prefix(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", Command("runs"))
+
+
+def require_applied(task: Task) -> Task:
+    """Return the task, or raise NotFound if it has only been tried."""
+    if task.is_only_tried:
+        keep = " " + next_step("To keep it", Command("apply", shlex.quote(task.source))) if task.source else ""
+        raise NotFound(f"There is no task named {task.name!r}: it has only been tried." + keep)
+    return task
 
 
 def require_scope(actor: Actor, scope: Scope) -> None:

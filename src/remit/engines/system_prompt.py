@@ -24,6 +24,7 @@ REMINDER = (
 _TRIGGERS = {
     "schedule": "because its schedule fell due at {due}",
     "manual": "because a person ran it by hand at {due}",
+    "trial": "because a person ran it by hand at {due}",  # an agent that knew of the trial might work differently
     "recovery": "to make up for the slot that it missed at {due}",
     "reply": "because its owner replied at {due}. Do what the reply asks, and put your answer in the summary",
     "chain": "at {due}, because the task {after}",

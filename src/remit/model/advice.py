@@ -12,11 +12,11 @@ Verb = Literal[
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "learn", "list", "logs", "migrate",
     "move", "notes", "open", "receipt", "recovery-key", "reject", "reply", "resend", "resettle", "restore", "resume",
     "review", "run", "runs", "secret list", "secret set", "serve", "server login", "service install", "service restart",
-    "service status", "service uninstall", "show", "tick", "token create", "token list", "undo", "user enable",
+    "service status", "service uninstall", "show", "tick", "token create", "token list", "try", "undo", "user enable",
     "user list", "webhook", "why", "worker",
 ]  # fmt: skip
 
-_VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore")
+_VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore", "try")
 
 THIS_TASK, THIS_RUN = "{task}", "{run}"
 """Subjects for the advice in an outcome, which are filled in when its run is finished."""

@@ -79,7 +79,8 @@ class AuditEntry:
 
     @classmethod
     def for_task(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
-        return cls(task.owner, task.id, task.name, task.revision.number, actor, action, now, detail)
+        revision = None if task.revision.is_trial else task.revision.number
+        return cls(task.owner, task.id, task.name, revision, actor, action, now, detail)
 
     @classmethod
     def for_owner(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from remit.model.access.permissions import KINDS_BY_NAME, Right
 from remit.model.advice import (
     THIS_RUN,
     THIS_TASK,
@@ -144,6 +145,34 @@ def explain_outcome(
     return _escape_newlines(describe_outcome(outcome) + " " + advice)
 
 
+def adapt_to_trial(message: str, outcome: Outcome, task: str, manifest: str | None) -> str:
+    """Turn the steps in a run's message that would change or start the stored task into steps that try it again.
+
+    `manifest` is the file that was tried, if there was one.
+    """
+    again = Command("try", shlex.quote(manifest), task) if manifest else None
+
+    def adapt(part: Part) -> Part:
+        if not (isinstance(part, Step) and part.commands):
+            return part
+        first = part.commands[0]
+        if first.verb == "approve" and first.options:
+            return ""  # a repair, which would widen the grant of the approved revision
+        if first.verb in ("edit", "apply"):
+            return step_then(part.before.removesuffix(": "), again) if again else "Change it, and try it again."
+        if first.verb in ("run", "reply", "learn", "approve", "resume"):
+            return next_step("To try it again", again) if again else "Then try it again."
+        return part
+
+    adapted = Advice(*map(adapt, parts := get_parts(message)))
+    had_repair = any(part and not adapt(part) for part in parts)
+    if not (had_repair and (rights := list_missing_rights(outcome))):
+        return adapted
+    purpose = "To allow it" if outcome.reason is Reason.PERMISSION else "If it needs that"
+    request = f"{purpose}, add {', '.join(map(_format_request, rights))} to its `permissions`"
+    return adapted + (step_then(f"{request}, then", again) if again else f"{request}.")
+
+
 def describe_outcome(outcome: Outcome) -> str:
     """Say what happened, with no advice."""
     return outcome.detail or (_EXPLANATIONS[outcome.reason][0] if outcome.reason else "It succeeded.")
@@ -187,6 +216,12 @@ def _keep_only_reads(outcome: Outcome) -> Outcome:
     """Return the outcome with only the refusals of reads, and of an agent's fetches."""
     reads = (refusal for refusal in outcome.refusals if refusal.kind == "read" or refusal.is_tool_error)
     return replace(outcome, refusals=tuple(reads))
+
+
+def _format_request(right: Right) -> str:
+    """Write a right as a manifest requests it. A run chose the target, so its line ends are escaped."""
+    value = "[" + right.target.replace("\n", "\\n") + "]" if right.target else "true"
+    return f"`{KINDS_BY_NAME[right.kind].key}: {value}`"
 
 
 def _escape_newlines(message: str) -> str:

@@ -180,7 +180,7 @@ class Request:
     run_id: str
     task: str
     trigger: str
-    """`schedule`, `manual`, `recovery`, `learn`, `reply`, `chain`, `webhook` or `github`."""
+    """`schedule`, `manual`, `recovery`, `learn`, `trial`, `reply`, `chain`, `webhook` or `github`."""
     due_at: datetime
     definition: Definition
     authority: Authority
@@ -240,6 +240,11 @@ class Request:
     def has_event(self) -> bool:
         """Whether a webhook or GitHub fired that first run, with a body that is its input."""
         return self.first_trigger in ("webhook", "github")
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether the run only tries a definition out, and must leave its task's notes alone."""
+        return self.trigger == "trial"
 
     @property
     def may_need_secrets(self) -> bool:

@@ -15,6 +15,7 @@ class Revision:
     """A numbered version of a task's definition, kept as the JSON `text` that is stored, and parsed on first use."""
 
     number: int
+    """A task's own revisions count up from 1. Those that were only tried count down from -1."""
     text: str
     author: str
     created_at: datetime
@@ -26,6 +27,10 @@ class Revision:
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
+
+    @property
+    def is_trial(self) -> bool:
+        return self.number < 0
 
     def with_parent(self, name: str) -> "Revision":
         """Return a copy whose `after`, if it has one, names another task."""

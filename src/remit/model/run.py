@@ -11,14 +11,14 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_TRANSITIONS, Outcome, Reason, Status
-from remit.model.outcome_advice import explain_outcome
+from remit.model.outcome_advice import adapt_to_trial, explain_outcome
 from remit.model.parameters import ParameterValue
 from remit.model.task import Task
 from remit.model.text.storable import make_storable
 
 
-# What fired a run. `recovery` is a missed slot that a person ran by hand, and `learn` a run with a grant of its own
-# that is watched. A docstring would show in the API.
+# What fired a run. `recovery` is a missed slot that a person ran by hand, `learn` a run that is watched to learn its
+# permissions, and `trial` a run of a definition that has not been applied. A docstring would show in the API.
 class Trigger(StrEnum):
     SCHEDULE = "schedule"
     MANUAL = "manual"
@@ -27,11 +27,17 @@ class Trigger(StrEnum):
     WEBHOOK = "webhook"
     GITHUB = "github"
     LEARN = "learn"
+    TRIAL = "trial"
     REPLY = "reply"
 
     @property
     def is_by_hand(self) -> bool:
-        return self in (Trigger.MANUAL, Trigger.RECOVERY, Trigger.REPLY, Trigger.LEARN)
+        return self in (Trigger.MANUAL, Trigger.RECOVERY, Trigger.REPLY, Trigger.LEARN, Trigger.TRIAL)
+
+    @property
+    def has_own_grant(self) -> bool:
+        """Whether a person allowed such a run by itself. It runs once, and nothing follows from it for its task."""
+        return self in (Trigger.LEARN, Trigger.TRIAL)
 
     @property
     def is_event(self) -> bool:
@@ -71,6 +77,8 @@ class RunExtras:
     """The part of the event that fired the run which is shown to the person who is asked to allow it."""
     parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
     """The value of each of its task's parameters, which all of its attempts get."""
+    tried: str | None = None
+    """The manifest that a trial's definition came from, if it came from one."""
     reply: str | None = None
     """The owner's words, if the run is a reply."""
 
@@ -150,6 +158,11 @@ class Run:
         return self.status is Status.RUNNING or self.awaits_answer
 
     @property
+    def is_trial(self) -> bool:
+        """Whether the run only tries a definition out, so that Remit must act on nothing that it produces."""
+        return self.trigger is Trigger.TRIAL
+
+    @property
     def is_learning(self) -> bool:
         """Whether the run's first attempt is watched, in order to learn the permissions that its task needs."""
         return self.trigger is Trigger.LEARN or bool(self.extras.events and self.extras.count("watched"))
@@ -208,7 +221,10 @@ class Run:
             outcome = outcome.with_reason(self.cancellation.reason)
         if outcome.summary:
             outcome = fast_replace(outcome, summary=make_storable(outcome.summary))
+        manifest = self.extras.tried if self.is_trial else manifest
         explanation = explain_outcome(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest)
+        if explanation and self.is_trial:
+            explanation = adapt_to_trial(explanation, outcome, self.task, manifest)
         message = rewrite(explanation, make_storable) if explanation else None
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
         return self._move_to(

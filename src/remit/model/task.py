@@ -54,6 +54,7 @@ def check_task_name(name: str) -> str:
     return name
 
 
+_ONLY_TRIED = "only-tried"
 REMIND_AFTER = timedelta(hours=24)
 """How long a changed task stays a draft before its owner is reminded to review it."""
 
@@ -118,6 +119,14 @@ class Task:
     @property
     def definition(self) -> Definition:
         return self.revision.definition
+
+    @property
+    def is_only_tried(self) -> bool:
+        """Whether the task has never been applied, and is stored only to hold its trials.
+
+        Its state is `deleted`, so that it holds no name, is in no list, and is removed in time.
+        """
+        return self.state_reason == _ONLY_TRIED
 
     @property
     def lapses_at(self) -> datetime | None:
@@ -200,6 +209,9 @@ class Task:
 
     def as_deleted(self) -> Self:
         return self._move_to(State.DELETED)
+
+    def as_only_tried(self) -> Self:
+        return self._move_to(State.DELETED, _ONLY_TRIED)
 
     def as_of(self, now: datetime) -> Self:
         """Return the task with any expiry of its grant applied, whether or not a scheduler has yet recorded that."""

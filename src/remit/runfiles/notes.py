@@ -74,6 +74,12 @@ def write_notes(folder: str, notes: Iterable[tuple[str, NotesEntry, bytes]]) -> 
     return known
 
 
+def copy_notes(source: str, folder: str) -> None:
+    """Create `folder` as a copy of the notes in `source`, which need not exist."""
+    found = scan_changes(source, {}, thorough=True)
+    write_notes(folder, ((name, entry, found.contents[name]) for name, entry in sorted(found.written.items())))
+
+
 def scan_changes(folder: str, known: Mapping[str, NotesEntry], *, thorough: bool) -> NotesChanges:
     """Compare `folder` with the `known` entries.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.model.outcome import AttemptEnded, Outcome, Reason
+from remit.runfiles.attempt_home import AttemptHome
 from remit.runfiles.disk_space import DiskUsage
 from remit.runfiles.reclaim import reclaim_space, walk_folders
 from remit.runfiles.scratch import Scratch
@@ -28,11 +29,13 @@ class AttemptFiles:
         self._job = job
         has_input = request.parent or definition.precheck or request.has_event
         is_plain = request.authority.permissions.unconfined and not (
-            definition.is_agent or has_input or definition.repository or definition.next_run
+            definition.is_agent or request.is_trial or has_input or definition.repository or definition.next_run
         )
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(request.run_id))
-        self.notes = job.home.notes(request.task_id)
+        # A trial works on a copy of the notes. In a shared store every attempt does, and a trial's is not stored.
+        self._copies_notes = request.is_trial and not isinstance(job.home, AttemptHome)
+        self.notes = f"{self.scratch.root}/notes" if self._copies_notes else job.home.notes(request.task_id)
         """The folder in which the task keeps files from one run to the next."""
         self.journal: Journal | None = None
         """Only an agent's changes can be undone."""
@@ -47,6 +50,11 @@ class AttemptFiles:
         if request.attempt > 1:
             self.transcript.add("attempt", f"Attempt {request.attempt}.")
         self.scratch.create()
+        if self._copies_notes:
+            from remit.runfiles.notes import copy_notes
+
+            check_notes(own_notes := self._job.home.notes(request.task_id))
+            copy_notes(own_notes, self.notes)
         with suppress(FileExistsError):
             os.mkdir(self.notes, 0o700)
         check_notes(self.notes)

@@ -160,7 +160,7 @@ class SandboxSetup:
     def _find_file_left_in_temp(self) -> str | None:
         """Find the first new file in a manual run's own /tmp that may be meant for others: not a lock or a flag."""
         view = self.path_rules.view
-        for mount_point, folder in view.mounted.items() if self._request.trigger == "manual" else ():
+        for mount_point, folder in view.mounted.items() if self._request.trigger in ("manual", "trial") else ():
             for entry in sorted(list_entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():
                 with suppress(OSError):
                     is_new = (status := entry.stat(follow_symlinks=False)).st_ctime >= self._began

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from remit.config import Config
 from remit.model.outcome import Status
 from remit.model.rules.gate import GateLoad, gate_at_start
-from remit.model.run import Attempt, Run, Trigger
+from remit.model.run import Attempt, Run
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.claim import Claim, make_claim
 from remit.scheduler.dispatch.port import Dispatcher
@@ -15,8 +15,8 @@ from remit.scheduler.fair_share import FairShare
 from remit.store import QueuedRun, Transaction
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.gate_load import read_gate_load
-from remit.transitions.learning import find_one_run_grant
 from remit.transitions.notices import request_approval
+from remit.transitions.one_run import view_task_for_run
 
 _NO_LOAD = GateLoad()
 _REFUSED_AT_ONCE = 32
@@ -82,9 +82,10 @@ def _admit_page(
         tx.attempts.add(attempts)
         del unsaved[:], attempts[:]
 
-    for queued, task, has_started_run in page:
-        if task.id in admission.held_tasks and not queued.attempts:
+    for queued, stored, has_started_run in page:
+        if stored.id in admission.held_tasks and not queued.attempts:
             continue
+        task = view_task_for_run(tx, stored, queued)
         definition, load = task.definition, _NO_LOAD
         if (
             has_started_run
@@ -96,14 +97,12 @@ def _admit_page(
             save()  # the load is read from the store, and must count what this page has claimed so far
             load = read_gate_load(tx, task, queued, config())
         seen.add(task.id)
-        if queued.trigger is Trigger.LEARN:
-            task = replace(task, grant=find_one_run_grant(tx, queued))
         if (run := gate_at_start(queued, task, load, tx.now)) is None:
             admission.held_tasks.add(task.id)
             admission.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
             continue
         unsaved.append(run)
-        admission.has_unblocked_others |= definition.overlap != "skip" or bool(definition.pool)
+        admission.has_unblocked_others |= definition.overlap != "skip" or run.is_trial or bool(definition.pool)
         if run.status is Status.RUNNING:
             admission.claims.append(claim := make_claim(tx, run, task, worker))
             attempts.append(claim.attempt)

@@ -8,7 +8,7 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import shorten_id
 from remit.model.messages.wording import format_seconds
 from remit.model.notices import Notice, NoticeKind
-from remit.model.run import Run, Trigger
+from remit.model.run import Run
 from remit.model.task import AlertLevel, Incident, Task
 from remit.store import Transaction
 from remit.transitions.late_runs import (
@@ -44,7 +44,7 @@ class LateRunAlerts:
             task.id: (run, task)
             for run, task, _ in seen
             if tx.now - get_ready_time(run) >= LATE_AFTER
-            and run.trigger is not Trigger.LEARN
+            and not run.trigger.has_own_grant
             and lacks_only_a_place(tx, run, task)
         }
         unalerted = [(run, task) for run, task in late.values() if not (task.incident and task.incident.alerted)]

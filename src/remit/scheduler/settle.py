@@ -57,6 +57,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
         if definition.is_metered or run.revision != task.revision.number:
             _record_spending(tx, attempt, outcome)
         tx.should_wake_workers |= definition.overlap != "skip" or bool(definition.pool) or not ended.outcome
+        tx.should_wake_workers |= run.is_trial  # a run of its task may be waiting for it
     tx.attempts.end(attempts)
     tx.runs.save(runs)
     apply_consequences(tx, runs, tasks)

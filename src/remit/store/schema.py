@@ -108,7 +108,7 @@ revisions = Table(  # one immutable version of a task's definition
     "revisions",
     metadata,
     Column("task_id", Text, ForeignKey("tasks.id", name="revisions_task"), primary_key=True),
-    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),  # negative if it was only tried
     Column("definition", Text, nullable=False),
     Column("digest", Text, nullable=False),
     Column("author", Text, nullable=False),

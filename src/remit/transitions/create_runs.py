@@ -35,6 +35,8 @@ def gate_new_runs(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task
         task = tasks[run.task_id]
         used = GateLoad() if live else _read_daily_use(tx, task)  # a live run may yet give back what it has reserved
         unstarted = [other for other in ahead if other.status is Status.QUEUED and not other.attempts]
+        if any(other.is_trial for other in live):
+            unstarted = []  # they wait for the trial, and not for a place
         run = gate_at_firing(
             run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used, unstarted=unstarted
         )
@@ -63,6 +65,8 @@ def _read_daily_use(tx: Transaction, task: Task) -> GateLoad:
 
 def _is_ahead(other: Run, run: Run, now: datetime) -> bool:
     """Whether another live run of the same task would run before this one, or beside it."""
+    if other.is_trial:
+        return False  # a run waits for a trial, and is not skipped for it
     if other.status is not Status.QUEUED or other.attempts:
         return True
     # There may be no scheduler to start a queued run, and it must not keep a person from running the task.

@@ -12,7 +12,7 @@ from remit.model.proposal import Standing
 from remit.model.refusals import identify_refusal
 from remit.model.rules.consequences import decide_consequences
 from remit.model.rules.gate import gate_waiting_run
-from remit.model.run import Cancellation, Run, Trigger
+from remit.model.run import Cancellation, Run
 from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.children import fire_children, withdraw_approvals
@@ -32,8 +32,11 @@ def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str,
     changed: dict[str, Task] = {}
     parents: list[tuple[Run, Task]] = []
     for run in runs:
-        # A run that was made only to learn from leaves its task as it was, and fires no other.
-        if run.outcome is None or run.trigger is Trigger.LEARN:
+        if run.outcome is None:
+            continue
+        dismiss_run_requests(tx, run, SCHEDULER)
+        # A trial, or a run to learn from, leaves its task as it was. It sends nothing, and fires no other.
+        if run.trigger.has_own_grant:
             continue
         before = changed.get(run.task_id) or tasks[run.task_id]
         if (after := _apply_run_consequences(tx, before, run, run.outcome)) is not before:
@@ -111,7 +114,6 @@ def _apply_run_consequences(tx: Transaction, before: Task, run: Run, outcome: Ou
         notices += _tolerate_refusals(tx, before, run, outcome)
     if outcome.script_changes:
         notices += record_script_changes(tx, before, run, outcome)
-    dismiss_run_requests(tx, run, SCHEDULER)
     notify_owner(tx, before, notices, run)
     if outcome.work and run.status is Status.SUCCEEDED:
         enqueue_pull_request(tx, run, outcome.work)

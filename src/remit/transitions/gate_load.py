@@ -14,7 +14,7 @@ def read_gate_load(tx: Transaction, task: Task, run: Run | None, config: Config)
     In a shared store, the smallest pool size and budget that any node states apply.
     """
     definition = task.definition
-    running, is_behind = tx.queue.get_overlap(task.id, run.id if run else None, tx.now)
+    running, is_behind, has_trial = tx.queue.get_overlap(task.id, run.id if run else None, tx.now)
     starts, spent = tx.starts.get_day_totals(task.id, tx.now) if definition.is_metered else (0, 0.0)
     pool, stated = definition.pool, [get_stated_limits(config)]
     stated += tx.node_limits.list_current(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
@@ -22,6 +22,7 @@ def read_gate_load(tx: Transaction, task: Task, run: Run | None, config: Config)
     return GateLoad(
         running=running,
         is_behind=is_behind,
+        has_trial=has_trial,
         pool_is_full=pool is not None
         and tx.queue.count_executing_in_pool(pool) >= min(sizes, default=config.pool_size(pool)),
         starts=starts,

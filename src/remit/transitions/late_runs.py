@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from remit import worker_wakeup
 from remit.model.advice import Advice, Command, linked_step, next_step
 from remit.model.outcome import Status
+from remit.model.rules.gate import waits_its_turn
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.worker import Worker
@@ -57,9 +58,9 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
     if run.status is not Status.QUEUED or (run.start_at or tx.now) > tx.now:
         return False
     definition = task.definition
-    if not (definition.overlap == "queue" or run.attempts or run.extras.count("allowed")):
+    running, is_behind, has_trial = tx.queue.get_overlap(task.id, run.id, tx.now)
+    if not waits_its_turn(run, definition, has_trial):
         return True
-    running, is_behind = tx.queue.get_overlap(task.id, run.id, tx.now)
     if not run.attempts and (is_behind or running >= definition.concurrency):
         return False
     return not (definition.pool and tx.queue.count_executing_in_pool(definition.pool))

@@ -6,7 +6,6 @@ from remit.model.access.actor import SCHEDULER
 from remit.model.access.permissions import CONFINED_LIMITS, Permissions
 from remit.model.advice import Command, next_step
 from remit.model.definition import Definition
-from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.messages.learning import explain_no_proposal, write_proposal_notice
 from remit.model.notices import AuditEntry, Notice, NoticeKind
@@ -17,12 +16,6 @@ from remit.model.task import State, Task
 from remit.model.text.storable import make_storable
 from remit.store import Transaction
 from remit.transitions.notices import close_proposals
-
-
-def find_one_run_grant(tx: Transaction, run: Run) -> Grant | None:
-    """Return the grant that was given for this run alone, unless it is revoked or its owner is no longer an admin."""
-    grant, owner = tx.grants.get_by_ids([run.grant_id or ""]).get(run.grant_id or ""), tx.owners.get_by_name(run.owner)
-    return grant if grant and not grant.revoked_at and owner.is_admin and not owner.disabled_at else None
 
 
 def conclude_learning(tx: Transaction, run: Run, outcome: Outcome) -> None:

@@ -5,7 +5,7 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import shorten_id
 from remit.model.outcome import Outcome, Reason
 from remit.model.rules.consequences import update_task_state
-from remit.model.run import Run, Trigger
+from remit.model.run import Run
 from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.create_runs import make_due_runs
@@ -34,8 +34,8 @@ def apply_next_start(tx: Transaction, run: Run, task: Task) -> tuple[Run, Task]:
 
 
 def _explain_why_it_does_not_count(tx: Transaction, run: Run, outcome: Outcome, task: Task) -> str | None:
-    if run.trigger is Trigger.LEARN:
-        return "the run had a grant of its own"
+    if run.trigger.has_own_grant:
+        return "the run was a trial" if run.is_trial else "the run had a grant of its own"
     if run.revision != task.revision.number:
         return "the task had changed"
     if outcome.reason and outcome.reason not in _ENDED_BY_ITSELF:

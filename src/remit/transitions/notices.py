@@ -101,7 +101,12 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
 
 
 def _find_reviewed_definition(tx: Transaction, task: Task, run: Run | None) -> Definition | None:
-    """Return the approved definition whose `notify` applies. Nothing may go to a channel that only a draft names."""
+    """Return the approved definition whose `notify` applies.
+
+    Nothing may go to a channel that only a draft names, and a trial sends nothing.
+    """
+    if run and run.is_trial:
+        return None
     if run is None and task.grant is None:
         last = tx.grants.get_latest(task.id)
         return tx.tasks.get_revision(task.id, last.revision).definition if last else None

@@ -1,5 +1,6 @@
 """Makes the run that replies to a finished agent's run, and finds the earlier runs of its conversation."""
 
+import shlex
 from dataclasses import replace
 
 from remit.model.advice import Command, linked_step, next_step
@@ -23,6 +24,10 @@ def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:
     """Raise Refused, with the reason, unless the run is one that a reply can continue."""
     short_id = shorten_id(run.id)
     start_afresh = next_step("To start afresh", Command("run", task.name))
+    if run.is_trial:
+        again = Command("try", shlex.quote(run.extras.tried), task.name) if run.extras.tried else None
+        advice = next_step("To go on, change its prompt and try it again", again) if again else "Try it again instead."
+        raise Refused(f"Run {short_id} was a trial, whose grant was for that one run. " + advice, code="stale-revision")
     if task.state is State.DELETED:
         raise Refused(f"{task.name} has been deleted.", code="deleted")
     if run.revision != task.revision.number:

@@ -25,6 +25,7 @@ from remit.web.pages import (
     sign_in,
     start,
     task,
+    trial,
 )
 from remit.web.rendering import render_html
 
@@ -37,6 +38,7 @@ ROUTERS = [
         drafts,
         task,
         start,
+        trial,
         learn,
         notes,
         rename,

@@ -4,6 +4,7 @@ from remit.api.parsing import Body
 from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Id, Routes, RunId, TaskName
 from remit.control import documents
+from remit.control.approval.one_run import expect_basis
 from remit.control.documents.learning import LearningDocument, OneRunReviewDocument, WatchedTasksDocument
 from remit.control.documents.proposals import DecidedProposalDocument
 from remit.control.documents.runs import RunDocument
@@ -50,7 +51,7 @@ def review_one_run(session: Caller, task: TaskName) -> OneRunReviewDocument:
 def start_one_run(session: Caller, task: TaskName, body: OneRunApproval) -> RunDocument:
     """Grants one unconfined run, which is watched, and queues it. The task stays as it is, even if it is a draft."""
     offer = one_run.offer_one_run(session, task, body.expected_revision)
-    one_run.expect_same_offer(offer, body.basis)
+    expect_basis(offer.task, offer.fingerprint, body.basis)
     return documents.receipt(inspect.make_receipts(session, [one_run.start_one_run(session, offer)])[0])
 
 

@@ -132,5 +132,7 @@ def list_revisions(session: Caller, task: TaskName, window: Paging) -> PageDocum
 
 
 @router.declare("GET /tasks/{task}/revisions/{number}", paging.get_revision)
-def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> RevisionDocument:
+def get_revision(
+    session: Caller, task: TaskName, number: Annotated[int, Path(description="A trial's is negative.")]
+) -> RevisionDocument:
     return documents.revision(paging.get_revision(session, task, number))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -61,12 +62,35 @@ def run(
             session, name, key=key, missed=missed, parameters=split_parameters(params), reserved_for=worker
         )
 
-    if not (fired := _carry_out_run(stderr, session, start)):
-        return
-    receipt = _wait_for_pull_request(session, fired)
-    report_finished_run(stderr, session, receipt)
-    if receipt.run.status is not Status.SUCCEEDED:
-        raise typer.Exit(NOT_SUCCEEDED)
+    _run_and_report(stderr, session, start)
+
+
+def try_task(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A manifest, or a folder of them.", readable=False)],
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Needed unless just one task is new or changed.")
+    ] = None,
+    params: Params = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It shows what has changed and asks. The approved revision goes on as it is.
+
+    A trial delivers nothing, fires no child, opens no pull request, and leaves the task's notes and summaries alone.
+    What it does with its own rights is real, and it counts against budgets.
+    """
+    from remit.cli.trials import ask_to_try  # review is slow to import
+    from remit.control.runs import trials
+
+    session, given = open_session(), split_parameters(params)
+    session.require_workers()
+    trial = trials.offer_from_manifest(session, file, name)
+    ask_to_try(Terminal(as_json), session, trial, given, yes=yes)
+
+    def start(worker: str) -> tuple[Run, bool]:
+        return trials.start_trial(session, trial, given, reserved_for=worker), True
+
+    _run_and_report(Terminal(as_json, stderr=True), session, start)
 
 
 def learn(
@@ -80,6 +104,7 @@ def learn(
     only_manifest: Annotated[
         bool, typer.Option("--manifest-only", help="Run nothing: write the task's permissions into its manifest.")
     ] = False,
+    params: Params = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Run it and save the draft, but approve nothing.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -93,6 +118,8 @@ def learn(
         raise BadInput("Give only one of --next, --write-manifest and --manifest-only.")
     if not (at_next_run or stop) and len(names or ()) != 1:
         raise BadInput("Learning runs a task for real, so name one at a time. To watch their next runs, add --next.")
+    if params and (at_next_run or stop or only_manifest):
+        raise BadInput("--param is for a run that starts now.")
     session, out = open_session(), Terminal(as_json)
     if stop:
         learning.stop_watching(out, session, names or None)
@@ -105,10 +132,20 @@ def learn(
         offer = learning.ask_to_run_once(out, session, names[0], yes=yes)
 
         def start(worker: str) -> tuple[Run, bool]:
-            return start_one_run(session, offer, reserved_for=worker), True
+            return start_one_run(session, offer, split_parameters(params), reserved_for=worker), True
 
         if fired := _carry_out_run(Terminal(as_json, stderr=True), session, start):
             learning.report_learning(out, session, fired, yes=yes, write_manifest=write_manifest)
+
+
+def _run_and_report(stderr: Terminal, session: Session, start: Callable[[str], tuple[Run, bool]]) -> None:
+    """Carry out a run, print what came of it, and exit with an error unless it succeeded."""
+    if not (fired := _carry_out_run(stderr, session, start)):
+        return
+    receipt = _wait_for_pull_request(session, fired)
+    report_finished_run(stderr, session, receipt)
+    if receipt.run.status is not Status.SUCCEEDED:
+        raise typer.Exit(NOT_SUCCEEDED)
 
 
 def _carry_out_run(stderr: Terminal, session: Session, start: Callable[[str], tuple[Run, bool]]) -> Run | None:

@@ -28,11 +28,8 @@ def print_review(out: Terminal, review: Review) -> None:
         out.print_fields(
             [("pause", f"it was {task.pause_in_words}, and stays so until it is resumed or enabled by name")]
         )
-    out.print_heading("It may")
-    out.print_fields(row for label, values in review.allowed.items() for row in label_rows(label, values))
-    ignored = [f"a refusal of {target}" for target in review.offer.authority.ignored]
-    until = format_time_and_distance(expires_at) if expires_at else "revoked"
-    out.print_fields([("sandbox", review.sandbox), *label_rows("ignores", ignored), ("until", until)])
+    print_allowed(out, review)
+    out.print_fields([("until", format_time_and_distance(expires_at) if expires_at else "revoked")])
     if review.never:
         out.print_heading("It may never")
         for line in review.never:
@@ -43,6 +40,14 @@ def print_review(out: Terminal, review: Review) -> None:
     print_script_changes(out, (script.change for script in review.scripts))
     out.print_line()
     print_warnings(out, review)
+
+
+def print_allowed(out: Terminal, review: Review) -> None:
+    """Print what a run may touch, and the sandbox that holds it to that."""
+    out.print_heading("It may")
+    out.print_fields(row for label, values in review.allowed.items() for row in label_rows(label, values))
+    ignored = [f"a refusal of {target}" for target in review.offer.authority.ignored]
+    out.print_fields([("sandbox", review.sandbox), *label_rows("ignores", ignored)])
 
 
 def print_warnings(out: Terminal, review: Review, *, named: bool = False) -> None:

@@ -44,7 +44,13 @@ def print_run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
 def print_run_status(out: Terminal, run: Run) -> None:
     """Print a run's status in one line, followed by its message and warnings."""
     duration = f" in {format_run_duration(run)}" if format_run_duration(run) else ""
-    out.print_line((run.task, "bold"), " ", format_status(run), duration, (f"  run {shorten_id(run.id)}", "dim"))
+    out.print_line(
+        (run.task, "bold"),
+        " ",
+        format_status(run),
+        duration,
+        (f"  {'trial' if run.is_trial else 'run'} {shorten_id(run.id)}", "dim"),
+    )
     if run.message:
         out.print_paragraph(run.message)
     elif run.status is Status.RETRYING and run.start_at and run.so_far:
@@ -86,7 +92,10 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("trigger", f"{run.trigger}, due {format_local_time(run.due_at)}"),
             ("from", run.origin if run.trigger.is_event else None),
             *label_rows("parameters", format_values(run.extras.parameters)),
-            ("revision", str(run.revision)),
+            (
+                "revision",
+                f"none: it tried {run.extras.tried or 'an unsaved definition'}" if run.is_trial else str(run.revision),
+            ),
             ("grant", format_grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else describe_sandbox(outcome)),
             ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
@@ -174,7 +183,7 @@ def _build_row(run: Run) -> list[Line]:
     first_line = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
     return [
         shorten_id(run.id),
-        (run.task, "bold"),
+        [(run.task, "bold"), (" (trial)" * run.is_trial, "dim")],
         format_local_time(run.due_at),
         format_run_duration(run),
         format_status(run),

@@ -135,9 +135,16 @@ def make_offers(
             tasks = [task for task in tx.tasks.list_for_owner(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_task_to_change(tx, name, revision) for name in names]
+    return make_offers_for_tasks(session, tasks, terms, in_bulk=in_bulk or names is None)
+
+
+def make_offers_for_tasks(
+    session: Session, tasks: Sequence[Task], terms: GrantTerms, *, in_bulk: bool = False
+) -> list[Offer]:
+    """Work out the grant that approving each task would give. The tasks need not have been stored."""
+    with session.store.read() as tx:
         person = tx.owners.get_by_name(session.actor.owner)
         capture = cache(partial(_capture_environment, session, person))
-        in_bulk = in_bulk or names is None
         unique_tasks = {task.id: task for task in tasks}.values()
         new_offers = [
             _make_offer(session, tx, task, capture(_find_earlier_path(tx, task, terms)), terms, in_bulk=in_bulk)
@@ -188,14 +195,19 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
     Enabling ends a pause only for a task that was named.
     """
     for offer in accepted:
-        if not offer.authority.permissions.unconfined:
-            confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
-            choose_sandbox(session.config.sandbox.use).check(confinement)
+        check_sandbox(session, offer)
     with session.begin_change() as tx:
         tasks = [resume_after_review(session, tx, task) for task in store_grants(session, tx, accepted)]
         if not enable:
             return tasks
         return [_enable_unless_paused(session, tx, offer, task) for offer, task in zip(accepted, tasks, strict=True)]
+
+
+def check_sandbox(session: Session, offer: Offer) -> None:
+    """Raise a RemitError if the sandbox could not hold a run to the offer."""
+    if not offer.authority.permissions.unconfined:
+        confinement = Confinement.from_definition(offer.task.definition, offer.authority, str(session.home.root))
+        choose_sandbox(session.config.sandbox.use).check(confinement)
 
 
 def _enable_unless_paused(session: Session, tx: Transaction, offer: Offer, task: Task) -> Task:

@@ -26,6 +26,10 @@ class ModelKey:
     value_to_save: str | None = field(default=None, repr=False)
     """The key from the approver's environment, if approval is to save it as a secret."""
 
+    def as_unsaved(self) -> "ModelKey":
+        """Return the key as it is for one run, whose grant saves nothing."""
+        return ModelKey(self.variable, _describe_environment(self.variable)) if self.value_to_save else self
+
 
 def find_model_keys(session: Session, tx: Transaction, definition: Definition) -> tuple[ModelKey, ...]:
     """Find where each key that Remit supplies, for the task's model or for a fallback, will come from."""
@@ -68,7 +72,7 @@ def save_model_keys(session: Session, tx: Transaction, keys: Sequence[ModelKey])
 
 def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:
     """Describe a key that no secret holds, and take it from this process's environment if it can be saved."""
-    source = f"{variable}, from where Remit runs the task"
+    source = _describe_environment(variable)
     if not endpoint.key:
         warning: str = linked_step(f"{variable} is not set here, nor as a secret", Command("secret set", variable))
         return ModelKey(variable, source, warning)
@@ -85,3 +89,7 @@ def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoi
         f"Approval keeps {variable} from your environment as your secret, encrypted, so that a service has it too."
     )
     return ModelKey(variable, f"your secret {variable}", warning, endpoint.key)
+
+
+def _describe_environment(variable: str) -> str:
+    return f"{variable}, from where Remit runs the task"

@@ -78,7 +78,7 @@ def describe_policies(offer: Offer) -> dict[str, str]:
 
 def find_warnings(offer: Offer, scripts: Sequence[ScriptReview]) -> Iterator[str]:
     for script in scripts:
-        if script.change:
+        if script.change and not offer.task.revision.is_trial:
             yield f"{script.change.path} has changed since it was last approved. Approving accepts it as it is now."
     if not offer.task.definition.pin:
         return

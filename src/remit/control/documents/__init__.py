@@ -14,6 +14,7 @@ from remit.control.documents.proposals import decided_proposal, examined_proposa
 from remit.control.documents.runs import artifact, delivery, receipt, run_tree, timeline, transcript_entry, undoing
 from remit.control.documents.system import audit_entry, halt, mcp_server, notice, unserved_runs, worker
 from remit.control.documents.tasks import review, revision, task, task_tree, webhook, why
+from remit.control.documents.trials import trial_review
 
 __all__ = [
     "Document",
@@ -43,6 +44,7 @@ __all__ = [
     "timeline",
     "token",
     "transcript_entry",
+    "trial_review",
     "undoing",
     "unserved_runs",
     "watched_tasks",

@@ -158,9 +158,10 @@ class RunDocument(TypedDict):
     id: str
     task: str
     task_id: str
-    revision: int
+    revision: Annotated[int, "A trial's is negative: the definitions that were only tried are counted apart."]
     grant: GrantDocument | None
     trigger: Trigger
+    trial: Annotated[bool, "Whether it only tried a definition that had not been applied."]
     origin: str
     parent: str | None
     key: str | None
@@ -212,6 +213,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "revision": run.revision,
         "grant": grant(receipt.grant) if receipt.grant else None,
         "trigger": run.trigger,
+        "trial": run.is_trial,
         "origin": run.origin,
         "parent": run.parent,
         "key": run.key,
@@ -223,7 +225,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "status": run.status,
         "reason": outcome.reason.word if outcome.reason else None,
         "message": run.message or receipt.request or receipt.why_blocked,
-        "repair": str(command) if (command := suggest_repair(outcome, run.task)) else None,
+        "repair": str(command) if not run.is_trial and (command := suggest_repair(outcome, run.task)) else None,
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
         "nothing_to_report": outcome.nothing_to_report,

@@ -1,32 +1,26 @@
 """The use cases for learning at once: a grant for one watched run, and what that run has led to."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.offer import Offer
+from remit.control.approval.one_run import grant_one_run
 from remit.control.approval.review import Review, build_reviews
 from remit.control.approval.script_pins import pin_scripts
 from remit.control.halt import refuse_if_halted
 from remit.control.learning.eligibility import explain_why_not_learnable, require_admin
+from remit.control.runs.parameters import accept_values
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import Permissions
 from remit.model.definition import Definition
 from remit.model.errors import Refused
-from remit.model.grants.grant import Grant
-from remit.model.ids import new_id
 from remit.model.messages.learning import explain_no_proposal
-from remit.model.outcome import Reason
+from remit.model.parameters import GivenValues
 from remit.model.proposal import ProposedChange
-from remit.model.run import Run, Trigger
+from remit.model.run import Run, RunExtras, Trigger
 from remit.model.task import State
-from remit.transitions.create_runs import gate_new_runs, record_fired_runs
-from remit.transitions.pin_to_worker import choose_worker_for_manual_run
-
-START_WITHIN = timedelta(hours=1)
-"""How long a yes to one run holds, if no worker takes the run."""
 
 
 @dataclass(frozen=True)
@@ -75,39 +69,19 @@ def review_one_run(session: Session, name: str) -> Review:
 
 
 @needs(Scope.ADMIN)
-def start_one_run(session: Session, offer: Offer, *, reserved_for: str | None = None) -> Run:
+def start_one_run(
+    session: Session, offer: Offer, parameters: GivenValues = (), *, reserved_for: str | None = None
+) -> Run:
     """Store an offer from `offer_one_run` as the grant of one new run, and return that run.
 
-    The task itself is not changed: it keeps its state, its schedule and any grant that it has. `reserved_for` is the
-    id of the worker that should take the run.
+    `reserved_for` is the id of the worker that should take the run.
     """
     with session.begin_change() as tx:
         require_admin(session, tx)
         task = session.find_task_to_change(tx, offer.task.id, offer.task.revision.number)
         expect_grant(task, offer.task.grant.id if offer.task.grant else None)
-        refuse_if_halted(tx)
-        run = Run.for_task(task, Trigger.LEARN, session.actor.name, tx.now, tx.now)
-        grant = Grant(new_id(), run.revision, offer.authority, session.actor.name, tx.now, run_id=run.id)
-        worker = reserved_for and choose_worker_for_manual_run(tx, task, reserved_for)
-        run = replace(run, grant_id=grant.id, reserved_for=worker, start_by=tx.now + START_WITHIN, timed_at=tx.now)
-        [run] = gate_new_runs(tx, [run], {task.id: task})
-        # A second yes, such as a second click, must not add a run to one that has yet to end.
-        is_repeat = any(other.trigger is Trigger.LEARN for other in tx.runs.list_live_for_task(task.id))
-        if is_repeat or (run.outcome and run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)):
-            raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
-        if run.outcome:
-            raise Refused(run.message or "", code="busy")
-        tx.grants.add(task.id, grant)
-        record_fired_runs(tx, [run], {task.id: task})
-        permissions = grant.authority.permissions.to_json()
-        session.audit_task_change(tx, task, "granted-one-run", run=run.id, grant=grant.id, permissions=permissions)
-        return run
-
-
-def expect_same_offer(offer: Offer, basis: str | None) -> None:
-    """Raise Refused if `basis`, the fingerprint of the offer that a person was shown, is not this offer's."""
-    if basis is not None and basis != offer.fingerprint:
-        raise Refused(f"{offer.task.name} has changed since it was shown. Look at it again.", code="stale-grant")
+        extras = RunExtras(parameters=accept_values(session, task.name, task.definition, parameters))
+        return grant_one_run(session, tx, task, offer.authority, Trigger.LEARN, extras, reserved_for)
 
 
 @needs(Scope.READ)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from remit import worker_wakeup
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
-from remit.control.session import Session, needs
+from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, rename_task_in_steps
 from remit.model.delivery import Delivery
@@ -52,13 +52,16 @@ class TaskOverview:
 @needs(Scope.READ)
 def list_tasks(session: Session, *, with_deleted: bool = False) -> list[TaskOverview]:
     with session.store.read() as tx:
-        return load_overviews(tx, tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted))
+        tasks = tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted)
+        return load_overviews(tx, [task for task in tasks if not task.is_only_tried])
 
 
 @needs(Scope.READ)
 def get_task(session: Session, name: str) -> TaskOverview:
+    """Return a task by its name or id. One that has only been tried is found by its id alone, which its runs give."""
     with session.store.read() as tx:
-        return load_overviews(tx, [session.find_task(tx, name)])[0]
+        task = session.find_task(tx, name)
+        return load_overviews(tx, [task if name == task.id else require_applied(task)])[0]
 
 
 def get_task_to_change(session: Session, name: str, revision: int | None) -> Task:

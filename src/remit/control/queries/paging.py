@@ -120,7 +120,8 @@ def list_revisions(session: Session, window: PageWindow, task: str) -> CursorPag
 def get_revision(session: Session, task: str, number: int) -> Revision:
     with session.store.read() as tx:
         found = session.find_task(tx, task)
-        if not 1 <= number <= found.revision.number:
+        tried = tx.tasks.find_last_trial_revision(found.id) if number < 0 else None
+        if not (tried.number <= number if tried else 1 <= number <= found.revision.number):
             raise NotFound(f"{found.name} has no such revision: its latest is {found.revision.number}.")
         return tx.tasks.get_revision(found.id, number)
 

@@ -9,7 +9,7 @@ from remit.control import halt
 from remit.control.address import is_server_listening
 from remit.control.queries.inspect import update_names_in_advice
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
-from remit.control.session import Session, needs
+from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.ids import shorten_id
@@ -45,12 +45,12 @@ class TaskExplanation:
 @needs(Scope.READ)
 def explain_task(session: Session, name: str) -> TaskExplanation:
     with session.store.read() as tx:
-        task = session.find_task(tx, name).as_of(tx.now)
+        task = require_applied(session.find_task(tx, name)).as_of(tx.now)
         recent = update_names_in_advice(tx, tx.runs.list_newest(task.owner, _RECENT_RUNS, task.id))
         after = task.definition.after
         parent = tx.tasks.get_by_names(task.owner, [after.task]).get(after.task) if after else None
         last = [
-            *_describe_last_runs([run for run in recent if run.outcome]),
+            *_describe_last_runs([run for run in recent if run.outcome and not run.is_trial]),
             *(_explain_not_fired(tx, task, parent, recent) if parent else ()),
         ]
         live = tx.runs.list_live_for_task(task.id)
@@ -131,7 +131,7 @@ def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[R
 
 def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: str | None) -> str:
     """Say what a live run is doing or waiting for. `obstacle` is why it cannot start, if no worker can take it."""
-    name = f"Run {shorten_id(run.id)}"
+    name = f"{'Trial' if run.is_trial else 'Run'} {shorten_id(run.id)}"
     if run.awaits_approval:
         allow = next_step("To allow it", Command("allow", shorten_id(run.id)))
         return f"{name} waits for approval until {_local_time(run.start_by)}. " + allow

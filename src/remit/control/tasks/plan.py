@@ -68,6 +68,8 @@ def plan_changes(
     """
     existing = tx.tasks.get_by_names(session.actor.owner, [proposal.name for proposal in proposals])
     results = [_plan_change(session, existing.get(proposal.name), proposal, tx.now) for proposal in proposals]
+    tried = tx.tasks.get_only_tried(session.actor.owner, [each.task.name for each in results if not each.before])
+    results = [_take_over(result, tried.get(result.task.name)) for result in results]
     faults, to_check = [], []
     for result, proposal in zip(results, proposals, strict=True):
         if result.change != "unchanged":
@@ -103,6 +105,11 @@ def _plan_change(session: Session, before: Task | None, proposal: ProposedTask, 
         grant = replace(task.grant, id=new_id(), authority=authority, revision=revision.number, granted_at=now)
         return TaskChange(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
     return TaskChange(task.with_revision(revision), "changed", before.state is State.ENABLED, taken_from, before)
+
+
+def _take_over(result: TaskChange, tried: Task | None) -> TaskChange:
+    """Give a new task the id under which it was tried, so that it keeps its trials and what they have spent."""
+    return replace(result, task=replace(result.task, id=tried.id, created_at=tried.created_at)) if tried else result
 
 
 def make_draft(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
@@ -182,7 +189,7 @@ def store_changes(session: Session, tx: Transaction, results: Sequence[TaskChang
     """Store planned changes, add them to the audit trail, and tell the owner of each task that they stop."""
     created = [result.task for result in results if result.change == "created"]
     require_no_former_names(session, tx, {task.name for task in created})
-    tx.tasks.add(created)
+    tx.tasks.add_or_take_over(created)
     tx.tasks.add_revisions([result.task for result in results if result.change == "changed"])
     for result in results:
         if result.keeps_grant and result.task.grant and result.before and result.before.grant:

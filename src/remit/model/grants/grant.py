@@ -38,7 +38,7 @@ class Grant:
     expires_at: datetime | None = None
     revoked_at: datetime | None = None
     run_id: str | None = None
-    """The only run that it allows, if it was given in order to learn. Such a grant is never a task's own."""
+    """The only run that it allows, if it was given to learn or for a trial. Such a grant is never a task's own."""
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -13,6 +13,11 @@ from remit.model.text.durations import format_duration
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
+WHAT_A_TRIAL_DOES = (
+    "A trial delivers nothing, fires no other task, opens no pull request and leaves the task and its notes as they "
+    "are. What it does with the rights above is real, and it counts against budgets."
+)
+
 
 def format_count(number: int, noun: str) -> str:
     """Write a number with its noun, as in "1 file" or "2,000 files"."""

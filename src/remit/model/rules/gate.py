@@ -35,6 +35,8 @@ class GateLoad:
     """The task's other runs that have begun and not finished."""
     is_behind: bool = False
     """Whether an older run of the task is ready to start."""
+    has_trial: bool = False
+    """Whether another of the task's live runs is a trial."""
     pool_is_full: bool = False
     starts: int = 0
     """The task's starts in the last 24 hours."""
@@ -72,9 +74,9 @@ def gate_at_firing(
         return run.as_finished(Outcome(Reason.HALTED), now)
     if live >= LIVE_RUNS:
         return run.as_finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
-    if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
+    if definition.overlap != "queue" and not (run.start_at or run.is_trial) and ahead >= definition.concurrency:
         return run.as_finished(_make_behind_outcome(run, ahead, unstarted, definition), now, manifest=task.source)
-    if run.start_at or not definition.approval:
+    if run.start_at or not definition.approval or run.is_trial:
         return run
     if excess := check_daily_limits(definition, used, compute_reservation(run, definition)):
         return _turn_away(run, task, excess, now)
@@ -103,20 +105,19 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
     """
     if (run := gate_waiting_run(run, task, now)).outcome:
         return run
-    if run.trigger is Trigger.LEARN and not (task.grant and task.grant.run_id == run.id):
+    if run.trigger.has_own_grant and not (task.grant and task.grant.run_id == run.id):
         return _turn_away(run, task, Outcome(Reason.GRANT_REVOKED), now)
     definition = task.definition
     # A retry has kept its place among its task's runs, and needs only one in its pool.
     is_crowded = not run.attempts and load.running >= definition.concurrency
     if is_crowded or load.pool_is_full:
-        # What has begun, or has been allowed by a person, is not dropped for want of room.
-        if definition.overlap == "queue" or run.attempts or run.extras.count("allowed"):
+        if waits_its_turn(run, definition, load.has_trial):
             return None
         pool_full = Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full.")
         return run.as_finished(
             _make_overlap_outcome(definition) if is_crowded else pool_full, now, manifest=task.source
         )
-    if load.is_behind and not run.attempts and definition.overlap != "skip":
+    if load.is_behind and not run.attempts and (definition.overlap != "skip" or load.has_trial):
         return None
     if excess := check_daily_limits(definition, load, compute_reservation(run, definition)):
         return _turn_away(run, task, excess, now)
@@ -126,6 +127,15 @@ def gate_at_start(run: Run, task: Task, load: GateLoad, now: datetime) -> Run | 
     if task.learns_next and not run.attempts and not run.is_learning:
         run = run.with_event("watched", now)
     return run.as_running(task.require_grant(now), now)
+
+
+def waits_its_turn(run: Run, definition: Definition, has_trial: bool) -> bool:
+    """Whether a run that finds no room keeps its place in the queue, and is not skipped.
+
+    What has begun, or has been allowed by a person, is not dropped. Nor does a trial cost its task a run.
+    """
+    is_wanted = bool(run.attempts or run.is_trial or run.extras.count("allowed"))
+    return definition.overlap == "queue" or is_wanted or has_trial
 
 
 def compute_reservation(run: Run | None, definition: Definition) -> float:
@@ -152,13 +162,13 @@ def check_daily_limits(definition: Definition, load: GateLoad, wanted: float) ->
 
 
 def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
-    if task.state is State.DELETED:
+    if task.state is State.DELETED and not task.is_only_tried:
         return Reason.DELETED
     if task.state_reason == Reason.OWNER_DISABLED:
         return Reason.OWNER_DISABLED
-    if run.revision != task.revision.number:
+    if run.revision != task.revision.number and not run.is_trial:
         return Reason.SUPERSEDED
-    if run.trigger is not Trigger.LEARN:  # which has a grant of its own, checked at its start
+    if not run.trigger.has_own_grant:  # that grant is checked at its start
         if task.grant is None:
             return Reason.GRANT_REVOKED
         if task.grant.has_expired(now):
@@ -174,7 +184,7 @@ def _find_reason_to_end(run: Run, task: Task, now: datetime) -> Reason | None:
 
 
 def _hold_if_approval_needed(run: Run, task: Task, now: datetime) -> Run:
-    if not task.definition.approval or run.extras.count("allowed") or run.trigger is Trigger.LEARN:
+    if not task.definition.approval or run.extras.count("allowed") or run.trigger.has_own_grant:
         return run
     return run.as_awaiting_approval(now + task.definition.approval_timeout, now)
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from remit.model.definition import AgentWork, Definition
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Usage
-from remit.model.run import Run, Trigger
+from remit.model.run import Run
 
 LONGEST_DELAY = timedelta(hours=1)
 _SPARE_DELAY = timedelta(seconds=10)
@@ -32,7 +32,7 @@ def schedule_retry(run: Run, definition: Definition, outcome: Outcome, now: date
     total = add_earlier_usage(run, outcome)
     if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
         return None
-    if run.trigger is Trigger.LEARN:  # its grant is for running once
+    if run.trigger.has_own_grant:  # its grant is for running once
         return None
     retries_used = run.attempts - 1 - run.extras.had_spare_retry
     has_begun = outcome.usage.input_tokens or outcome.may_have_acted

@@ -22,6 +22,7 @@ from remit.store.job_sync import queue_for
 from remit.store.postgres import Postgres
 from remit.store.shared_transaction import as_shared
 from remit.transitions.gate_load import get_stated_limits, read_gate_load
+from remit.transitions.one_run import view_task_for_run
 
 _PAGE_SIZE = 32
 _REPUBLISH_SECONDS = 3600
@@ -90,7 +91,8 @@ class DistributedDispatcher:
         pools: set[str] = set()
         while True:
             page, known = tx.queue.list_held(tx.now, _PAGE_SIZE, self._reserved_for, tasks, pools), len(tasks)
-            for run, task, _ in page:
+            for run, stored, _ in page:
+                task = view_task_for_run(tx, stored, run)
                 pool, is_behind = task.definition.pool, task.id in tasks and not run.attempts
                 tasks.add(task.id)
                 if run.id in ready or is_behind or pool in pools:

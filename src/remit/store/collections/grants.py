@@ -68,6 +68,11 @@ class GrantQueries(Queries):
         """Return the task's newest grant, whatever its revision and even if it is revoked. One for one run is none."""
         return next(map(grant_from_row, self._rows(_LATEST, task=task_id)), None)
 
+    def get_latest_for_trial(self, task_id: str) -> Grant | None:
+        """Return the grant of the task's newest trial."""
+        query = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id, grants.c.revision < 0)
+        return next(map(grant_from_row, self._rows(query.order_by(grants.c.seq.desc()).limit(1))), None)
+
     def get_first_granted_at(self, task_id: str, expires_at: datetime) -> datetime:
         """Return when the task first had a grant with this expiry. Later grants only carried the expiry over."""
         has_same_expiry = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)

@@ -17,7 +17,7 @@ from remit.model.engines import REMOTE_AGENTS
 from remit.model.outcome import Status
 from remit.model.task import State, Task
 from remit.store.collections.base import Queries, is_within_a_day, unindexed
-from remit.store.collections.runs import IS_LIVE
+from remit.store.collections.runs import IS_LIVE, is_trial
 from remit.store.collections.tasks import TASKS, TASKS_WITH_REVISION, task_from_row
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
@@ -25,7 +25,9 @@ from remit.store.schema import changes, deliveries, revisions, runs, starts, tas
 _RECENT_ROWS = 1_000
 _DEFINITION = AsJson(revisions.c.definition)
 _MAY_RUN = tasks.c.state.not_in([State.DELETED, State.COMPLETED])
-_FINISHED_COUNTS = select(runs.c.owner, runs.c.status, func.count()).where(runs.c.finished_at.is_not(None))
+_FINISHED_COUNTS = select(runs.c.owner, runs.c.status, func.count()).where(
+    runs.c.finished_at.is_not(None), ~is_trial(runs)
+)
 # The first key keeps the indexes by owner and status out of the plan, which would pass over every run.
 _FINISHED_COUNTS = _FINISHED_COUNTS.group_by(unindexed(runs.c.owner), runs.c.owner, runs.c.status)
 _QUEUED_BY_LABEL = (
@@ -80,7 +82,7 @@ class MetricQueries(Queries):
         """Return the health of the owner's enabled tasks, in order of name."""
         succeeded = runs.alias()
         last_success = select(func.max(succeeded.c.seq)).where(
-            succeeded.c.task_id == tasks.c.id, succeeded.c.status == Status.SUCCEEDED
+            succeeded.c.task_id == tasks.c.id, succeeded.c.status == Status.SUCCEEDED, ~is_trial(succeeded)
         )
         query = (
             select(tasks.c.name, tasks.c.incident.is_not(None), runs.c.finished_at)

@@ -20,7 +20,7 @@ from remit.store.collections.grants import STANDING_GRANTS, grant_from_row
 from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES, notice_from_row
 from remit.store.collections.outbox import DELIVERIES, delivery_from_row
 from remit.store.collections.runs import RUNS, run_from_row
-from remit.store.collections.tasks import REVISION_COLUMNS, TASKS, task_from_row
+from remit.store.collections.tasks import IS_APPLIED, REVISION_COLUMNS, TASKS, task_from_row
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, grants, notices, revisions, runs, tasks
 
@@ -51,6 +51,8 @@ class PagingQueries(Queries):
             tasks.c.name + " " + tasks.c.id if state is State.DELETED else tasks.c.name if state else tasks.c.held_name
         )
         query = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
+        if state is State.DELETED:
+            query = query.where(IS_APPLIED)
         if search:
             definition = AsJson(revisions.c.definition)
             searched = (tasks.c.name, *(definition[field].as_string() for field in ("description", "shell", "prompt")))
@@ -91,7 +93,7 @@ class PagingQueries(Queries):
         )
 
     def list_revisions(self, task_id: str, before: int | None, limit: int) -> ResultPage[Revision]:
-        query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)
+        query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id, revisions.c.number > 0)
         return self._read_newest_page(query, revisions.c.number, before, limit, lambda row: Revision(*row[:-1]))
 
     def list_grants(self, task_id: str, before: int | None, limit: int) -> ResultPage[Grant]:

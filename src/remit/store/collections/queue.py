@@ -11,7 +11,7 @@ from remit.model.run import Run
 from remit.model.task import Task
 from remit.store.collections.base import Queries
 from remit.store.collections.ready_runs import exclude_blocked
-from remit.store.collections.runs import IS_LIVE, RUN_COLUMNS, has_status, run_from_row
+from remit.store.collections.runs import IS_LIVE, RUN_COLUMNS, has_status, is_trial, run_from_row
 from remit.store.collections.tasks import TASK_COLUMNS, TASK_TABLES, task_from_row
 from remit.store.prepared import PreparedStatement
 from remit.store.schema import attempts, offers, runs, tasks
@@ -22,7 +22,7 @@ _OTHER = runs.alias()
 _HAS_STARTED_RUN = exists().where(
     _OTHER.c.task_id == runs.c.task_id,
     has_status(_OTHER, *RUN_TRANSITIONS),
-    ~has_status(_OTHER, Status.QUEUED) | (_OTHER.c.attempts > 0),
+    ~has_status(_OTHER, Status.QUEUED) | (_OTHER.c.attempts > 0) | is_trial(_OTHER),
 )
 _QUEUED_RUNS = _RUNS_WITH_TASKS.add_columns(_HAS_STARTED_RUN)
 _NOW = bindparam("now", type_=runs.c.start_at.type)
@@ -64,6 +64,7 @@ _OVERLAP = PreparedStatement(
     select(
         func.count().filter((runs.c.attempts > 0) & (runs.c.id != bindparam("run"))),
         func.count().filter(_IS_READY & (runs.c.seq < func.coalesce(_SEQ_OF_RUN, runs.c.seq + 1))),
+        func.count().filter(is_trial(runs) & (runs.c.id != bindparam("run"))),
     ).where(runs.c.task_id == bindparam("task"), IS_LIVE)
 )
 
@@ -74,7 +75,7 @@ class QueuedRun(NamedTuple):
     run: Run
     task: Task
     has_started_run: bool
-    """Whether a live run of the task has left the queue, or is back in it for a retry."""
+    """Whether a live run of the task has left the queue, is back in it for a retry, or is a trial."""
 
 
 class QueueQueries(Queries):
@@ -118,10 +119,10 @@ class QueueQueries(Queries):
         """Return the live runs that only this worker may start."""
         return self._list_queued(_QUEUED_RUNS.where(IS_LIVE, runs.c.reserved_for == worker))
 
-    def get_overlap(self, task_id: str, run_id: str | None, now: datetime) -> tuple[int, bool]:
-        """Return how many of the task's other live runs have begun, and whether an older one is ready to start."""
-        [[begun, older]] = _OVERLAP.rows(self._connection, {"task": task_id, "run": run_id or "", "now": now})
-        return begun, older > 0
+    def get_overlap(self, task_id: str, run_id: str | None, now: datetime) -> tuple[int, bool, bool]:
+        """Describe the task's other live runs: how many have begun, if an older one is ready, and if one is a trial."""
+        [[begun, older, trials]] = _OVERLAP.rows(self._connection, {"task": task_id, "run": run_id or "", "now": now})
+        return begun, older > 0, trials > 0
 
     def count_executing_in_pool(self, pool: str) -> int:
         count = select(func.count()).select_from(runs.join(attempts, attempts.c.run_id == runs.c.id))

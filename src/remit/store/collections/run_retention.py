@@ -12,7 +12,7 @@ from remit.model.outcome import Status
 from remit.model.run import Trigger
 from remit.model.task import State
 from remit.store.collections.base import Queries, unindexed
-from remit.store.collections.runs import WORKED_STATUSES
+from remit.store.collections.runs import WORKED_STATUSES, is_trial
 from remit.store.schema import deliveries, metadata, notices, runs, tasks, workers
 
 
@@ -118,6 +118,7 @@ def _is_needed() -> ColumnElement[bool]:
     """Match runs whose files must stay: the live ones, a task's latest results, and those that something waits on."""
     other = runs.alias()
     later = exists().where(other.c.task_id == runs.c.task_id, other.c.seq > runs.c.seq)
+    later = later.where(is_trial(runs) | ~is_trial(other))  # a trial takes the place of no result of the task's own
     is_cancelled = runs.c.status == Status.CANCELLED
     # The latest run that got as far as its work is kept, and so is a cancelled one that came after it.
     is_last_to_work = (

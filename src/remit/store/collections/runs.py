@@ -61,6 +61,10 @@ def has_status(table: FromClause, *statuses: Status) -> ColumnElement[bool]:
     return table.c.status.in_([literal_column(f"'{status}'") for status in statuses])
 
 
+def is_trial(table: FromClause) -> ColumnElement[bool]:
+    return table.c.trigger == literal_column(f"'{Trigger.TRIAL}'")
+
+
 IS_LIVE = has_status(runs, *RUN_TRANSITIONS)
 RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
@@ -74,12 +78,14 @@ _SLOTS_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > b
 _SLOTS_UNTIL = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot <= bindparam("now"))
 _LATEST_SLOT = _SLOTS_UNTIL.order_by(runs.c.slot.desc()).limit(1)
 _SIBLING = runs.alias()
-_LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
+_LAST_SEQ = (
+    select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id, ~is_trial(_SIBLING)).scalar_subquery()
+)
 _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
 _LAST_OF_TASKS = _LAST.where(tasks.c.id.in_(bindparam("keys")))
 _LAST_STATUSES = (
     select(runs.c.status)
-    .where(runs.c.task_id == bindparam("task"), unindexed(runs.c.owner) == bindparam("of_owner"))
+    .where(runs.c.task_id == bindparam("task"), unindexed(runs.c.owner) == bindparam("of_owner"), ~is_trial(runs))
     .order_by(_NEWEST)
     .limit(bindparam("limit"))
 )
@@ -124,7 +130,7 @@ class RunQueries(Queries):
         return next(iter(self._list_runs(query.order_by(_NEWEST).limit(1))), None)
 
     def get_latest_for_tasks(self, task_ids: Collection[str]) -> dict[str, Run]:
-        """Return each task's latest run, by task id."""
+        """Return each task's latest run that is not a trial, by task id."""
         return {row.task_id: run_from_row(row) for row in self._rows_for_keys(_LAST_OF_TASKS, task_ids)}
 
     def list_live_for_task(self, task_id: str) -> list[Run]:
@@ -155,11 +161,11 @@ class RunQueries(Queries):
         return [run_from_row(row) for row in self._rows_for_keys(_CHILDREN, ids)]
 
     def list_recent_executed(self, task_id: str, limit: int) -> list[Run]:
-        """Return the task's latest runs that got as far as the work and ended, newest first."""
+        """Return the task's latest runs that got as far as the work and ended, newest first. Trials are left out."""
         query = RUNS.where(
             runs.c.task_id == task_id, unindexed(runs.c.status).in_(WORKED_STATUSES), runs.c.attempts > 0
         )
-        return self._list_runs(query.order_by(_NEWEST).limit(limit))
+        return self._list_runs(query.where(~is_trial(runs)).order_by(_NEWEST).limit(limit))
 
     def get_latest_slot(self, task_id: str, until: datetime) -> datetime | None:
         """Return the task's latest slot that has a run, no later than `until`."""

@@ -33,9 +33,12 @@ TASKS_WITH_REVISION = tasks.join(
 )
 TASK_TABLES = TASKS_WITH_REVISION.outerjoin(grants, grants.c.id == tasks.c.grant_id)
 TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
+IS_APPLIED = tasks.c.revision > 0
+"""Matches every task but those that were only tried."""
 _OWNED = TASKS.where(tasks.c.owner == bindparam("owner"))
 _BY_IDS = TASKS.where(tasks.c.id.in_(bindparam("keys")))
 _BY_NAMES = _OWNED.where(tasks.c.held_name.in_(bindparam("keys")))
+_ONLY_TRIED = _OWNED.where(tasks.c.state == State.DELETED, tasks.c.name.in_(bindparam("keys")), ~IS_APPLIED)
 _DUE = TASKS.where(tasks.c.next_run_at <= bindparam("now")).order_by(tasks.c.next_run_at).limit(bindparam("limit"))
 _PLANNED_LATER = TASKS.where(tasks.c.planned_at > bindparam("now")).limit(bindparam("limit"))
 _LAPSED = TASKS.where(
@@ -62,6 +65,13 @@ class TaskQueries(Queries):
         )
         self.add_revisions(new)
 
+    def add_or_take_over(self, new: Sequence[Task]) -> None:
+        """Add new tasks. One that has the id of a task that was only tried takes its row, and so its history."""
+        tried = self.get_by_ids([task.id for task in new])
+        self.add([task for task in new if task.id not in tried])
+        self.add_revisions(taking_over := [task for task in new if task.id in tried])
+        self.save(taking_over)
+
     def add_revisions(self, revised: Sequence[Task]) -> None:
         """Insert the current revision of each of these tasks."""
         rows = [
@@ -87,6 +97,10 @@ class TaskQueries(Queries):
         """Return the owner's tasks that have these names, by name. Deleted tasks are left out."""
         return {row.name: task_from_row(row) for row in self._rows_for_keys(_BY_NAMES, names, owner=owner)}
 
+    def get_only_tried(self, owner: str, names: Collection[str]) -> dict[str, Task]:
+        """Return the owner's tasks that have been tried under these names and never applied, by name."""
+        return {row.name: task_from_row(row) for row in self._rows_for_keys(_ONLY_TRIED, names, owner=owner)}
+
     def find_last_deleted(self, owner: str, name: str) -> Task | None:
         deleted = _OWNED.where(tasks.c.name == name, tasks.c.held_name.is_(None))
         return next(
@@ -103,6 +117,10 @@ class TaskQueries(Queries):
 
     def get_revision(self, task_id: str, number: int) -> Revision:
         return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
+
+    def find_last_trial_revision(self, task_id: str) -> Revision | None:
+        tried = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id, revisions.c.number < 0)
+        return next((Revision(*row) for row in self._rows(tried.order_by(revisions.c.number).limit(1))), None)
 
     def list_due(self, now: datetime, limit: int) -> list[Task]:
         """Return the tasks whose next slot has come, earliest first."""

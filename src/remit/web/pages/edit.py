@@ -24,16 +24,16 @@ _EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "da
 
 @router.get("/new")
 def new(request: PageRequest) -> Response:
-    return _render_form(request, _blank_fields() | (_EXAMPLE if request.query("example") else {}), None)
+    return render_form(request, _blank_fields() | (_EXAMPLE if request.query("example") else {}), None)
 
 
 @router.post("/new")
 def create(request: PageRequest) -> Response:
-    fields = _submitted_fields(request)
+    fields = submitted_fields(request)
     try:
         task = propose.add_task(request.session, fields["name"].strip(), fields_to_keys(fields))
     except (BadInput, Refused) as error:
-        return _render_form(request, fields, None, error)
+        return render_form(request, fields, None, error)
     return redirect(f"/tasks/{task.id}", "created")
 
 
@@ -45,8 +45,8 @@ def describe(request: PageRequest) -> Response:
     try:
         task = draft_from_description(request.session, request.field("wish"))
     except (BadInput, Refused) as error:
-        return _render_form(
-            request, _submitted_fields(request), None, status=to_http_status(error), errors={"wish": error.message}
+        return render_form(
+            request, submitted_fields(request), None, status=to_http_status(error), errors={"wish": error.message}
         )
     return redirect(f"/tasks/{task.id}/review", "described")
 
@@ -54,7 +54,7 @@ def describe(request: PageRequest) -> Response:
 @router.get("/tasks/{target}/edit")
 def edit(request: PageRequest) -> Response:
     task = inspect.get_task_to_change(request.session, request.target, None)
-    return _render_form(
+    return render_form(
         request, keys_to_fields(drafting.strip_default_keys(request.session, task)) | {"name": task.name}, task
     )
 
@@ -62,16 +62,16 @@ def edit(request: PageRequest) -> Response:
 @router.post("/tasks/{target}/edit")
 def save(request: PageRequest) -> Response:
     """Store an edit as a new revision. If the task was changed meanwhile, show the form again with that change."""
-    session, fields, seen_revision = request.session, _submitted_fields(request), request.revision
+    session, fields, seen_revision = request.session, submitted_fields(request), request.revision
     task_id = inspect.get_task(session, request.target).task.id
     try:
         applied = propose.revise_task(session, task_id, fields_to_keys(fields), seen_revision, is_edit=True)
     except (BadInput, Refused) as error:
         task = inspect.get_task(session, task_id).task
         if error.code != "stale-revision":
-            return _render_form(request, fields, task, error, revision=seen_revision)
+            return render_form(request, fields, task, error, revision=seen_revision)
         changes = diff_definitions(paging.get_revision(session, task_id, seen_revision).definition, task.definition)
-        return _render_form(request, fields, task, status=409, conflict=changes)
+        return render_form(request, fields, task, status=409, conflict=changes)
     if applied.keeps_grant:
         return redirect(f"/tasks/{task_id}")
     return redirect(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
@@ -80,14 +80,14 @@ def save(request: PageRequest) -> Response:
 @router.post("/preview", is_change=False)
 def preview(request: PageRequest) -> Response:
     task = inspect.get_task(request.session, request.field("task")).task if request.field("task") else None
-    return render_html("parts/timing.html", **_timing_context(request, _submitted_fields(request), task))
+    return render_html("parts/timing.html", **_timing_context(request, submitted_fields(request), task))
 
 
 def _blank_fields() -> dict[str, str]:
     return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
 
 
-def _submitted_fields(request: PageRequest) -> dict[str, str]:
+def submitted_fields(request: PageRequest) -> dict[str, str]:
     return {name: request.field(name) for name in FIELDS}
 
 
@@ -105,7 +105,7 @@ def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | N
         return {"timing": None, "timing_fault": error.message}
 
 
-def _render_form(
+def render_form(
     request: PageRequest, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **context: Any
 ) -> Response:
     """Render the form, with any `error` beside its field. `task` is None for a new task."""

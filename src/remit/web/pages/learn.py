@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from remit.control.approval.one_run import expect_basis
 from remit.control.learning import next_run, one_run
 from remit.model.messages.learning import ONE_RUN_WARNING
 from remit.web.page_request import PageRequest, redirect
@@ -20,7 +21,7 @@ def confirm_one_run(request: PageRequest) -> Response:
 @router.post("/tasks/{target}/learn")
 def start_one_run(request: PageRequest) -> Response:
     offer = one_run.offer_one_run(request.session, request.target, request.revision)
-    one_run.expect_same_offer(offer, request.field("basis"))
+    expect_basis(offer.task, offer.fingerprint, request.field("basis"))
     return redirect(f"/runs/{one_run.start_one_run(request.session, offer).id}")
 
 

@@ -8,6 +8,7 @@ from remit.control.learning import one_run
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import run_actions, undo
 from remit.http.downloads import attachment_headers, download_response
+from remit.manifest.writer import to_yaml
 from remit.model.parameters import format_values
 from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
@@ -21,12 +22,14 @@ def show_run(request: PageRequest) -> Response:
     session = request.session
     receipt = inspect.get_receipt(session, request.target)
     run, page_number = receipt.run, request.query("page")
+    definition = paging.get_revision(session, run.task_id, run.revision).definition
     return request.render(
         "run.html",
         receipt=receipt,
         run=run,
         parameters=format_values(run.extras.parameters),
-        is_agent=paging.get_revision(session, run.task_id, run.revision).definition.is_agent,
+        is_agent=definition.is_agent,
+        tried=to_yaml(definition.to_json()) if run.is_trial else None,
         question=dashboard.find_open_question(session, run),
         timeline=documents.timeline(receipt),
         chain=chains.get_run_tree(session, run.id),

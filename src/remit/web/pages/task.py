@@ -31,8 +31,11 @@ _CHARTED_RUNS = 40
 def show_task(request: PageRequest) -> Response:
     session = request.session
     task = inspect.get_task(session, request.target).task
+    if task.is_only_tried:
+        return redirect(f"/runs?task={task.id}")
     recent = inspect.list_runs(session, task.id, _CHARTED_RUNS)
-    finished = [receipt.run for receipt in reversed(recent) if receipt.run.started_at and receipt.run.outcome]
+    runs = (receipt.run for receipt in reversed(recent))
+    finished = [run for run in runs if run.started_at and run.outcome and not run.is_trial]
     is_chained = task.has_children or task.definition.after
     has_hook = task.definition.takes_events and task.state is not State.DELETED
     remedies = find_remedies(task, finished[-1]) if finished and finished[-1].status.is_failure else None
