@@ -12,6 +12,7 @@ from remit.control.authenticate import authenticate
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.table import TOOLS
 from remit.model.access.actor import Scope
+from remit.model.access.permissions import AGENT_TOOLS
 from remit.model.errors import RemitError
 from tests.mcp.driving import called, names, over_http, use
 from tests.support.in_process import commands
@@ -52,15 +53,16 @@ def test_a_draft_is_what_a_manifest_with_the_same_keys_gives(world):
         "schedule": "every 1d",
         "next_run": {"min": "5m", "max": "1d"},
         "parameters": {"count": {"default": 3, "type": "integer", "choices": [0, 3]}, "note": {"default": ""}},
+        "setup": {"shell": "npm ci", "network": ["mirror.example"]},
         "precheck": "test -d tests",
         "verify": "pytest",
         "retries": 2,
         "budget": {"run": 2.5},
     }
-    permissions = {"pull_request": True, "network": "packages.example"}
+    permissions = {"pull_request": True, "network": "packages.example", "tools": [*AGENT_TOOLS, "web_search"]}
     world.apply(job={"shell": "true"}, written=keys | {"permissions": permissions})
     assert use(world.session, "list").channels == ["ops"]
-    use(world.session, "create", name="drafted", pull_request=True, hosts=["packages.example"], **keys)
+    use(world.session, "create", name="drafted", pull_request=True, web_search=True, hosts=["packages.example"], **keys)
     drafted = world.task("drafted")
     assert (drafted["definition"], drafted["state"]) == (world.task("written")["definition"], "draft")
 
@@ -91,7 +93,7 @@ def test_bad_drafts_are_refused_with_the_cause(world):
         (agent | {"agent": "clod"}, "agent: "),
         (agent | {"pull_request": True}, "needs a `repository`"),
         (agent | {"after": "nobody"}, "no task named 'nobody'"),
-        (agent | {"after": {"task": "a", "secrets": ["A"]}}, "after.secrets: unknown key"),
+        (agent | {"setup": {"shell": "npm ci", "secrets": ["A"]}}, "setup.secrets: unknown key"),
         (agent | {"notify": ["nowhere"]}, "no channel 'nowhere'"),
         (agent | {"repository": "https://me:hunter2@git.example/shop.git"}, "repository"),
         (agent | {"repository": str(world.home.root)}, "Remit's home"),

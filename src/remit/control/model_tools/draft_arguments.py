@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, create_model
 from remit.control.model_tools.arguments import SCHEDULE_HELP, Arguments, WholeNumber, Zone
 from remit.manifest.values import short_for
 from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import PERMISSION_KINDS
+from remit.model.access.permissions import AGENT_TOOLS, PERMISSION_KINDS, WEB_SEARCH
 
 _Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 _Scalar = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, int | float) else value)]
@@ -28,6 +28,13 @@ class DraftParent(Arguments):
 class DraftRepository(Arguments):
     source: str | None = Field(None, description="github:owner/name, a git URL or a folder.")
     branch: str | None = Field(None, description="The branch to start from, if not the default one.")
+
+
+class DraftSetup(Arguments):
+    shell: str | None = Field(None, description="A script for /bin/sh -ec, such as npm ci.")
+    network: _Names | None = Field(
+        None, description="Hosts that it needs to reach, which the work itself does not get."
+    )
 
 
 class DraftNotify(Arguments):
@@ -87,7 +94,13 @@ _TaskWithPermissions: Any = create_model("_TaskWithPermissions", __base__=_TaskB
 
 
 class CreateTask(_TaskWithPermissions):  # type: ignore[misc]
-    precheck: str | None = Field(None, description="A script that runs first. Exit 1 means there is nothing to do.")
+    web_search: bool | None = Field(None, description="With `prompt`: true if it needs to search the web.")
+    setup: Annotated[DraftSetup | None, short_for("shell")] = Field(
+        None, description="A command that installs what the work needs."
+    )
+    precheck: str | None = Field(
+        None, description="A script that runs before the work. Exit 1 means there is nothing to do."
+    )
     verify: str | None = Field(None, description="A script that runs last, such as the tests. It must exit 0.")
     notify: Annotated[DraftNotify | None, short_for("to")] = Field(
         None, description="Who is told. Results always reach the inbox."
@@ -103,6 +116,8 @@ class CreateTask(_TaskWithPermissions):  # type: ignore[misc]
     def to_manifest_keys(self) -> dict[str, Any]:
         keys = self.model_dump(exclude_none=True, exclude={"name"})
         keys["permissions"] = {kind.key: keys.pop(kind.argument, None) for kind in _REQUESTABLE_KINDS}
+        if keys.pop("web_search", False):
+            keys["permissions"]["tools"] = [*AGENT_TOOLS, WEB_SEARCH]
         parameters = keys.pop("parameters", None)  # in which an empty text is a value
         return _drop_empty(keys) | ({"parameters": parameters} if parameters else {})
 
