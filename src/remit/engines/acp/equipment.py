@@ -36,7 +36,7 @@ _HOW_TO_EXPAND = (
 
 
 @dataclass(frozen=True)
-class _Command:
+class _PromptCommand:
     """A command that a prompt may start with. The agent expands it itself, unless it has a `template`."""
 
     template: str | None = None
@@ -50,7 +50,7 @@ class Equipment:
     ) -> None:
         self._program, self._context, self._transcript = program, context, transcript
         self._workspace = os.path.realpath(request.definition.workspace)
-        self._commands: dict[str, _Command] = {}
+        self._commands: dict[str, _PromptCommand] = {}
         self._instructions: list[str] = []
         self._folders = _list_repository_folders(self._workspace, os.path.realpath(request.authority.user_home))
         if not request.loads_equipment:
@@ -64,7 +64,7 @@ class Equipment:
         if folder := program.get_place_in_home("skills"):
             for skill in request.definition.skills:
                 write_skill(skill, context.scratch.home, folder)
-                self._commands[skill.name] = _Command()
+                self._commands[skill.name] = _PromptCommand()
 
     def expand_command(self, prompt: str) -> str:
         """Return a task's prompt, or the text of the command that it names if the agent cannot look that up."""
@@ -87,7 +87,7 @@ class Equipment:
         self._transcript.add("prompt", whole_text)
         return prompt.strip()
 
-    def _find_command(self, prompt: str) -> tuple[_Command | None, str]:
+    def _find_command(self, prompt: str) -> tuple[_PromptCommand | None, str]:
         """Return the command that a prompt starts with, if any, and its arguments."""
         found = _COMMAND.fullmatch(prompt)
         return (self._commands.get(found[1].replace(":", "/")), (found[2] or "").strip()) if found else (None, "")
@@ -109,7 +109,7 @@ class Equipment:
             for name in sorted(os.listdir(source))[:EQUIPMENT_FILES]:
                 if os.path.lexists(f"{source}/{name}/{SKILL_FILE}") and self._check_own(f"{source}/{name}"):
                     clear_private_path(self._context.scratch.home, f"{folder}/{name}").symlink_to(f"{source}/{name}")
-                    self._commands[name] = _Command()
+                    self._commands[name] = _PromptCommand()
 
     def _copy_files(self, kind: str) -> None:
         """Copy the repository's subagents or commands, without the settings in them."""
@@ -123,7 +123,9 @@ class Equipment:
                 if suffix not in (".md", ".toml") or (text := self._read(path)) is None:
                     continue
                 if kind == "commands":
-                    self._commands[stem] = _Command(tomllib.loads(text).get("prompt") if suffix == ".toml" else None)
+                    self._commands[stem] = _PromptCommand(
+                        tomllib.loads(text).get("prompt") if suffix == ".toml" else None
+                    )
                 if folder:
                     write_private_files(self._context.scratch.home, {f"{folder}/{name}": text.encode()})
 
