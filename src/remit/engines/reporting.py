@@ -6,12 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from remit.engines.arguments import ToolArguments
 from remit.engines.port import AttemptContext
+from remit.model.definition import Definition
+from remit.model.errors import BadInput
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.model.outcome import AttemptEnded, NextStart, Outcome, Reason, Refusal
+from remit.model.text.durations import parse_wait
 from remit.sandbox.access_recorder import AccessRecorder
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
@@ -28,6 +31,35 @@ class Finish(ToolArguments):
     def prevails_over(self, earlier: "Finish | None") -> bool:
         """Whether this call replaces an earlier one of the same reply. The first counts, unless a later one fails."""
         return earlier is None or self.outcome == "failure"
+
+    @property
+    def next_start(self) -> NextStart | None:
+        return None
+
+
+class FinishWithNextStart(Finish):
+    __doc__ = Finish.__doc__
+
+    next_in: str = Field("", description="How long to wait before this task's next run, such as 20m or 3h. Optional.")
+
+    @field_validator("next_in")
+    @classmethod
+    def _check_duration(cls, text: str) -> str:
+        try:
+            if text := text.strip():
+                parse_wait(text)
+        except BadInput as error:
+            raise ValueError(error.message.removesuffix(".")) from error
+        return text
+
+    @property
+    def next_start(self) -> NextStart | None:
+        return NextStart(parse_wait(self.next_in)) if self.next_in else None
+
+
+def choose_finish_tool(definition: Definition) -> type[Finish]:
+    """Return the form of `finish` that a task's agent is given. It has `next_in` only if the task has `next_run`."""
+    return FinishWithNextStart if definition.next_run else Finish
 
 
 class AskArguments(ToolArguments):
@@ -65,9 +97,19 @@ def outcome_of_finish(finish: Finish, mask: Callable[[str], str], excess: str | 
     if len(summary) > AGENT_SUMMARY_CHARS:
         summary = summary[: AGENT_SUMMARY_CHARS - len(_SUMMARY_CUT)] + _SUMMARY_CUT
     if finish.outcome == "failure":
-        return Outcome(Reason.AGENT_FAILED, "The agent reported that it could not do the task.", summary)
+        return Outcome(
+            Reason.AGENT_FAILED,
+            "The agent reported that it could not do the task.",
+            summary,
+            next_start=finish.next_start,
+        )
     warnings = (f"The agent finished with the reply that passed its budget: it {excess}.",) if excess else ()
-    return Outcome(summary=summary, nothing_to_report=finish.outcome == "nothing_to_report", warnings=warnings)
+    return Outcome(
+        summary=summary,
+        nothing_to_report=finish.outcome == "nothing_to_report",
+        warnings=warnings,
+        next_start=finish.next_start,
+    )
 
 
 def outcome_of_refusal(refusal: Refusal, mask: Callable[[str], str]) -> Outcome:

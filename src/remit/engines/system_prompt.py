@@ -77,12 +77,19 @@ def build_closing(request: Request) -> str:
     """Say what became of any earlier attempt, why the run was started, and how to end it."""
     parent, can_ask = request.parent, "ask" in (request.authority.permissions.tools or ())
     after = f"`{parent.task}` ended as {parent.status}" if parent else ""
-    why = _TRIGGERS[request.trigger].format(due=_format_local_time(request.due_at, request), after=after)
+    may_be_chosen = request.trigger == "schedule" and request.definition.next_run
+    wording = "because it fell due at {due}" if may_be_chosen else _TRIGGERS[request.trigger]
+    why = wording.format(due=_format_local_time(request.due_at, request), after=after)
     asking = "Use `ask` only if you cannot go on without a person." if can_ask else "Nobody can answer a question."
     closing = (
         f"Remit started this run of the task `{request.task}` {why}. "
         f"Nobody is watching: decide for yourself, and end by calling `finish`. {asking}"
     )
+    if bounds := request.definition.next_run:
+        closing += (
+            f" To choose when this task next runs, also give `finish` the argument `next_in`, {bounds.in_words}."
+            f" Without that, its schedule decides: {request.definition.schedule}."
+        )
     return "\n\n".join([*describe_last_attempt(request), f"---\n{closing}"])
 
 

@@ -35,7 +35,7 @@ def apply_next_start(tx: Transaction, run: Run, task: Task) -> tuple[Run, Task]:
 
 def _explain_why_it_does_not_count(tx: Transaction, run: Run, outcome: Outcome, task: Task) -> str | None:
     if run.trigger.has_own_grant:
-        return "the run was a trial" if run.is_trial else "the run had a grant of its own"
+        return "the run was a trial" if run.is_trial else "it was only a trial, or a run to learn from"
     if run.revision != task.revision.number:
         return "the task had changed"
     if outcome.reason and outcome.reason not in _ENDED_BY_ITSELF:

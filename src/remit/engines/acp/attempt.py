@@ -24,7 +24,14 @@ from remit.engines.continuation import FirstPrompt, build_first_prompt, build_pr
 from remit.engines.gateway import Gateway, base_path
 from remit.engines.port import AttemptContext
 from remit.engines.quoting import quote_in_sentence
-from remit.engines.reporting import Finish, ToolRefused, check_work, outcome_of_finish, outcome_of_refusal
+from remit.engines.reporting import (
+    Finish,
+    ToolRefused,
+    check_work,
+    choose_finish_tool,
+    outcome_of_finish,
+    outcome_of_refusal,
+)
 from remit.engines.tools.table import open_shared_tools
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
@@ -80,7 +87,11 @@ class _CodingAgentAttempt:
         search = [offer_web_search(gateway, request)] if granted.may_search and not program.web_search else []
         shared = cleanup.enter_context(open_shared_tools(request, context, *search))
         self._tool_server = tool_server = cleanup.enter_context(
-            closing(ToolServer(shared, may_ask="ask" in (granted.tools or ())))
+            closing(
+                ToolServer(
+                    shared, may_ask="ask" in (granted.tools or ()), finish=choose_finish_tool(request.definition)
+                )
+            )
         )
         self._listeners = listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
         self._transcript = transcript = MaskedTranscript(

@@ -47,11 +47,11 @@ class ToolServer:
     sets their replies.
     """
 
-    def __init__(self, shared: SharedTools, *, may_ask: bool) -> None:
+    def __init__(self, shared: SharedTools, *, may_ask: bool, finish: type[Finish] = Finish) -> None:
         self.shared = shared
         self.key = f"remit-{secrets.token_hex(24)}"
         self.tools: dict[str, type[ToolArguments]] = (
-            {"ask": AskArguments, "finish": Finish} if may_ask else {"finish": Finish}
+            {"ask": AskArguments, "finish": finish} if may_ask else {"finish": finish}
         )
         """The tools that the client answers itself, as they steer the conversation."""
         self.wakeup = WakeupPipe()

@@ -30,6 +30,7 @@ from remit.engines.reporting import (
     Finish,
     ToolRefused,
     check_work,
+    choose_finish_tool,
     no_result_error,
     outcome_of_finish,
     outcome_of_refusal,
@@ -69,7 +70,11 @@ class BuiltinAttempt:
         self._context.record_usage(self._meter.total)
         try:
             with open_shared_tools(self._request, self._context) as shared:
-                toolbox = Toolbox(self._request.authority.permissions.tools or (), shared)
+                toolbox = Toolbox(
+                    self._request.authority.permissions.tools or (),
+                    shared,
+                    choose_finish_tool(self._request.definition),
+                )
                 outcome = outcome_of_finish(self._converse(toolbox), self._mask, self._meter.excess())
         except ToolRefused as error:
             outcome = outcome_of_refusal(error.refusal, self._mask)

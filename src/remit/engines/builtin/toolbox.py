@@ -40,7 +40,6 @@ _TOOLS: dict[str, type[BuiltinTool] | type[Finish]] = {
     "shell": Shell,
     "fetch": Fetch,
     "ask": Ask,
-    "finish": Finish,
 }
 
 
@@ -61,10 +60,11 @@ class SharedCall:
 class Toolbox:
     """One attempt's tools, its granted built-in ones and the shared ones, with their `definitions` for the model."""
 
-    def __init__(self, granted: Sequence[str], shared: SharedTools) -> None:
+    def __init__(self, granted: Sequence[str], shared: SharedTools, finish: type[Finish]) -> None:
         self._granted = {*granted, "finish"}
         self._shared = shared
-        self.definitions = [_define_tool(name, *_TOOLS[name].describe()) for name in _TOOLS if name in self._granted]
+        self._tools = tools = _TOOLS | {"finish": finish}
+        self.definitions = [_define_tool(name, *tools[name].describe()) for name in tools if name in self._granted]
         self.definitions += [_define_tool(name, tool.description, tool.schema) for name, tool in shared.offered.items()]
 
     @property
@@ -84,13 +84,13 @@ class Toolbox:
         name = call.tool_name
         if shared := self._shared.find(name):
             return SharedCall(shared, _decode_arguments(call))
-        if name not in _TOOLS:
+        if name not in self._tools:
             offered = ", ".join(definition.name for definition in self.definitions)
             raise MalformedCall(f"There is no such tool. The tools are {offered}.")
         if name not in self._granted:
             raise refuse_tool(name)
         try:
-            return _TOOLS[name].parse(name, _decode_arguments(call))
+            return self._tools[name].parse(name, _decode_arguments(call))
         except InvalidArguments as error:
             raise MalformedCall(str(error)) from error
 

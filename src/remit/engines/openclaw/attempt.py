@@ -12,7 +12,7 @@ from remit.engines.openclaw import errors
 from remit.engines.openclaw.exchange import OpenClawClient
 from remit.engines.openclaw.replies import TurnReply
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import Finish, check_work, no_result_error, outcome_of_finish
+from remit.engines.reporting import Finish, check_work, choose_finish_tool, no_result_error, outcome_of_finish
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import run_in_background
@@ -44,7 +44,8 @@ class OpenClawAttempt:
         name = re.sub(r"[^!-~]", "_", request.task)  # it goes into a header
         self._conversation = f"remit:{name}-{request.run_id}-{request.attempt}"
         self._usage = Usage(cost=None)
-        description, parameters = Finish.describe()
+        self._finish_tool = choose_finish_tool(request.definition)
+        description, parameters = self._finish_tool.describe()
         tool = {"type": "function", "name": "finish", "description": description, "parameters": parameters}
         self._standing_fields = {"instructions": _build_instructions(context.environment), "tools": [tool]}
 
@@ -137,7 +138,7 @@ class OpenClawAttempt:
         for call in reply.calls:
             self._transcript.add("tool_call", call.arguments, call.name)
             try:
-                given = _parse_finish(call.name, call.arguments)
+                given = _parse_finish(self._finish_tool, call.name, call.arguments)
             except InvalidArguments as error:
                 self._transcript.add("tool_error", str(error), call.name)
                 rejections = [f"Your call was not accepted. {error}"]
@@ -146,14 +147,14 @@ class OpenClawAttempt:
         return finish, rejections
 
 
-def _parse_finish(name: str, arguments: str) -> Finish:
+def _parse_finish(tool: type[Finish], name: str, arguments: str) -> Finish:
     try:
         given = json.loads(arguments)
     except (ValueError, RecursionError):
         given = None
     if name != "finish" or not isinstance(given, dict):
         raise InvalidArguments("Remit has only the tool `finish`, and its arguments are a JSON object.")
-    return Finish.parse(name, given)
+    return tool.parse(name, given)
 
 
 def _build_instructions(environment: Mapping[str, str]) -> str:
