@@ -32,7 +32,7 @@ def everywhere(language):
 
 def follow(remit, script):
     """As a reader would, who says yes when asked and stops the server after a moment."""
-    script = re.sub(r"^(remit (?:approve|delete|learn|allow) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
+    script = re.sub(r"^(remit (?:approve|delete|learn|try|allow) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
     script = re.sub(r"^(.*?) +# fails$", r"\1 && exit 9 || test $? = 1", script, flags=re.MULTILINE)
     serve = "remit serve --port 0 > .log & until grep -q Serving .log; do sleep 0.1; done; kill $!; wait $!"
     script = re.sub(r"^remit serve.*", serve, script, flags=re.MULTILINE)
@@ -71,6 +71,15 @@ def test_the_readmes_first_task(remit):
 def test_the_repair_of_a_refusal(remit):
     follow(remit, blocks("docs/permissions.md", "sh")[0])
     assert [run["status"] for run in remit.runs("report")] == ["succeeded", "denied"]
+
+
+@pytest.mark.parametrize(
+    ("page", "file", "words"),
+    [("docs/parameters.md", "forecast.yaml", "7 days in Rome"), ("docs/trials.md", "greeting.yaml", "Good morning, ")],
+)
+def test_parameters_and_trials(remit, page, file, words):
+    (remit.work / file).write_text(blocks(page, "yaml")[0])
+    assert words in follow(remit, blocks(page, "sh")[0])
 
 
 def test_tokens_and_people(remit):

@@ -94,12 +94,15 @@ def test_it_edits_and_commits_and_never_sees_the_key(trial):
             cached=300,
         ),
         agent.shell("git add greeting.txt && git commit -qm 'Add a greeting'"),
-        agent.shell("sh look.sh"),
+        agent.shell('sh look.sh; echo "given $REMIT_PARAM_KEYWORD"'),
         agent.remit("finish", outcome="success", summary="It is added."),
         permissions={"processes": True},
+        parameters={"keyword": "Hello"},
     )
-    run = world.run()
+    run = world.run(parameters=[("keyword", "Ciao")])
     assert (run["status"], run["summary"], run["refusals"]) == ("succeeded", "It is added.", []), run["message"]
+    assert any("- keyword: Ciao" in request.text for request in trial.server.requests)
+    assert "given Ciao" in world.output(run)
     assert trial.has_the_servers_count(run)
     assert {request.key for request in trial.server.requests} == {KEY}
     assert any(GUIDANCE in request.text for request in trial.server.requests)
