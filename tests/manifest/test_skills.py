@@ -121,6 +121,12 @@ def test_only_an_agent_has_skills_and_a_caller_from_afar_cannot_name_a_folder(wo
         propose.build_proposal(world.session, "new", TASK | {"skills": [str(skills)]})
 
 
+def test_a_standalone_check_reads_the_skills_that_lie_with_the_manifest(remit):
+    remit.manifest(job=TASK | {"skills": ["~/only/there", {"name": "kept"}, "missing"]})
+    [fault] = remit.json("check", "--standalone", remit.work, expect=2)["faults"]
+    assert f"there is no skill at {remit.work}/missing" in fault["message"]
+
+
 @pytest.mark.parametrize("written", ["It's: so", "'It''s: so'", '"It\'s: so"', "|-\n  It's:\n  so", "It's:\n so\n# no"])
 def test_front_matter_is_read_and_changed_as_people_write_it(written):
     text = f"---\nmodel:\n  - a\ndescription: {written}\n'hooks' : {{}}\n---\nmodel: kept\n"

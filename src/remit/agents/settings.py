@@ -46,6 +46,7 @@ class AgentSettings(Section):
     apis: list[ModelApi]
     install: str | None = None
     helper_models: list[str] = Field(default_factory=list)
+    needs: list[str] = Field(default_factory=list)
     env: dict[str, str] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)
     session: dict[str, JsonValue] = Field(default_factory=dict)

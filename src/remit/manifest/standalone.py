@@ -18,7 +18,7 @@ from remit.config.providers import ProviderSection, resolve_endpoint
 from remit.config.sections import AgentSection
 from remit.home import Home
 from remit.manifest.builder import DefinitionBuilder
-from remit.manifest.keys import TaskKeys
+from remit.manifest.keys import SkillKeys, TaskKeys
 from remit.manifest.paths import PathResolver, real_path, real_socket
 from remit.model.agents import BUILTIN
 from remit.model.definition import Definition
@@ -26,6 +26,7 @@ from remit.model.errors import BadInput
 from remit.model.mcp_servers import McpServer, get_server_name
 from remit.model.people import Person
 from remit.model.request import Endpoint
+from remit.model.skills.skill import SKILL_FILE
 from remit.sandbox.policy.path_rules import code_paths
 from remit.sandbox.policy.paths import is_within_any
 
@@ -110,7 +111,9 @@ class StandaloneBuilder(DefinitionBuilder):
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         model = own.model if "model" in own.model_fields_set else defaults.model
         knows_model = bool(model and self.config.knows_models(model))
-        own, defaults = (self._substitute_agent(_assume_prompt_file(keys), knows_model) for keys in (own, defaults))
+        own, defaults = (
+            self._substitute_agent(_assume_skills(_assume_prompt_file(keys)), knows_model) for keys in (own, defaults)
+        )
         return super().build(own, defaults, earlier)
 
     @cached_property
@@ -139,6 +142,17 @@ class StandaloneBuilder(DefinitionBuilder):
         except BadInput:
             self.config.assumed_names["agents"].add(keys.agent)
         return keys.model_copy(update={"agent": BUILTIN})
+
+
+def _assume_skills(keys: TaskKeys) -> TaskKeys:
+    """Put some skill in place of each that only the real machine may have: one with a full path, or only a name."""
+    if not keys.skills:
+        return keys
+    assumed = SkillKeys(name="assumed-to-be-there", files={SKILL_FILE: "---\ndescription: Any.\n---\n"})
+    skills = [
+        assumed if not each.files and (each.folder or "/").startswith(("/", "~")) else each for each in keys.skills
+    ]
+    return keys.model_copy(update={"skills": skills})
 
 
 def _assume_prompt_file(keys: TaskKeys) -> TaskKeys:

@@ -44,6 +44,8 @@ class AgentProgram:
     install: str | None = None
     """The command that installs the agent, for messages."""
     helper_models: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """The other programs that some of its tools need, for review to look for."""
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     """The text of each settings file, by its path within `{{home}}`, the agent's private settings folder."""
@@ -66,7 +68,7 @@ class AgentProgram:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        sequences = {name: tuple(data[name]) for name in ("command", "apis", "helper_models")}
+        sequences = {name: tuple(data.get(name, ())) for name in ("command", "apis", "helper_models", "needs")}
         return cls(**{**data, **sequences})
 
     def get_place_in_home(self, kind: str) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from remit.agents.choice import load_presets
 from tests.engines.acp.conftest import entries
 from tests.engines.acp.test_real_agents import (
     GUIDANCE,
@@ -17,6 +18,7 @@ from tests.engines.acp.test_real_agents import (
 from tests.support import old_tool_server
 from tests.support.cli import wait_for
 from tests.support.model_server import Call, ModelServer, call
+from tests.support.programs import need_program
 
 REVIEWER = "You review greetings."
 COMMAND = "Greet the people of"
@@ -115,6 +117,8 @@ def write_files(folder, files):
 
 @pytest.fixture
 def equipped(trial):  # noqa: F811
+    for program in load_presets()[trial.agent.name].needs:
+        need_program(program)
     world, equipped = trial.world, EQUIPPED[trial.agent.name]
     skills = {
         f"{folder}/theirs-{number}/SKILL.md": markdown(

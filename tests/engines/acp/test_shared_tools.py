@@ -3,6 +3,8 @@
 import json
 import sys
 
+from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.review import build_reviews
 from tests.engines.acp.conftest import entries
 from tests.manifest.test_skills import SKILL, write
 from tests.support import old_tool_server
@@ -49,3 +51,11 @@ def test_remit_copies_for_an_agent_only_what_the_run_could_read_and_says_what_it
     }
     notes = [each.text.partition(":")[0].rpartition("/")[2] for each in entries(world, run) if each.kind == "note"]
     assert notes == ["broken.toml", "outside.md"]
+
+
+def test_review_warns_of_a_missing_program_that_an_agent_needs(agent, world):
+    agent.configure('needs = ["sh", "no-such-program"]')
+    world.apply(job=agent.task())
+    [review] = build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))
+    [warning] = [text for text in review.warnings if "tools of mine will fail" in text]
+    assert "no-such-program" in warning

@@ -1,7 +1,7 @@
 """Where a tool cuts its result short, no part of a secret is left at the cut."""
 
 from remit.control import secrets
-from remit.engines.builtin.tool_context import RESULT_BYTES
+from remit.engines.tools.offered import RESULT_BYTES
 from remit.model.secrets.masking import MASK
 from tests.support.model_server import ModelServer, call, finish, reply
 

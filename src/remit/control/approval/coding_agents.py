@@ -81,6 +81,11 @@ def find_warnings(session: Session, offer: Offer) -> list[str]:
                 "Your tasks get only the system's programs, so an admin must install its agent for everyone."
             )
         messages.append(program.missing_message)
+    messages += (
+        f"Some of the tools of {program.name} will fail: there is no program {name} that its runs can start."
+        for name in program.needs
+        if not _can_start(session, offer, name)
+    )
     if (approved_program := offer.task.grant and offer.task.grant.authority.agent) and approved_program != program:
         messages.append(f"The settings of the agent {program.name} have changed since it was last approved.")
     try:

@@ -10,8 +10,9 @@ from typing import Annotated
 from pydantic import Field
 
 from remit.engines import converter
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.converter import Converted
+from remit.engines.tools.offered import RESULT_BYTES, ToolError
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import run_in_background
 from remit.model.limits import MIB

@@ -12,7 +12,7 @@ import httpcore2
 import httpx2
 
 from remit.engines.builtin.documents import DOCUMENT_BYTES, is_document
-from remit.engines.builtin.tool_context import ToolError
+from remit.engines.tools.offered import ToolError
 from remit.model.access.hosts import canonical_host
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler

@@ -7,7 +7,8 @@ from pydantic import Field
 from remit.engines.builtin.documents import FileResult, StartPage, is_document, read_document, read_web_page
 from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import BuiltinTool
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
+from remit.engines.tools.offered import RESULT_BYTES, ToolError
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import run_in_background
 from remit.model.access.hosts import ANY

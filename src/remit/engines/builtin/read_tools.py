@@ -5,7 +5,8 @@ from pydantic import Field
 from remit.engines.builtin.documents import DOCUMENT_BYTES, FileResult, StartPage, is_document, read_document
 from remit.engines.builtin.output import decode_text
 from remit.engines.builtin.tool import BuiltinTool, PathText, ProgramArgument
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
+from remit.engines.tools.offered import RESULT_BYTES, ToolError
 
 _ONE_TOO_MANY = str(RESULT_BYTES + 1)  # the extra byte shows that there is more
 _FURTHEST = 2**53

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from remit.engines.builtin.output import decode_text
 from remit.engines.builtin.tool import BuiltinTool, ProgramArgument
-from remit.engines.builtin.tool_context import ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
+from remit.engines.tools.offered import ToolError
 from remit.model.refusals import describe_refusals
 
 _LONGEST_SECONDS = 7 * 24 * 3600

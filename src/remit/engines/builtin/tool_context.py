@@ -8,8 +8,7 @@ from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_reads_named_in, report_refused_read
-from remit.engines.tools.offered import RESULT_BYTES as RESULT_BYTES
-from remit.engines.tools.offered import ToolError as ToolError
+from remit.engines.tools.offered import RESULT_BYTES, ToolError
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import QUESTIONS
 from remit.model.outcome import Refusal

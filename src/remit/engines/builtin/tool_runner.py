@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
 from remit.engines.builtin.documents import FileResult
-from remit.engines.builtin.tool_context import ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_results import attach_file
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.reporting import Finish
+from remit.engines.tools.offered import ToolError
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.text.storable import make_storable
 

@@ -13,10 +13,10 @@ from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.read_tools import ListFiles, ReadFile, SearchFiles
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.tool import BuiltinTool
-from remit.engines.builtin.tool_context import ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.write_tools import EditFile, WriteFile
 from remit.engines.reporting import AskArguments, Finish
-from remit.engines.tools.offered import OfferedTool
+from remit.engines.tools.offered import OfferedTool, ToolError
 from remit.engines.tools.table import SharedTools, refuse_tool
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from pydantic import Field
 
 from remit.engines.builtin.tool import BuiltinTool, PathText
-from remit.engines.builtin.tool_context import ToolContext, ToolError
+from remit.engines.builtin.tool_context import ToolContext
+from remit.engines.tools.offered import ToolError
 from remit.model.limits import KIB, MIB
 from remit.runfiles.disk_space import measure_disk
 from remit.runfiles.undo.overwrite import can_be_replaced
