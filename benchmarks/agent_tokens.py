@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -61,8 +61,9 @@ def long_run() -> list[str]:
 def briefing() -> list[str]:
     subprocess.run([Path(__file__).parents[1] / "tests/engines/acp/install", INSTALLED], stdout=sys.stderr, check=True)
     rows = []
-    for agent in AGENTS:
-        builtin = Real("builtin", agent.api, agent.model, lambda line: call("shell", command=line), agent.write, call)
+    for real in AGENTS:
+        agent = replace(real, model=MODELS.get(real.api, MODELS["openai-responses"]))
+        builtin = replace(agent, name="builtin", shell=lambda line: call("shell", command=line), remit=call)
         ours, theirs = _brief(builtin), _brief(agent)
         target = f"under 0.5: {verdict(ours < theirs / 2)}"
         rows.append(f"| A briefing's tokens | {ours:,} | {agent.name}: {theirs:,} | {ours / theirs:.2f} | {target} |")
@@ -91,7 +92,10 @@ def _read_files(api: str, count: int, lines: int = 4) -> tuple[Cost, float]:
 
 
 def _brief(agent: Real) -> int:
-    done = agent.remit("finish", outcome="success", summary="All 200 orders were shipped.")
+    def done(request: Received) -> Call:
+        outcome = "success" if request.text.count(_LINE.strip()) >= 20 else "failure"
+        return agent.remit("finish", outcome=outcome, summary="All 200 orders were shipped.")
+
     choose = script(agent, *map(agent.shell, _BRIEFING_STEPS), done)
     return _run(choose, agent.api, agent.model, {"orders.log": _LINE * 200}, prompt=_BRIEFING, agent=agent.name).tokens
 

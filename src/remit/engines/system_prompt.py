@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from remit.engines.earlier_work import describe_last_attempt
 from remit.engines.port import AttemptContext, Input
 from remit.engines.quoting import fence
-from remit.model.access.permissions import WEB_SEARCH, Permissions, is_pattern
+from remit.model.access.permissions import Permissions, is_pattern
 from remit.model.access.sockets import describe_port
 from remit.model.limits import TEMP_DAYS
 from remit.model.parameters import format_value
@@ -176,7 +176,7 @@ def _describe_limits(request: Request) -> list[str]:
     named = dict.fromkeys((*granted.read, *granted.write))
     readable = [*named] if holds_home else ["the workspace", *(path for path in named if path != workspace)]
     elsewhere = ", except in the workspace" if request.definition.repository else ""
-    may_search = WEB_SEARCH in (granted.tools or ()) and not granted.any_host
+    may_search = granted.may_search and not granted.any_host
     writable = [*(["the workspace"] if request.definition.repository else []), *granted.write]
     return [
         f"You may read: {', '.join([*readable, 'those three folders'])}, and the system's programs.",

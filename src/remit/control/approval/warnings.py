@@ -187,7 +187,7 @@ def _warn_of_writable_checkouts(offer: Offer) -> Iterator[str]:
 
 def _warn_of_web_search(offer: Offer) -> Iterator[str]:
     permissions = offer.authority.permissions
-    if WEB_SEARCH in (permissions.tools or ()) and not permissions.any_host:
+    if permissions.may_search and not permissions.any_host:
         yield (
             f"With {WEB_SEARCH}, its model's provider reaches any site for it, whatever its hosts are. A page may "
             "steer the agent, and a search can carry out what the agent has read."
@@ -202,7 +202,7 @@ def _warn_of_public_events(offer: Offer) -> Iterator[str]:
     risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
     risks = ["all of your rights"] if permissions.unconfined else []
     risks += (kind.risk for kind in _RISK_ORDER if kind.risk and risky.get_entries(kind))
-    risks += ["web search"] if WEB_SEARCH in (permissions.tools or ()) else []
+    risks += ["web search"] if permissions.may_search else []
     if risks:
         yield (
             f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(risks)}. "
