@@ -3,9 +3,11 @@
 import os
 
 from remit.control import secrets
+from remit.control.runs.reply import reply_to_run
+from remit.model.worker import Role
 from tests.engines.acp.real import AGENTS, INSTALLED, script
 from tests.repository.checkouts import sh
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, call, finish
 from tests.support.package_index import TOKEN, PackageIndex
 from tests.support.programs import missing, need_program
 
@@ -84,3 +86,17 @@ def test_a_coding_agent_uses_what_npm_installed_with_neither_the_index_nor_its_t
     assert [path for path in world.home.root.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()] == []
     assert "+hello from npm\n+token: none\n+refused\n" in run["diff"]
     assert world.task()["next_run_at"] == "2030-01-07T08:20:30Z"
+
+
+def test_a_reply_keeps_the_earlier_work_and_neither_setups(world, shop, model):
+    def commit(name):
+        return call("shell", command=f"touch {name}; git add -A; git commit -qm {name}")
+
+    model.play(commit("first"), finish(), commit("second"), finish())
+    first = world.ran(
+        repository=str(shop), setup="echo $REMIT_RUN_ID | tee dep >> lid.txt", prompt="Go.", model="scripted:any"
+    )
+    with world.loop(Role.RUN) as loop:
+        second = reply_to_run(world.session, first["id"], "Go on.", reserved_for=loop.id)
+        loop.run(lambda _: None)
+    assert history(shop, world.receipt(second.id)) == ["first", "A first", "second", "A second"]

@@ -1,5 +1,7 @@
 """A task's `setup` has hosts and secrets of its own, which the work lacks, and what it writes is not the work's."""
 
+from textwrap import indent
+
 import pytest
 
 from remit.control import secrets
@@ -7,6 +9,7 @@ from remit.control.accounts import people
 from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.approval.carried_rights import export_definitions
 from remit.control.approval.review import build_reviews
+from remit.control.learning.manifests import write_to_manifest
 from remit.control.queries import inspect
 from remit.control.runs import undo
 from remit.model.errors import BadInput, Forbidden
@@ -126,10 +129,14 @@ def test_a_member_gives_a_setup_only_the_hosts_in_their_bounds(world):
 
 
 def test_learning_proposes_the_setups_hosts_for_the_setup_alone(world, index):
-    world.apply_text(f"tasks:\n  job:\n    setup: curl -s {index.host}/x\n    shell: 'true'\n")
+    script = f"cd .\n\ncurl -s {index.host}/x\n"
+    world.apply_text(f"tasks:\n  job:\n    setup: |\n{indent(script, ' ' * 6)}    shell: 'true'\n")
     learned = learn(world, save=True)[1].permissions
     assert (learned.network, learned.setup_network) == ((), (index.host,))
     assert world.task()["definition"]["setup"]["network"] == [index.host]
+    write_to_manifest(world.session, "job")
+    written = f'    setup:\n      shell: |\n{indent(script, " " * 8)}      network: ["{index.host}"]\n    shell:'
+    assert written in (world.work / "remit.yaml").read_text()
 
 
 def test_what_could_not_hold_is_refused_and_what_is_risky_is_pointed_out(world):

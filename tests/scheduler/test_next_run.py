@@ -7,6 +7,7 @@ import pytest
 from remit.control import lifecycle
 from remit.control.queries.why import explain_task
 from remit.model.errors import BadInput
+from tests.support.trials import tried
 
 BOUNDS = {"min": "5m", "max": "1d"}
 ON_SQLITE = pytest.mark.sqlite
@@ -169,3 +170,10 @@ def test_it_needs_both_bounds_in_order_and_a_schedule_that_repeats(world):
             world.apply(job={"shell": "true", "next_run": BOUNDS} | keys)
     world.apply_text("defaults: {next_run: {min: 5m, max: 1d}, shell: 'true'}\ntasks: {a: {}, b: {schedule: every 1h}}")
     assert [world.task(name)["definition"].get("next_run") for name in "ab"] == [None, BOUNDS]
+
+
+@ON_SQLITE
+def test_a_trial_moves_nothing(world):
+    enable(world)
+    run = tried(world, shell='echo 5m > "$REMIT_NEXT"', schedule="every 1h", next_run=BOUNDS)
+    assert (run["next_run"]["asked"], run["next_run"]["at"], next_run(world)) == ("5m", None, "07T09:00:00")

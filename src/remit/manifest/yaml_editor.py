@@ -79,6 +79,11 @@ def _parse_nodes(text: str) -> _TextNode:
     return next(document for document in documents if document.is_map)
 
 
+def _fits_literal_block(value: Any) -> bool:
+    """Whether a value is text that a `|` block, with no other indicator, gives back exactly."""
+    return isinstance(value, str) and value == f"{value.strip()}\n" and value.replace("\n", "").isprintable()
+
+
 class _DocumentEditor:
     """Collects replacements for spans of one document's text, written in that document's own style."""
 
@@ -122,7 +127,7 @@ class _DocumentEditor:
     def _replace_entry(self, node: _TextNode, name: str, values: Mapping[str, Any]) -> None:
         """Write `values` in place of one entry. Comments within that entry move to the lines above."""
         key, value = node.entries[name]
-        end = value.end
+        end = len(self._text[: value.end].rstrip())  # a block of text takes in its line end
         if name not in values and not node.event.flow_style:
             end = self._find_line_end(end)  # a comment there was not about the keys that take its place
         indent = self._get_indent(key) or " " * key.event.start_mark.column
@@ -160,6 +165,8 @@ class _DocumentEditor:
         inner = indent + self._indent_step
         if isinstance(value, Mapping):
             lines = [self._format_block_entry(*entry, inner) for entry in self._list_new_entries(value)]
+        elif _fits_literal_block(value):
+            return "\n".join([f"{key}: |", *(line and inner + line for line in value.splitlines())])
         elif len(indent + (line := self._format_flow_entry(key, value, None))) > _LINE_WIDTH and type(value) is list:
             lines = [f"- {self._format_scalar(item)}" for item in value]
         else:
