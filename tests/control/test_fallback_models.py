@@ -102,6 +102,13 @@ def test_review_and_doctor_name_a_fallback_s_missing_extra(world, cli, servers, 
     assert "without its `bedrock` extra" in str(cli("doctor --json", expect=1))
 
 
+def test_doctor_tries_a_cloud_s_key_without_a_paid_request(world, cli, servers, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    world.configure(f'[providers.bedrock]\nurl = "{servers[1].url("bedrock")}"\nkey_variable = "SECOND_KEY"')
+    world.approved(prompt="Look.", model="bedrock:global.anthropic.claude-sonnet-5-5")
+    assert "answers, and takes the key." in str(cli("doctor --json")) and not servers[1].requests
+
+
 def test_a_chat_falls_back_too(world, servers):
     servers[1].play("Hello.")
     assert "Hello." in str(list(Conversation(world.session, ", ".join(MODELS)).take_turn("Hi.")))

@@ -62,7 +62,7 @@ class Failover:
         self._first_failed_at = math.inf
         self._has_made_contact = False
         self._last_to_answer = endpoints[0]
-        self._last_note = ""
+        self._notes_since_reply: set[str] = set()
         self._warnings: dict[Endpoint, str] = {}
         self.endpoints = tuple(endpoints)
         self.current = endpoints[0]
@@ -113,7 +113,8 @@ class Failover:
 
     def record_reply(self, endpoint: Endpoint) -> None:
         with self._lock:
-            self._has_made_contact, self._last_to_answer, self._last_note = True, endpoint, ""
+            self._has_made_contact, self._last_to_answer = True, endpoint
+            self._notes_since_reply.clear()
             state, first = self._states[endpoint], next(iter(self._states.values()))
             state.failures, state.rests_until = 0, -math.inf
             if state is not first and first.failures:
@@ -130,14 +131,15 @@ class Failover:
         if seconds and chosen.error:
             asked = chosen.error.retry_after or 0
             how_long = f" {math.ceil(asked):,} s, as asked," if asked >= 1 else ""
-            note = f"Waiting{how_long} to try {name} again. {chosen.error}"
+            note = f"Waiting{how_long} to try {name} again."
         elif chosen is not previous:
-            note = f"Going on with {name}. {previous.error}" if previous.failures else f"Trying {name} again."
+            note = f"Going on with {name}."
         else:
             return
-        if note != self._last_note:
-            self._last_note = note
-            self._add_note(note)
+        if note not in self._notes_since_reply:  # one outage is one note, however its errors are worded
+            self._notes_since_reply.add(note)
+            cause = chosen if seconds else previous
+            self._add_note(f"{note} {cause.error}" if cause.failures else note)
 
     def _give_up(self, failed: Mapping[Endpoint, ProviderFailure]) -> ProviderFailure:
         """Return one error that has each model's failure. A later request starts afresh."""

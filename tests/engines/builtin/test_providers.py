@@ -109,6 +109,12 @@ def test_claude_is_cached_under_any_name_up_to_the_last_result(agent, model, sec
     assert json.dumps(body).count("cache_control") in ((2, 3, 4) if is_marked else (0,))
 
 
+@pytest.mark.parametrize("model", ["openai:claude-sonnet-5-5", "openai:gpt-5.6-luna"])
+def test_only_claude_is_asked_to_cache_through_the_responses_api(agent, model):
+    assert agent.attempt(finish(), **locate(agent, model, path="/v1")).reason is None
+    assert ("cache_control" in agent.server.requests[0].body) == ("claude" in model)
+
+
 @pytest.mark.parametrize(("section", "route"), [("", "chat/completions"), ('api = "openai-responses"', "responses")])
 def test_azure_takes_the_address_that_its_portal_shows(agent, section, route):
     outcome = agent.attempt(LOOK, finish(), **locate(agent, "azure:gpt-5.6-luna", section, "/"))

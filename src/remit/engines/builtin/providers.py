@@ -40,6 +40,8 @@ def build_request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: 
     api = ("anthropic" if endpoint.is_claude else "google") if endpoint.api == "vertex" else endpoint.api
     # Every turn resends the conversation. OpenAI caches it unasked, and its imitators may not know the fields.
     settings["cache"] = endpoint.service == "openrouter" or not api.startswith("openai")
+    if api == "openai-responses" and endpoint.is_claude:  # as OpenRouter takes it; this API has no marks on blocks
+        settings["extra_body"] = {"cache_control": {"type": "ephemeral"}}
     if api == "google":  # its server keeps a deadline of its own
         settings["extra_headers"] = {"X-Server-Timeout": f"{timeout:.0f}"}
     if api == "anthropic":
