@@ -114,6 +114,7 @@ def test_it_edits_and_commits_and_never_sees_the_key(trial):
         *((kind, tool) for tool in ("edit", "execute", "execute") for kind in ("tool_call", "tool_result")),
         ("tool_call", "finish"),
     ]
+    assert "Hello" in recorded[2].text
     assert re.search(r"real 0 own [1-9]", recorded[-2].text)
     kept = world.home.branch(run["id"])
     assert git(kept, "log", "-1", "--all", "--format=%s", "--name-only").split("\n\n") == [

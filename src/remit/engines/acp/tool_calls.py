@@ -117,7 +117,8 @@ class ToolCallTracker:
         is_whole = is_asking or is_over or (status == "in_progress" and bool(call.arguments or call.paths))
         if call.is_remits or not is_whole:  # Remit records those when it answers them
             return
-        self._record(call)
+        if is_over or call.arguments or call.kind != "edit":  # Gemini says what it wrote only when it has
+            self._record(call)
         if is_over:
             has_command = any(other.is_command for other in (call, *self._open.values()))
             self.probes.note_ended_call(call.arguments or call.title, has_command=has_command)
