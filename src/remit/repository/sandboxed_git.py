@@ -11,7 +11,7 @@ from remit.model.request import Authority
 from remit.repository.git import BASE_ENV, ISOLATED_ENV, GitFailed, StopCheck
 from remit.runfiles.folders import open_folder_nofollow, open_nofollow
 from remit.runfiles.scratch import remove_tree
-from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import Sandbox
 from remit.sandbox.process import CommandSpec, run_process
@@ -48,7 +48,10 @@ class SandboxedGit:
         folder = tempfile.mkdtemp(prefix="git-", dir=self.scratch)
         authority = replace(self.authority, permissions=Permissions(read=read))
         confinement = Confinement(authority, folder, self.remit_home, (self.scratch,))
-        recorder = AccessRecorder(PathRules(confinement)) if self.sandbox else None
+        # Within the scratch folder there is no refusal to name, and watching would halve git's speed.
+        recorder = (
+            AccessRecorder(PathRules(confinement), traps=TrapState(is_watched=bool(read))) if self.sandbox else None
+        )
         environment = ISOLATED_ENV | BASE_ENV | {"PATH": authority.path, "TMPDIR": folder}
         argv = ("/bin/sh", "-ec", f"exec 2>stderr\n{script}", "sh", *arguments)
         command = CommandSpec(argv, environment, folder, stdin, self.limits.processes)
