@@ -16,37 +16,32 @@ from tests.engines.gateway.listener import both_ways, eventually
 from tests.support.model_server import CutOff, Hang, HttpError
 from tests.support.outages import OUTAGES, unreachable
 
+BROKEN = CutOff("Some words that come before it.", HttpError(529))
+STREAM = """post(f"{os.environ['MODEL_URL']}/chat/completions", {"model": "small", "stream": True}, \
+authorization=os.environ["MODEL_KEY"])"""
+
 
 def test_it_is_retried_and_the_task_stays_enabled(agent, world):
-    with unreachable("reset") as address:
-        config = world.home.config.read_text()
-        world.home.config.write_text(config.replace(agent.server.url(), f"http://{address}/v1"))
-        world.configure("")
-        keys = {"schedule": "@daily", "enable": True, "pause_after": 1, "retries": 1, "retry_delay": "1s"}
-        agent.approved("while True: think(), time.sleep(0.05)", timeout="2s", **keys)
-        world.fire()
-        for _ in range(3):
-            world.minute()
+    agent.server.play(HttpError(503, headers=(("retry-after", "3600"),)))
+    keys = {"schedule": "@daily", "enable": True, "pause_after": 1, "retries": 1, "retry_delay": "1s"}
+    agent.approved("while True: think(), time.sleep(0.05)", **keys)
+    world.fire()
+    for _ in range(3):
+        world.minute()
     [run] = world.runs()
     assert [each["reason"] for each in run["attempts"]] == ["unavailable"] * 3
     assert (run["usage"]["cost"], world.state()[0]) == (0, "enabled")
 
 
 def test_a_timeout_in_an_outage_is_the_outage(agent):
-    agent.server.play("Hello.", HttpError(503, headers=(("retry-after", "1"),)))
-    run = agent.ran("think(), think(), time.sleep(60)", timeout="3s")
-    assert run["reason"] == ("unavailable" if len(agent.server.requests) >= 2 else "timeout")
+    agent.server.play(BROKEN)
+    run = agent.ran(f"{STREAM}, time.sleep(60)", timeout="3s")
+    assert run["reason"] == ("unavailable" if agent.server.requests else "timeout")
 
 
 def test_an_agent_that_gives_up_on_a_broken_stream_is_told_to_go_on(agent):
-    agent.server.play(CutOff("Some words that come before it.", HttpError(529)))
-    script = """
-        if turn == 2:
-            finish(prompt)
-        body = {"model": os.environ["MODEL"], "stream": True}
-        post(f"{os.environ['MODEL_URL']}/chat/completions", body, authorization=os.environ["MODEL_KEY"])
-    """
-    run = agent.ran(script)
+    agent.server.play(BROKEN)
+    run = agent.ran(f"finish(prompt) if turn == 2 else {STREAM}")
     assert (run["status"], len(run["attempts"])) == ("succeeded", 1) and "provider failed" in run["summary"]
 
 
