@@ -7,7 +7,13 @@ import pytest
 
 from remit.cli.commands import grants, people
 from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import BOUNDED_KINDS, KINDS_BY_KEY, PERMISSION_KINDS, Permissions, Right
+from remit.model.access.permissions import (
+    BOUNDED_KINDS,
+    KINDS_BY_KEY,
+    PERMISSION_KINDS,
+    Permissions,
+    Right,
+)
 from remit.model.grants.grant import Rights, amend_permissions, list_rights
 from remit.model.grants.narrowing import intersect_permissions
 from remit.model.people import NO_WORKSPACE, Person
@@ -51,8 +57,11 @@ def test_a_right_can_be_granted_stored_narrowed_and_taken_back(kind):
 @every_kind
 def test_a_member_needs_bounds_for_just_the_bounded_kinds(kind):
     granted = grant_one(kind)
-    assert bool(Person("mia").list_beyond_bounds(granted, NO_WORKSPACE)) == (kind in BOUNDED_KINDS)
-    assert Person("mia", bounds=granted).list_beyond_bounds(granted, NO_WORKSPACE) == []
+    assert bool(Person("mia").list_beyond_bounds(granted, NO_WORKSPACE)) == (
+        KINDS_BY_KEY[kind.setup_key or kind.key] in BOUNDED_KINDS
+    )
+    bounds = granted.for_setup() if kind.setup_key else granted
+    assert Person("mia", bounds=bounds).list_beyond_bounds(granted, NO_WORKSPACE) == []
 
 
 @pytest.mark.parametrize(
