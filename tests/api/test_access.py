@@ -32,6 +32,7 @@ NEEDS = {
     "grant.approve": """
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,
         POST /runs/{run}/allow, POST /runs/{run}/reject, POST /runs/{run}/answer, POST /runs/{run}/undo,
+        POST /runs/{run}/reply,
         POST /proposals/{proposal}/allow, POST /proposals/{proposal}/reject, PUT /secrets/{secret},
         DELETE /secrets/{secret}, POST /tasks/{task}/rename, POST /trials, POST /trials/review""",
     "sweep": "POST /sweep",
@@ -50,6 +51,7 @@ BODIES = {
     "POST /tasks/{task}/grants": {"expected_revision": 1},
     "POST /tasks/{task}/rename": {"name": "other"},
     "POST /runs/{run}/answer": {"text": "yes"},
+    "POST /runs/{run}/reply": {"text": "yes"},
 }
 
 

@@ -56,7 +56,7 @@ def test_schemathesis_finds_nothing(world, api, http):
     settings = [
         f"headers = {{Authorization = 'Bearer {general}'}}\nparameters = {{{pinned}}}",
         _operations("^POST .*/(grants|enable|revoke|webhook)$(?<!person}/enable)", approver, "job"),
-        _operations("^(POST .*/(allow|reject|answer|undo)|(PUT|DELETE) .*/secrets/.*)$", approver),
+        _operations("^(POST .*/(allow|reject|answer|reply|undo)|(PUT|DELETE) .*/secrets/.*)$", approver),
         _operations("/(tokens|people|halt)", http.token("admin")),
         _operations("^(GET .*/tasks/|POST .*/(runs|pause|resume|duplicate)$)", general, "job"),
         _operations("^POST .*/rename$", approver, "to-rename"),

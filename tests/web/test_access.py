@@ -79,7 +79,7 @@ def test_another_owners_task_and_run_are_not_found(world, http):
     second = Person(http, "second")
     for method, path in (each for each in ROUTES if re.match(r"/(tasks|runs)/\{", each[1])):
         target = task.id if path.startswith("/tasks") else run["id"]
-        form = {"csrf": second.csrf, "revision": 1, "answer": "yes"} if method == "POST" else None
+        form = {"csrf": second.csrf, "revision": 1, "answer": "yes", "reply": "yes"} if method == "POST" else None
         # Learning is refused to a member before any task is looked for.
         status = 403 if path.endswith(("/learn", "/watch", "/unwatch")) else 404
         assert second.client.request(method, at(path, target), data=form).status_code == status, path

@@ -49,6 +49,7 @@ COMMANDS = {
     "tick": CommandEntry(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
     "run": CommandEntry(_RUN, "run:run", "Run an approved task now, and stream its output."),
     "try": CommandEntry(_RUN, "run:try_task", "Run a changed or new task once, without applying it."),
+    "reply": CommandEntry(_RUN, "run:reply", "Continue an agent's finished run with your words."),
     "cancel": CommandEntry(_RUN, "runs:cancel", "Cancel a live run."),
     "halt": CommandEntry(_RUN, "halt:halt", "Cancel every run, and start none until the halt is lifted."),
     "undo": CommandEntry(_RUN, "undo:undo", "Put back the files that an agent's run changed."),

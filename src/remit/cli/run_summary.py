@@ -8,6 +8,7 @@ from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.queries import chains, inspect
 from remit.control.queries.inspect import Receipt
+from remit.control.runs.reply import can_reply
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.delivery import DeliveryStatus
@@ -29,6 +30,8 @@ def report_finished_run(stderr: Terminal, session: Session, receipt: Receipt) ->
         stderr.print_suggestion("The receipt", Command("receipt", shorten_id(receipt.run.id)))
         suggest_fetch(stderr, receipt.run)
         suggest_undo(stderr, receipt.run)
+        if receipt.run.outcome and receipt.run.outcome.usage.tokens and can_reply(session, receipt.run):
+            stderr.print_suggestion("To reply", Command("reply", shorten_id(receipt.run.id), "'TEXT'"))
         if (tried := receipt.run.extras.tried) and receipt.run.status is Status.SUCCEEDED:
             stderr.print_suggestion("To keep it", Command("apply", shlex.quote(tried)))
 

@@ -14,7 +14,7 @@ from remit.control import documents
 from remit.control.disclosure import hide_error_details
 from remit.control.documents.runs import RunDocument, RunTreeDocument, UndoingDocument
 from remit.control.queries import chains, inspect, paging
-from remit.control.runs import decide, run_actions, undo
+from remit.control.runs import decide, reply, run_actions, undo
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.outcome import Status
@@ -103,6 +103,16 @@ def reject_run(session: Caller, run: RunId) -> RunDocument:
 def answer_run(session: Caller, run: RunId, body: Answer) -> RunDocument:
     """For an agent that has asked a question."""
     return _run_document(session, decide.answer(session, run, body.text))
+
+
+@router.declare("POST /runs/{run}/reply", reply.reply_to_run, 201)
+def reply_to_run(session: Caller, run: RunId, body: Answer) -> RunDocument:
+    """Queues a new run that continues an agent's finished one with this text, and answers at once with the new run.
+
+    It answers 409 `live`, `pruned`, `stale-revision` or `no-conversation` for a run that cannot be continued.
+    """
+    with hide_error_details(session, run, of=Refused):
+        return _run_document(session, reply.reply_to_run(session, run, body.text))
 
 
 @router.declare("GET /runs/{run}/undo", undo.plan_undo)

@@ -1,4 +1,4 @@
-"""`remit run` and `learn`, which start a run now, stream its transcript, and report what came of it."""
+"""`remit run`, `try`, `learn` and `reply`, which start a run now, stream its transcript, and report what came of it."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.exit_codes import NOT_SUCCEEDED
-from remit.cli.options import Json, Name, Names, Params, WriteManifest, Yes, split_parameters
+from remit.cli.options import Json, Name, Names, Params, RunId, WriteManifest, Yes, split_parameters
 from remit.cli.render.formatting import format_from_now
 from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.run_summary import report_finished_run
@@ -29,6 +29,7 @@ from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import shorten_id
+from remit.model.limits import PROMPT_CHARS
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.worker import Role
@@ -136,6 +137,25 @@ def learn(
 
         if fired := _carry_out_run(Terminal(as_json, stderr=True), session, start):
             learning.report_learning(out, session, fired, yes=yes, write_manifest=write_manifest)
+
+
+def reply(
+    earlier: RunId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="In quotes, or - to read it from standard input.")],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """A new run goes on from that run's conversation and work, under the task's grant, and streams as `run` does.
+
+    The task must still be at the same revision. A task's name stands for its latest run.
+    """
+    from remit.control.runs.reply import reply_to_run
+
+    session, stderr = open_session(), Terminal(as_json, stderr=True)
+    session.require_workers()
+    if text == "-":
+        text = sys.stdin.buffer.read(8 * PROMPT_CHARS).decode(errors="replace")
+    _run_and_report(stderr, session, lambda worker: (reply_to_run(session, earlier, text, reserved_for=worker), True))
 
 
 def _run_and_report(stderr: Terminal, session: Session, start: Callable[[str], tuple[Run, bool]]) -> None:

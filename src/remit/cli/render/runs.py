@@ -18,6 +18,7 @@ from remit.model.messages.next_start import describe_next_start
 from remit.model.messages.wording import (
     describe_sandbox,
     describe_usage,
+    describe_verify,
     format_count,
     format_run_duration,
     list_answering_models,
@@ -91,6 +92,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("id", run.id),
             ("trigger", f"{run.trigger}, due {format_local_time(run.due_at)}"),
             ("from", run.origin if run.trigger.is_event else None),
+            ("replies to", shorten_id(run.parent) if run.extras.reply and run.parent else None),
             *label_rows("parameters", format_values(run.extras.parameters)),
             (
                 "revision",
@@ -102,6 +104,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ("branch", outcome.work.branch if outcome.work else None),
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
+            ("verify", describe_verify(outcome)),
             ("usage", describe_usage(outcome.usage)),
             *label_rows("answered by", list_answering_models(outcome.usage)),
             ("next run", describe_next_start(run, format_local_time)),
@@ -117,6 +120,9 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
     if chain.children:
         out.print_heading("Chain")
         print_run_tree(out, chain)
+    if run.extras.reply:
+        out.print_heading(f"The reply, by {run.origin}")
+        out.print_quote(make_printable(run.extras.reply))
     print_summary(out, outcome)
     print_script_changes(out, outcome.script_changes)
     if (work := outcome.work) and work.count:

@@ -164,6 +164,7 @@ class RunDocument(TypedDict):
     trial: Annotated[bool, "Whether it only tried a definition that had not been applied."]
     origin: str
     parent: str | None
+    reply: Annotated[str | None, "The owner's words, if this run is a reply. `parent` is the run that it continues."]
     key: str | None
     parameters: Annotated[dict[str, ParameterValue], "The value that it had for each of its task's parameters."]
     due_at: Instant
@@ -178,6 +179,7 @@ class RunDocument(TypedDict):
     summary: str | None
     nothing_to_report: bool
     next_run: NextStartDocument | None
+    times_sent_back: Annotated[int, "How often `verify` failed, and the agent went on from its output."]
     missed_count: int
     sandbox: str | None
     watched: Annotated[
@@ -216,6 +218,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "trial": run.is_trial,
         "origin": run.origin,
         "parent": run.parent,
+        "reply": run.extras.reply,
         "key": run.key,
         "parameters": dict(run.extras.parameters),
         "due_at": format_rfc3339(run.due_at),
@@ -230,6 +233,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "summary": outcome.summary,
         "nothing_to_report": outcome.nothing_to_report,
         "next_run": _next_start(run),
+        "times_sent_back": outcome.times_sent_back,
         "missed_count": run.missed_count,
         "sandbox": outcome.sandbox,
         "watched": outcome.watching.was_watched if outcome.watching else None,

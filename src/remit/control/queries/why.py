@@ -77,6 +77,8 @@ def _describe_finished_run(run: Run, recent: list[Run]) -> str:
         Trigger.MANUAL: f"was asked for by {run.origin} at {_local_time(run.created_at)}",
         Trigger.LEARN: f"was asked for by {run.origin} at {_local_time(run.created_at)}, to learn from",
         Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local_time(run.due_at)}",
+        Trigger.REPLY: f"was a reply to run {shorten_id(run.parent or '')} by {run.origin} at "
+        + _local_time(run.created_at),
         Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
     }
     cause = causes.get(run.trigger) or f"was fired by {describe_event(run)} at {_local_time(run.created_at)}"

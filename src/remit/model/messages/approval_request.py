@@ -21,7 +21,7 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     definition, short_id = task.definition, shorten_id(run.id)
     steps = {
         "To set up,": definition.setup,
-        "First": definition.precheck,
+        "First": None if run.extras.reply else definition.precheck,
         "It will": definition.work,
         "Last": definition.verify,
     }
@@ -30,6 +30,8 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     ]
     if parent and parent.outcome and parent.outcome.summary:
         lines += [f"{parent.task} said:", quote_text(parent.outcome.summary, Command("logs", shorten_id(parent.id)))]
+    if run.extras.reply:
+        lines += ["The reply says:", quote_text(run.extras.reply, Command("receipt", short_id))]
     if run.extras.excerpt:
         lines += [
             "The event says:",
@@ -86,6 +88,8 @@ def describe_event(run: Run) -> str:
 def _describe_trigger(run: Run, parent: Run | None, definition: Definition) -> str:
     if run.trigger is Trigger.CHAIN and parent:
         return f"It follows run {shorten_id(parent.id)} of {parent.task}, which ended as {parent.status}."
+    if run.trigger is Trigger.REPLY and parent:
+        return f"{run.origin} replied to run {shorten_id(parent.id)}."
     if run.trigger.is_event:
         return f"It was fired by {describe_event(run)}."
     if run.trigger is Trigger.SCHEDULE:

@@ -76,6 +76,13 @@ def describe_sandbox(outcome: Outcome) -> str | None:
     return f"{outcome.sandbox}, {'watched' if outcome.watching.was_watched else 'unwatched'}"
 
 
+def describe_verify(outcome: Outcome) -> str | None:
+    """Say how often `verify` sent an agent's work back, if it did."""
+    if not outcome.times_sent_back:
+        return None
+    return f"sent the work back {format_count(outcome.times_sent_back, 'time')}{', then passed' * outcome.is_verified}"
+
+
 def describe_work_steps(definition: Definition) -> list[tuple[str, str]]:
     """Return a heading and the exact command or prompt for a task's setup, precheck, work and verify."""
     steps = {

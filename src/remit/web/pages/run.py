@@ -1,4 +1,4 @@
-"""The page of one run, live or finished, with its downloads and its forms to cancel and undo."""
+"""The page of one run, live or finished, with its downloads and its forms to cancel, reply and undo."""
 
 from starlette.responses import Response, StreamingResponse
 
@@ -6,9 +6,12 @@ from remit.control import dashboard, documents
 from remit.control.approval.repairs import find_remedies
 from remit.control.learning import one_run
 from remit.control.queries import chains, inspect, paging
-from remit.control.runs import run_actions, undo
+from remit.control.runs import reply, run_actions, undo
 from remit.http.downloads import attachment_headers, download_response
+from remit.http.errors import to_http_status
 from remit.manifest.writer import to_yaml
+from remit.model.errors import BadInput, Refused
+from remit.model.messages.wording import describe_verify
 from remit.model.parameters import format_values
 from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
@@ -18,13 +21,17 @@ router = PageRouter()
 
 
 @router.get("/runs/{target}")
-def show_run(request: PageRequest) -> Response:
+def show_run(request: PageRequest, reply_fault: BadInput | Refused | None = None) -> Response:
     session = request.session
     receipt = inspect.get_receipt(session, request.target)
     run, page_number = receipt.run, request.query("page")
     definition = paging.get_revision(session, run.task_id, run.revision).definition
     return request.render(
         "run.html",
+        to_http_status(reply_fault) if reply_fault else 200,
+        can_reply=reply.can_reply(session, run),
+        reply_fault=reply_fault and reply_fault.message,
+        verify=run.outcome and describe_verify(run.outcome),
         receipt=receipt,
         run=run,
         parameters=format_values(run.extras.parameters),
@@ -60,6 +67,14 @@ def artifact(request: PageRequest) -> Response:
 @router.post("/runs/{target}/cancel")
 def cancel(request: PageRequest) -> Response:
     return redirect(f"/runs/{run_actions.cancel(request.session, request.target).id}")
+
+
+@router.post("/runs/{target}/reply")
+def send_reply(request: PageRequest) -> Response:
+    try:
+        return redirect(f"/runs/{reply.reply_to_run(request.session, request.target, request.field('reply')).id}")
+    except (BadInput, Refused) as error:
+        return show_run(request, error)  # which keeps what was typed
 
 
 @router.get("/runs/{target}/undo")
