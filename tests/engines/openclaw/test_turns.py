@@ -1,4 +1,5 @@
 import os
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from remit.sandbox.processes.stop_signal import StopSignal
 from tests.engines.openclaw.gateway import Turn, finishes
 from tests.engines.openclaw.installed import TOKEN
 from tests.support.outages import OUTAGES, unreachable
+from tests.support.replies import replied
 
 TURN = {"prompt": "Sum up the night.", "agent": "openclaw"}
 
@@ -32,6 +34,7 @@ def take(world, gateway):
         endpoint = fast_replace(world.session.config.openclaw.endpoint(), key=token)
         request = Request("run", "büro", "manual", world.now, task.definition, task.grant.authority, endpoint=endpoint)
         site = SimpleNamespace(stop_signal=StopSignal(listening, timeout), environment={}, input=None, journal=None)
+        site.work_check = None
         site.transcript, site.record_usage = SimpleNamespace(add=lambda *_: None), lambda _: None
         if cancel:
             turns[0].reached = SimpleNamespace(set=lambda: os.write(cancelling, b"!"))
@@ -59,6 +62,17 @@ def test_a_run(world, gateway):
     body = gateway.requests[0][1]
     assert "3 new mails" in body["input"] and "comes from Remit" in body["instructions"]
     assert [tool["name"] for tool in body["tools"]] == ["finish"]
+
+
+def test_a_failed_verify_goes_to_the_same_session_and_a_reply_to_a_new_one(world, gateway):
+    gateway.turns = [finishes(summary="Early."), finishes(summary="Mended."), finishes(summary="Since Monday.")]
+    world.approved(**TURN, verify="ls checked || { touch checked; exit 3; }")
+    run = world.run()
+    assert (run["status"], run["summary"], run["times_sent_back"]) == ("succeeded", "Mended.", 1)
+    assert replied(world, run, "Since when?")["summary"] == "Since Monday."
+    first, second, third = (headers["x-openclaw-session-key"] for headers, _ in gateway.requests)
+    assert first == second != third and "No such file" in gateway.requests[1][1]["input"]
+    assert re.search("Sum up.*Early.*Mended.*Since when", gateway.requests[2][1]["input"], re.DOTALL)
 
 
 def test_shell_tasks_go_on_while_the_gateway_is_down(world, gateway):
