@@ -1,15 +1,18 @@
-"""Sends one message to a configured channel, or opens one pull request, with the secrets that it needs."""
+"""Sends one message to a channel, or opens one pull request, with the secrets that it needs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from remit import vault
+from remit.channels.directory import Channel, ChannelDirectory
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.settings import ChannelSettings, parse_address
 from remit.config import Config
 from remit.home import WEBHOOK_KEY, Home, read_or_create_line
 from remit.model.access.destinations import explain_github_move
 from remit.model.advice import Command, step_then
+from remit.model.channels.stored import ChannelRecords, StoredChannel
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
@@ -28,18 +31,25 @@ class PullRequestOpened(Sent):
     link: str
 
 
+def reveal_channel(home: Home, channel: Channel) -> tuple[ChannelSettings, dict[str, str]]:
+    """Return a channel's settings with the secrets that they name, decrypted. Raises RemitError if one is missing."""
+    settings = channel.source
+    if isinstance(settings, StoredChannel):
+        settings = parse_address(vault.reveal(home, channel.sealed, [settings.address_secret])[settings.address_secret])
+    return settings, vault.reveal(home, channel.sealed, settings.secret_names)
+
+
 def send_message(
-    home: Home, config: Config, channel: str, sealed: Mapping[str, Secret], message: Message, parts_sent: int = 0
+    home: Home, config: Config, channel: str, records: ChannelRecords, message: Message, parts_sent: int = 0
 ) -> Result:
     """Send a message to a channel, and block until there is a result.
 
-    `sealed` has the encrypted secrets for channels. `parts_sent` is how many parts of a split message have already
-    arrived. Raises RemitError if the channel or one of its secrets is missing.
+    `records` are those of the person whose message it is. `parts_sent` is how many parts of a split message have
+    already arrived. Raises RemitError if the channel or one of its secrets is missing.
     """
     from remit.channels.send import send
 
-    settings = config.channels[config.channel_name(channel)]
-    secrets = vault.reveal(home, sealed, settings.secret_names)
+    settings, secrets = reveal_channel(home, ChannelDirectory(config.channels, records).get(channel))
     key = load_signing_key(home) if settings.webhook and not settings.secret else ""
     return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
 

@@ -14,6 +14,15 @@ _START = re.compile(r"(?P<scheme>[a-z][a-z0-9+]{0,31})://(?:(?P<login>[^/?#]*)@)
 _HOST = re.compile(r"(localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-f:]+\]|[\w-]+(?=:\d))(?::\d+)?", re.IGNORECASE)
 # Most other services have a token where the host would be.
 _SCHEMES_WITH_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|apprise)s?")
+_SERVICES_BY_WEB_ADDRESS = {
+    "slack": re.compile(r"https?://hooks\.slack(-gov)?\.com/", re.IGNORECASE),
+    "discord": re.compile(r"https?://((ptb|canary)\.)?discord(app)?\.com/api/(v\d+/)?webhooks/", re.IGNORECASE),
+}
+
+
+def find_service_of_web_address(address: str) -> str | None:
+    """Return the service whose incoming webhook this is, if it is one that takes only a payload of its own."""
+    return next((service for service, start in _SERVICES_BY_WEB_ADDRESS.items() if start.match(address)), None)
 
 
 def require_secret(name: str, secrets: Mapping[str, str]) -> str:

@@ -5,7 +5,15 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from remit.channels.addresses import PLACEHOLDER, fill_secrets, host_of, is_web_address, require_secret, scheme_of
+from remit.channels.addresses import (
+    PLACEHOLDER,
+    fill_secrets,
+    find_service_of_web_address,
+    host_of,
+    is_web_address,
+    require_secret,
+    scheme_of,
+)
 from remit.model.errors import BadInput
 from remit.validation import SecretName, Section, validate_secret_name
 
@@ -73,6 +81,22 @@ class ChannelSettings(Section):
         if self.webhook and not is_web_address(address):
             raise BadInput(f"with its secrets filled in, the `webhook` {_NOT_A_WEB_ADDRESS}")
         return address
+
+
+def parse_address(written: str) -> ChannelSettings:
+    """Make the settings of a channel that is given as one address, or raise BadInput.
+
+    A web address is a webhook, unless it is that of a service which Apprise knows.
+    """
+    try:
+        address = _validate_address(written)
+        if is_webhook := scheme_of(address) in ("http", "https") and not find_service_of_web_address(address):
+            _validate_webhook(address)
+        else:
+            _validate_apprise_url(address)
+    except ValueError as error:
+        raise BadInput(f"The address {error}") from None
+    return ChannelSettings(webhook=address) if is_webhook else ChannelSettings(url=address)
 
 
 def check_channel(settings: ChannelSettings, secrets: Mapping[str, str] | None = None) -> None:

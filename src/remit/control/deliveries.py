@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from remit import delivery
+from remit.channels.directory import ChannelDirectory
 from remit.channels.port import Message, Sent
 from remit.control.session import Session, find_by_prefix, needs
 from remit.model.access.actor import Scope
@@ -53,15 +54,15 @@ def send_test_message(session: Session, channel: str) -> str:
 
     If the message arrives, the channel's pending deliveries are retried.
     """
-    name = session.config.channel_name(channel)
     with session.store.read() as tx:
-        sealed = tx.secrets.get_for_channels()
+        records = tx.channels.read_records(session.actor.owner)
+    name = (found := ChannelDirectory(session.config.channels, records).get(channel)).name
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
-    if not isinstance(result := delivery.send_message(session.home, session.config, name, sealed, message), Sent):
+    if not isinstance(result := delivery.send_message(session.home, session.config, name, records, message), Sent):
         raise Refused(f"The test did not reach {name}. " + result.why, code="undelivered")
     with session.begin_change() as tx:
-        tx.outbox.retry_channel(name, tx.now)
+        tx.outbox.retry_channel(found.key, tx.now)
     return name
 
 

@@ -1,10 +1,12 @@
 """A delivery: one message to a channel, or one pull request, that is sent from the outbox and retried."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Self
+
+from remit.model.channels.stored import format_channel_key
 
 LIFETIME = timedelta(hours=24)
 """How long a delivery is retried for. News any older would mislead."""
@@ -25,6 +27,17 @@ class DeliveryStatus(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
     DEAD = "dead"
+
+
+class BodyFormat(StrEnum):
+    """What a message's body is, which decides how it is rendered for a service."""
+
+    TEXT = "text"
+    """Remit's own words, with any that it quotes. No character is markup."""
+    MARKDOWN = "markdown"
+    """An agent's report."""
+    OUTPUT = "output"
+    """What a command printed. No character is markup, and its columns should stay in line."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,17 @@ class Delivery:
     """The id of the worker that is sending it."""
     error: str | None = None
     delivered_at: datetime | None = None
+    channel_owner: str = ""
+    """The task's owner, if the channel is their own. Others may have a channel of the same name."""
+    body_format: BodyFormat = BodyFormat.TEXT
+    attach: Sequence[str] = field(default_factory=list)
+    """The names of the run's artifacts that go with the message."""
+    failing_since: datetime | None = None
+    """When the first of its failed tries ended."""
+
+    @property
+    def channel_key(self) -> str:
+        return format_channel_key(self.channel_owner, self.channel)
 
     @property
     def is_pull_request(self) -> bool:
@@ -96,7 +120,13 @@ class Delivery:
         not_before = now + min(timedelta(seconds=retry_after), LONGEST_WAIT) if retry_after else None
         next_try_at = min(max(now + wait, not_before or now), self.expires_at)
         return replace(
-            self, worker=None, error=error, parts_sent=parts_sent, next_try_at=next_try_at, not_before=not_before
+            self,
+            worker=None,
+            error=error,
+            parts_sent=parts_sent,
+            next_try_at=next_try_at,
+            not_before=not_before,
+            failing_since=self.failing_since or now,
         )
 
     def as_expired(self) -> Self:
@@ -107,7 +137,7 @@ class Delivery:
 
     def as_revived(self, now: datetime) -> Self:
         """Return a dead delivery as pending again, with a new lifetime."""
-        return replace(self, status=DeliveryStatus.PENDING, tries=0, expires_at=now + LIFETIME)
+        return replace(self, status=DeliveryStatus.PENDING, tries=0, expires_at=now + LIFETIME, failing_since=None)
 
     def _as_ended(self, status: DeliveryStatus, error: str | None) -> Self:
         return replace(self, status=status, error=error, worker=None, next_try_at=None)

@@ -25,6 +25,7 @@ class NoticeKind(StrEnum):
     WATCHDOG = "watchdog"
     REMINDER = "reminder"
     UNDELIVERED = "undelivered"
+    CHANNEL = "channel"
     PROPOSAL = "proposal"
     SCRIPT = "script"
     LEARNING = "learning"
@@ -58,6 +59,8 @@ class Notice:
     run_id: str | None = None
     dismissed_at: datetime | None = None
     dismissed_by: str | None = None
+    subject: str | None = None
+    """The key of the channel that a notice of the kind CHANNEL is about."""
 
     @classmethod
     def for_task(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:

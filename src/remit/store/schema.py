@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from remit.model.access.tokens import TokenKind
-from remit.model.delivery import DeliveryStatus
+from remit.model.delivery import BodyFormat, DeliveryStatus
 from remit.model.notices import NoticeKind
 from remit.model.outcome import Reason, Status
 from remit.model.run import Trigger
@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0007"
+VERSION = "0008"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -274,11 +274,34 @@ deliveries = Table(  # one outgoing message or action, to one channel
     Column("created_at", Instant, nullable=False),
     Column("expires_at", Instant, nullable=False),
     Column("delivered_at", Instant),
+    Column("channel_owner", Text, nullable=False, server_default=""),  # empty unless the channel is one person's own
+    Column("body_format", EnumText(BodyFormat), nullable=False, server_default="text"),
+    Column("attach", JSON, nullable=False, server_default="[]"),
+    Column("failing_since", Instant),
     UniqueConstraint("id", name="deliveries_id"),
     one_of("status", DeliveryStatus, "deliveries_status"),
     sparse_index("deliveries_due", "next_try_at"),
     sparse_index("deliveries_run", "run_id"),
     Index("deliveries_in_line", "status", "task_id", "channel", "seq"),
+)
+
+channels = Table(  # a channel that a person has added; its address is one of their secrets
+    "channels",
+    metadata,
+    Column("owner", Text, ForeignKey("owners.name", name="channels_owner"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("is_shared", Boolean, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("address_secret", Text, nullable=False),
+    Column("other_secrets", JSON, nullable=False),
+    Column("added_at", Instant, nullable=False),
+)
+
+default_channels = Table(  # the channel that hears of an owner's tasks that name none
+    "default_channels",
+    metadata,
+    Column("owner", Text, ForeignKey("owners.name", name="default_channels_owner"), primary_key=True),
+    Column("name", Text, nullable=False),
 )
 
 halts = Table(  # who halted Remit, and why; empty unless it is halted
@@ -348,6 +371,7 @@ notices = Table(  # something in the inbox that a task's owner should know or de
     Column("created_at", Instant, nullable=False),
     Column("dismissed_at", Instant),
     Column("dismissed_by", Text),
+    Column("subject", Text),  # what it is about, if that is neither its task nor its run
     UniqueConstraint("id", name="notices_id"),
     Index("notices_by_task", "task_id", "seq"),
     sparse_index("notices_run", "run_id"),

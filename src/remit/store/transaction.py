@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from remit.home import Home
 from remit.store.collections.attempts import AttemptQueries
 from remit.store.collections.base import Queries
+from remit.store.collections.channels import ChannelQueries
 from remit.store.collections.cluster_settings import ClusterSettingQueries
 from remit.store.collections.events import EventQueries, WebhookSecretQueries
 from remit.store.collections.feed import FeedQueries
@@ -76,6 +77,7 @@ class Transaction:
     secrets = _LazyCollection(SecretQueries)
     starts = _LazyCollection(StartQueries)
     outbox = _LazyCollection(OutboxQueries)
+    channels = _LazyCollection(ChannelQueries)
     halts = _LazyCollection(HaltQueries)
     tokens = _LazyCollection(TokenQueries)
     webhook_secrets = _LazyCollection(WebhookSecretQueries)

@@ -31,6 +31,10 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "runs": ("/runs?task={}", "see its runs"),
     "list": ("/", "see the tasks"),
     "inbox": ("/inbox", "see the inbox"),
+    "channel add": ("/settings#channels", "add a channel in the settings"),
+    "channel default": ("/settings#channels", "choose a default channel in the settings"),
+    "channel list": ("/settings#channels", "see the channels"),
+    "channel test": ("/settings#channels", "send it a test from the settings"),
     "halt": ("/settings", "lift the halt"),
     "secret set": ("/settings", "set the secret {}"),
 }

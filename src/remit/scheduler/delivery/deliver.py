@@ -27,8 +27,9 @@ def claim_due_deliveries(tx: Transaction, worker_id: str, busy_channels: Collect
             continue
         tx.outbox.save([claimed := due.as_claimed(worker_id, tx.now)])
         owner_secrets = tx.secrets.get_for_owner(due.data["owner"]) if due.is_pull_request else {}
-        claims.append(ClaimedDelivery(claimed, tx.secrets.get_for_channels(), owner_secrets))
-        busy.add(due.channel)
+        channels = tx.channels.read_records(tx.outbox.get_owner(due))
+        claims.append(ClaimedDelivery(claimed, channels, channels.secrets[channels.first_owner], owner_secrets))
+        busy.add(due.channel_key)
     return claims
 
 
@@ -79,5 +80,5 @@ def _finish_delivery(tx: Transaction, ended: Delivery) -> None:
         dead_letter(tx, [ended])
     else:
         tx.outbox.save([ended])
-        tx.outbox.retry_channel(ended.channel, tx.now)
+        tx.outbox.retry_channel(ended.channel_key, tx.now)
     tx.outbox.advance_line(ended, tx.now)

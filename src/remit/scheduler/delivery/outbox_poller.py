@@ -75,7 +75,7 @@ class OutboxPoller:
             self._next_try = None
         claimed = claim_due_deliveries(tx, self._worker_id, busy) if self.is_due(tx.now) else []
         if self.is_due(tx.now):
-            busy |= {claim.delivery.channel for claim in claimed}
+            busy |= {claim.delivery.channel_key for claim in claimed}
             self._next_try = tx.outbox.get_next_try_time(busy) if len(busy) < MAX_CONCURRENT_SENDS else None
         return DeliveryBatch(results, claimed)
 

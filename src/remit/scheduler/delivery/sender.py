@@ -10,6 +10,7 @@ from remit.channels.port import Message, Result, TryLater
 from remit.config import Config
 from remit.delivery import open_pull_request, send_message
 from remit.home import Home
+from remit.model.channels.stored import ChannelRecords
 from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
 from remit.model.messages.page_links import append_page_links
@@ -27,8 +28,9 @@ class ClaimedDelivery:
     """A delivery that this worker has claimed, with the secrets that sending it may need."""
 
     delivery: Delivery
+    channels: ChannelRecords
     instance_secrets: Mapping[str, Secret]
-    """The sealed secrets that config.toml refers to, such as a channel's address."""
+    """The sealed secrets that config.toml refers to, such as the GitHub App's key."""
     owner_secrets: Mapping[str, Secret] = field(default_factory=dict)
     """The sealed secrets of the task's owner, with whose access a pull request is made."""
 
@@ -76,7 +78,7 @@ class DeliverySender:
         self._cancelled.add(delivery_id)
 
     def send(self, claim: ClaimedDelivery) -> None:
-        self._channel_by_delivery[claim.delivery.id] = claim.delivery.channel
+        self._channel_by_delivery[claim.delivery.id] = claim.delivery.channel_key
         if claim.delivery.is_pull_request:
             self.pull_requests[claim.delivery.id] = claim.delivery
         threading.Thread(target=self._send, args=(claim, self._config()), name="delivery", daemon=True).start()
@@ -106,7 +108,7 @@ class DeliverySender:
                 )
             else:
                 result = send_message(
-                    self._home, config, delivery.channel, claim.instance_secrets, message, delivery.parts_sent
+                    self._home, config, delivery.channel, claim.channels, message, delivery.parts_sent
                 )
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=delivery.parts_sent)

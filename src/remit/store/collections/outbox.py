@@ -21,14 +21,15 @@ DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq")
 _OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
 _CHANGEABLE_FIELDS = (
     *("status", "next_try_at", "not_before", "tries", "parts_sent", "worker", "error"),
-    *("expires_at", "delivered_at", "data"),
+    *("expires_at", "delivered_at", "data", "failing_since"),
 )
 _UPDATE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 
 _NOW = bindparam("now", type_=deliveries.c.next_try_at.type)
 _LATER = bindparam("later", type_=deliveries.c.next_try_at.type)
 _IS_HEAD = deliveries.c.next_try_at.is_not(None)
-_CHANNEL_IS_FREE = deliveries.c.channel.not_in(bindparam("busy"))
+_CHANNEL_KEY = deliveries.c.channel_owner + "/" + deliveries.c.channel
+_CHANNEL_IS_FREE = _CHANNEL_KEY.not_in(bindparam("busy"))
 _DUE = DELIVERIES.where(deliveries.c.next_try_at <= _NOW, _CHANNEL_IS_FREE).order_by(deliveries.c.next_try_at).limit(1)
 _NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(_IS_HEAD)
 _NEXT_TRY_IF_FREE = _NEXT_TRY.where(_CHANNEL_IS_FREE)
@@ -50,7 +51,8 @@ _BACKING_OFF = (
     .order_by(deliveries.c.tries, deliveries.c.next_try_at)
     .limit(1)
 )
-_BACKING_OFF_IN_LINE, _BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(_IN_LINE), _BACKING_OFF.where(_TO_CHANNEL)
+_BACKING_OFF_IN_LINE = _BACKING_OFF.where(_IN_LINE)
+_BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(bindparam("to") == _CHANNEL_KEY)
 
 
 class OutboxQueries(Queries):
@@ -76,9 +78,9 @@ class OutboxQueries(Queries):
         """End the backoff of the head of this delivery's line, so that those behind it need not wait that out."""
         self._retry_one(_BACKING_OFF_IN_LINE, now, **_line_parameters(delivery))
 
-    def retry_channel(self, channel: str, now: datetime) -> None:
+    def retry_channel(self, channel_key: str, now: datetime) -> None:
         """End the backoff of one delivery to a channel that has just worked. If it arrives, the next gets its turn."""
-        self._retry_one(_BACKING_OFF_ON_CHANNEL, now, to=channel)
+        self._retry_one(_BACKING_OFF_ON_CHANNEL, now, to=channel_key)
 
     def get_newest_waiting_time(self, delivery: Delivery) -> datetime | None:
         """Return when the newest delivery that waits behind this line's head was made."""
@@ -89,7 +91,7 @@ class OutboxQueries(Queries):
         return self._list_deliveries(_OVERFLOW, most=keep, **_line_parameters(delivery))
 
     def find_due(self, now: datetime, except_channels: Collection[str]) -> Delivery | None:
-        """Return the delivery that has been due longest, leaving out those to `except_channels`."""
+        """Return the delivery that has been due longest, leaving out those to the channels with these keys."""
         return next(iter(self._list_deliveries(_DUE, now=now, busy=list(except_channels))), None)
 
     def get_next_try_time(self, except_channels: Collection[str]) -> datetime | None:
@@ -108,6 +110,10 @@ class OutboxQueries(Queries):
     def reset_distant_tries(self, now: datetime) -> None:
         """Make due now each delivery whose next try is too far off for any backoff, as after the clock is set back."""
         self._connection.execute(_RESET_DISTANT, {"now": now, "later": now + LONGEST_WAIT})
+
+    def get_owner(self, delivery: Delivery) -> str:
+        """Return the owner of the delivery's task."""
+        return str(self._rows(select(tasks.c.owner).where(tasks.c.id == delivery.task_id))[0].owner)
 
     def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
         return [delivery_from_row(row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]

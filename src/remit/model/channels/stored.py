@@ -1,0 +1,55 @@
+"""A channel that is kept in the store, and what the store knows of the channels that one person may use."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from remit.model.errors import BadInput
+from remit.model.people import Person
+from remit.model.secrets.secret import Secret
+
+_NAME_CHARS = 40
+
+
+@dataclass(frozen=True)
+class StoredChannel:
+    """A channel that a person has added. Its address is one of their secrets."""
+
+    owner: str
+    name: str
+    is_shared: bool
+    """Whether everyone's tasks may name it, and not only its owner's."""
+    description: str
+    """The service and its host, which are safe to show."""
+    address_secret: str
+    other_secrets: Sequence[str]
+    """The secrets that its address names as `${NAME}`."""
+    added_at: datetime
+
+
+@dataclass(frozen=True)
+class ChannelRecords:
+    """What the store holds for finding and using one person's channels, apart from those in the config."""
+
+    person: Person
+    stored: Sequence[StoredChannel]
+    """Their own channels, and those that are shared."""
+    default: str | None
+    """The name of the channel that hears of their tasks that name none."""
+    first_owner: str
+    secrets: Mapping[str, Mapping[str, Secret]] = field(repr=False)
+    """The sealed secrets of the first owner and of those channels' owners, by owner."""
+
+
+def check_channel_name(written: str) -> str:
+    """Return a valid name for a stored channel, in lower case, or raise BadInput."""
+    if not re.fullmatch(rf"[a-z0-9][a-z0-9_-]{{0,{_NAME_CHARS - 1}}}", name := written.strip().lower()):
+        # The name is not quoted, as it may be an address that was typed in its place.
+        raise BadInput(f"A channel's name is up to {_NAME_CHARS} of a-z, 0-9, - and _, as in phone.", key="name")
+    return name
+
+
+def format_channel_key(owner: str, name: str) -> str:
+    """Return what tells a channel from others of the same name. `owner` is "" unless it is one person's own."""
+    return f"{owner}/{name}"
