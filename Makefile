@@ -3,7 +3,15 @@ VENV ?= .venv
 # One more than there are cores, since many tests wait for a process or a clock.
 JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 BIN := $(VENV)/bin
+
+# uv takes a fraction of pip's time.
+ifneq ($(shell command -v uv),)
+CREATE := uv venv --quiet --seed --python $(PYTHON)
+INSTALL := uv pip install --quiet --python $(VENV) --constraint constraints.txt
+else
+CREATE := $(PYTHON) -m venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+endif
 
 .PHONY: demo test lint agents installed bench
 
@@ -33,7 +41,7 @@ bench: $(VENV)/.installed-bench
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Remit needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
+	$(CREATE) $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .

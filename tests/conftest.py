@@ -3,7 +3,7 @@
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.speedups", "tests.support.lost_steps"]
+pytest_plugins = ["tests.support.programs", "tests.support.speedups", "tests.support.lost_steps"]
 
 from tests.support.cli import Remit  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
