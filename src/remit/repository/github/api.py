@@ -39,11 +39,13 @@ class GitHubResponse:
     headers: Mapping[str, str]
     next_page: str | None
     body: LooseJson
+    """The JSON, or the text as a string if a media type other than JSON was asked for."""
 
     @property
     def message(self) -> str:
         """GitHub's error messages, as one short printable line."""
-        messages = [self.body["message"].text, *(error["message"].text for error in self.body["errors"].items)]
+        errors = self.body["errors"].items
+        messages = [self.body["message"].text, *(each.text or each["message"].text for each in errors)]
         return " ".join(make_printable(": ".join(filter(None, messages))).split())[:300]
 
     @property
@@ -64,11 +66,19 @@ class GitHubClient:
         if self._client:
             self._client.close()
 
-    def call(self, method: str, path: str, token: str, account: str, body: Any = None) -> GitHubResponse:
+    def call(
+        self,
+        method: str,
+        path: str,
+        token: str,
+        account: str,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> GitHubResponse:
         """Make a request, following redirects within the API and waiting out rate limits.
 
-        `account` stands for whoever the rate limit is counted against. Raises RepositoryUnavailable for a temporary
-        failure.
+        `account` stands for whoever the rate limit is counted against. `headers` have names in lower case, such as
+        `accept` and `if-none-match`. Raises RepositoryUnavailable for a temporary failure.
         """
         url, redirects = path if "://" in path else self._url + path, 0
         marker = self._rate_limits / hashlib.sha256(f"{self._url} {account}".encode()).hexdigest()[:16]
@@ -77,7 +87,7 @@ class GitHubClient:
                 detail = "GitHub's answer led away from its API, or in a circle. Check `[github]` in config.toml."
                 raise RepositoryUnreachable(detail)
             self._wait_out_rate_limit(marker)
-            response = self._send_request(method, url, token, body)
+            response = self._send_request(method, url, token, body, headers or {})
             if (wait := _get_requested_wait(response)) is not None:
                 _record_wait(marker, wait)
             if response.status in (301, 302, 307, 308):
@@ -104,10 +114,12 @@ class GitHubClient:
             self._check()
             time.sleep(min(left, POLL_SECONDS))
 
-    def _send_request(self, method: str, url: str, token: str, body: Any) -> GitHubResponse:
+    def _send_request(self, method: str, url: str, token: str, body: Any, headers: Mapping[str, str]) -> GitHubResponse:
+        sent = {**headers, "authorization": f"Bearer {token}"}
+
         def exchange() -> GitHubResponse:
             self._client = self._client or httpx2.Client(timeout=_TIMEOUT_SECONDS, headers=_HEADERS)
-            with self._client.stream(method, url, json=body, headers={"authorization": f"Bearer {token}"}) as reply:
+            with self._client.stream(method, url, json=body, headers=sent) as reply:
                 return _read_response(reply, url, token)
 
         self._check()
@@ -121,10 +133,12 @@ class GitHubClient:
 def _read_response(response: httpx2.Response, url: str, token: str) -> GitHubResponse:
     if (content := read_at_most(_MAX_RESPONSE_BYTES, response.iter_bytes())) is None:
         raise OverflowError
+    content = content.replace(token.encode(), b"[token]")
+    is_text = response.is_success and not response.request.headers["accept"].endswith("json")
     try:
-        body = json.loads(content.replace(token.encode(), b"[token]"))
+        body = content.decode(errors="replace") if is_text else json.loads(content)
     except (ValueError, RecursionError):
-        if response.is_success:
+        if response.is_success and response.status_code != 204:
             raise
         body = None
     link = response.links.get("next", {}).get("url")

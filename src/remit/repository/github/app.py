@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.repository.errors import RepositoryUnreachable
@@ -23,13 +24,20 @@ class GitHubApp:
         response = self._call("GET", f"/repos/{repository}/installation")
         return None if response.status == 404 else self._require_success(response)
 
-    def create_token(self, installation: GitHubResponse, repository: str, *, to_publish: bool) -> str:
-        """Create a token for this repository alone. It can only read, unless `to_publish`."""
+    def create_token(
+        self, installation: GitHubResponse, repository: str, *, to_publish: bool, rights: Mapping[str, str]
+    ) -> str:
+        """Create a token for this repository alone. It can only read code, unless `to_publish`.
+
+        It also has those of `rights` that the installation has, since GitHub refuses a token that asks for more.
+        """
         # A repository that was renamed is known only by the number that GitHub redirected to.
         renamed = re.search(r"/repositories/(\d+)/installation$", installation.url)
         scope = {"repository_ids": [int(renamed[1])]} if renamed else {"repositories": [repository.partition("/")[2]]}
         path = f"/app/installations/{installation.body['id'].of_type(int)}/access_tokens"
-        permissions = _PUBLISH_PERMISSIONS if to_publish else _READ_PERMISSIONS
+        held = installation.body["permissions"]
+        permissions = {name: level for name, level in rights.items() if held[name].text in (level, "write")}
+        permissions |= _PUBLISH_PERMISSIONS if to_publish else _READ_PERMISSIONS
         response = self._call("POST", path, {**scope, "permissions": permissions})
         return self._require_success(response).body["token"].text
 

@@ -5,12 +5,13 @@ The App's rights are lent only to an owner who has those rights on the repositor
 
 import re
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from remit.model.advice import ask_to_set_secrets
+from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.repository.errors import RepositoryUnreachable
@@ -46,15 +47,35 @@ class SignedInRepository:
         basic = b64encode(f"x-access-token:{self.token}".encode()).decode()
         return {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
 
-    def call(self, method: str, path: str, body: Any = None) -> GitHubResponse:
+    def call(
+        self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
+    ) -> GitHubResponse:
         """Call the API at a whole URL, or at a path below the repository's. The App's token is renewed if need be."""
         path = path if "://" in path else f"/repos/{self.name}{path}"
-        if (response := self.api.call(method, path, self.token, self.account, body)).status == 401 and self.renew:
+        response = self.api.call(method, path, self.token, self.account, body, headers)
+        if response.status == 401 and self.renew:
             self.token = self.renew()
-            response = self.api.call(method, path, self.token, self.account, body)
+            response = self.api.call(method, path, self.token, self.account, body, headers)
         if response.status == 401:
             raise self._token_rejected_error()
         return response
+
+    def list_all(self, path: str, key: str | None = None, most_pages: int = 50) -> Iterator[LooseJson]:
+        """Yield the members of a list, fetching each page as it is needed. `key` is where a page has them, if anywhere.
+
+        Raises RepositoryUnreachable if GitHub refuses, or if there are more than `most_pages` pages of 100.
+        """
+        page = f"{path}{'&' if '?' in path else '?'}per_page=100"
+        for _ in range(most_pages):
+            if (response := self.call("GET", page)).status != 200:
+                raise RepositoryUnreachable(
+                    f"{self.name}{path.partition('?')[0]} could not be read. {response.summary}"
+                )
+            yield from (response.body[key] if key else response.body).objects
+            if not response.next_page:
+                return
+            page = response.next_page
+        raise RepositoryUnreachable(f"{self.name}{path.partition('?')[0]} has over {most_pages} pages.")
 
     def run_git_step(self, step: Callable[[dict[str, str]], object]) -> None:
         """Call `step` with the git settings that sign in, and once more if the App's token has expired."""
@@ -78,11 +99,19 @@ class SignedInRepository:
 
 
 def sign_in_to_repository(
-    api: GitHubClient, access: GitHubAccess, name: str, *, needs_write: bool, to_publish: bool = False
+    api: GitHubClient,
+    access: GitHubAccess,
+    name: str,
+    *,
+    needs_write: bool,
+    to_publish: bool = False,
+    rights: Mapping[str, str] | None = None,
 ) -> SignedInRepository:
     """Sign in as the App if it is installed on the repository, or else with the owner's token.
 
     `needs_write` checks for the rights that a pull request takes. Only `to_publish` asks for a token with them.
+    `rights` are further permissions for the App's token, such as `{"issues": "read"}`, where the App has them. To be
+    lent one that writes, the owner must be able to push.
     """
     app = GitHubApp(api, access.app, access.app_key) if access.app and access.app_key else None
     if not app or not (installation := app.find_installation(name)):
@@ -92,9 +121,10 @@ def sign_in_to_repository(
     if needs_write and not can_publish(installation):
         detail = f"For a pull request, the GitHub App needs write access to Contents and Pull requests of {name}."
         raise RepositoryUnreachable(detail)
+    needs_write = needs_write or "write" in (rights or {}).values()
     if not access.login:
         _sign_in_as_owner(api, access, name, needs_write)
-    renew = partial(app.create_token, installation, name, to_publish=to_publish)
+    renew = partial(app.create_token, installation, name, to_publish=to_publish, rights=rights or {})
     account = f"installation {installation.body['id'].value}"
     repository = SignedInRepository(api, access.url, name, renew(), account, renew)
     _fetch_details(repository, needs_write)

@@ -1,14 +1,16 @@
-"""GitHub on loopback: the parts of its REST API that Remit calls, and a real bare repository behind smart HTTP."""
+"""The fake GitHub's server: tokens, the App, smart HTTP, and the way from a request to its route."""
 
+import hashlib
 import json
 import re
 import secrets
 import subprocess
+import threading
 import time
 from base64 import b64decode, urlsafe_b64decode
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -16,11 +18,12 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
+from tests.support.github.routes import HELPERS, NOT_FOUND, ROUTES, SETUPS
 from tests.support.web import Loopback
 
 APP, INSTALLATION, REPOSITORY = "Iv23liTest", 77, 4242
+BOT = "remit-test[bot]"
 _LEVELS = {None: 0, "none": 0, "read": 1, "write": 2, "admin": 2}
-_NOT_FOUND = 404, {"message": "Not Found"}
 
 
 @cache
@@ -53,6 +56,14 @@ class Call:
     headers: object
     body: bytes
     at: float = field(default_factory=time.time)
+    rest: str = ""
+    """The path below the repository's."""
+    login: str = ""
+    """Whose token it came with."""
+
+    @property
+    def json(self):
+        return json.loads(self.body)
 
     @property
     def line(self):
@@ -68,12 +79,15 @@ class GitHub(Loopback):
     def __init__(self, folder, name="acme/shop"):
         super().__init__(_Handler)
         self.folder, self.name, self.old_names = folder, name, []
-        self.is_public, self.has_drafts, self.filters_by_head = False, True, True
+        self.id, self.is_public, self._lock = REPOSITORY, False, threading.RLock()
         self.app_permissions = {"contents": "write", "pull_requests": "write", "metadata": "read", "issues": "write"}
-        self.collaborators, self.tokens, self.pulls, self.calls = {}, {}, [], []
+        self.collaborators, self.tokens, self.calls = {}, {}, []
         self.before, self.after = {}, {}
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = f"{self.url}/api/v3"
+        vars(self).update({name: partial(function, self) for name, function in HELPERS.items()})
+        for function in SETUPS:
+            function(self)
 
     def token_of(self, login, permission="write", **narrowed):
         """`narrowed` are the permissions of a fine-grained token."""
@@ -88,11 +102,6 @@ class GitHub(Loopback):
     def rename(self, name):
         self.old_names.append(self.name)
         self.name = name
-
-    def add_pull(self, head, state="open", **keys):
-        pull = {"number": len(self.pulls) + 1, "state": state, "head": {"ref": head, "repo": {"full_name": self.name}}}
-        self.pulls.append(pull | {"html_url": f"{self.url}/{self.name}/pull/{pull['number']}"} | keys)
-        return self.pulls[-1]
 
     def git(self, *arguments):
         return subprocess.run(["git", *arguments], cwd=self.folder, capture_output=True, text=True).stdout.strip()
@@ -113,20 +122,23 @@ class GitHub(Loopback):
             return 401, {"message": "A JSON web token could not be decoded" if as_app else "Bad credentials"}
         if path == f"/app/installations/{INSTALLATION}/access_tokens" and call.method == "POST":
             return self._installation_token(json.loads(call.body))
+        if path == "/user":
+            login = self.tokens[text].login
+            return (200, self.user(login)) if login else (403, {"message": "Resource not accessible by integration"})
         named, rest = re.fullmatch(r"(?:/repos/([^/]+/[^/]+)|/repositories/\d+)?(.*)", path).groups()
         if named in self.old_names:
             moved = {"Location": f"{self.api}/repositories/{REPOSITORY}{rest}"}
             return 301 if call.method == "GET" else 307, {"message": "Moved Permanently"}, moved
         if named and named.lower() != self.name.lower():
-            return _NOT_FOUND
+            return NOT_FOUND
         if as_app:
             is_installed = self.app_permissions is not None
-            return (200, {"id": INSTALLATION, "permissions": self.app_permissions}) if is_installed else _NOT_FOUND
+            return (200, {"id": INSTALLATION, "permissions": self.app_permissions}) if is_installed else NOT_FOUND
         return self._of_repository(call, rest, self.tokens[text])
 
     def _of_repository(self, call, rest, token):
         if not self._level(token, "metadata"):
-            return _NOT_FOUND
+            return NOT_FOUND
         if not rest:
             user = Token({}, token.login) if token.login else token  # however narrow their token is
             rights = {"pull": True, "push": self._level(user, "contents") > 1}
@@ -134,11 +146,15 @@ class GitHub(Loopback):
             return 200, about | {"default_branch": self.git("symbolic-ref", "--short", "HEAD")}
         if login := re.fullmatch(r"/collaborators/([^/]+)/permission", rest):
             return 200, {"permission": self.collaborators.get(login[1], "none")}
-        if rest != "/pulls":
-            return _NOT_FOUND
-        if self._level(token, "pull_requests") < (1 if call.method == "GET" else 2):
-            return 403, {"message": "Resource not accessible by integration"}
-        return self._list(call.query) if call.method == "GET" else self._create(json.loads(call.body))
+        call.rest, call.login = rest, token.login or BOT
+        for method, pattern, needs, function in ROUTES:
+            if method == call.method and (found := re.fullmatch(pattern, rest)):
+                if max(self._level(token, name) for name in needs) < (1 if method == "GET" else 2):
+                    return 403, {"message": "Resource not accessible by integration"}
+                with self._lock:
+                    groups = (int(each) if each.isdecimal() and len(each) < 20 else each for each in found.groups())
+                    return _with_etag(call, *function(self, call, *groups))
+        return NOT_FOUND
 
     def _installation_token(self, asked):
         names, ids = asked.get("repositories", []), asked.get("repository_ids", [])
@@ -149,27 +165,6 @@ class GitHub(Loopback):
             return 422, {"message": "The permissions requested are not granted to this installation."}
         self.tokens[token := f"ghs_{secrets.token_hex(18)}"] = Token(permissions)
         return 201, {"token": token, "permissions": permissions}
-
-    def _list(self, query):
-        found = [each for each in self.pulls if query.get("state", "open") in ("all", each["state"])]
-        if self.filters_by_head and ":" in query.get("head", ""):
-            found = [each for each in found if f"{self.name.partition('/')[0]}:{each['head']['ref']}" == query["head"]]
-        size, page = min(100, int(query.get("per_page", 30))), int(query.get("page", 1))
-        following = f"{self.api}/repositories/{REPOSITORY}/pulls?{urlencode(query | {'page': page + 1})}"
-        links = {"Link": f'<{following}>; rel="next"'} if found[page * size :] else {}
-        return 200, found[(page - 1) * size : page * size], links
-
-    def _create(self, asked):
-        head, base = asked.pop("head"), asked.pop("base")
-        if not self.git("rev-list", f"refs/heads/{base}..refs/heads/{head}"):
-            fault = f"No commits between {base} and {head}"
-        elif any(each["head"]["ref"] == head and each["state"] == "open" for each in self.pulls):
-            fault = f"A pull request already exists for acme:{head}."
-        elif asked.get("draft") and not self.has_drafts:
-            fault = "Draft pull requests are not supported in this repository."
-        else:
-            return 201, self.add_pull(head, base={"ref": base}, **asked)
-        return 422, {"message": "Validation Failed", "errors": [{"code": "custom", "message": fault}]}
 
     def _smart_http(self, call):
         name, _, rest = call.path[1:].partition(".git")
@@ -208,6 +203,14 @@ class GitHub(Loopback):
         return min(_LEVELS[self.collaborators.get(token.login)], _LEVELS[token.permissions.get(name, "write")])
 
 
+def _with_etag(call, status, body, headers=None):
+    """Give a successful GET its ETag, or answer 304 if the caller has that one."""
+    if (call.method, status) != ("GET", 200):
+        return status, body, headers or {}
+    headers = (headers or {}) | {"ETag": f'W/"{hashlib.sha256(repr(body).encode()).hexdigest()}"'}
+    return (304, b"", headers) if call.headers.get("if-none-match") == headers["ETag"] else (200, body, headers)
+
+
 def _step(steps, call):
     pattern = next((each for each in steps if re.search(each, call.line)), None)
     return pattern and steps.pop(pattern)()
@@ -244,7 +247,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
-    do_POST = do_GET
+    do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass
