@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -19,6 +19,7 @@ from remit.model.errors import BadInput
 from remit.store.backend import TransactionMode
 from remit.store.errors import StoreUnavailable
 from remit.store.identity import StoreReplaced
+from remit.store.postgres_driver import get_driver
 from remit.store.sqlite_copies import LOCK_WAIT_SECONDS
 
 DriverConnection = psycopg.Connection[tuple[Any, ...]]
@@ -147,11 +148,6 @@ class Postgres:
                     raise
                 is_stale = True  # as all of the pool's connections are, after the server has restarted
                 self.engine.dispose()
-
-
-def get_driver(connection: Connection) -> DriverConnection:
-    """Return the psycopg connection under a SQLAlchemy one."""
-    return cast(DriverConnection, connection.connection.driver_connection)
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from remit.model.people import Person
 from remit.store.collections.cluster_settings import ClusterSettingQueries
 from remit.store.collections.people import OwnerQueries
 from remit.store.errors import StoreOutdated, store_in_use_error, store_too_new_error
-from remit.store.postgres import Postgres, get_driver
+from remit.store.postgres import Postgres
+from remit.store.postgres_driver import get_driver
 from remit.store.schema import VERSION, metadata
 
 _TABLES = text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")

@@ -17,7 +17,7 @@ from remit.model.worker import Worker
 from remit.store.collections.runs import RunQueries
 from remit.store.collections.workers import WorkerQueries, worker_from_row
 from remit.store.job_sync import JobSync
-from remit.store.postgres import get_driver
+from remit.store.postgres_driver import get_driver
 from remit.store.schema import workers
 from remit.store.transaction import Transaction
 from remit.store.undo_requests import UndoRequestQueries

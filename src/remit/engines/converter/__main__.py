@@ -34,4 +34,5 @@ def _main(kind: str) -> None:
     sys.stdout.buffer.write(json.dumps(fields).encode() + b"\n" + converted)
 
 
-_main(sys.argv[1])
+if __name__ == "__main__":
+    _main(sys.argv[1])

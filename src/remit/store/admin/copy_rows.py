@@ -15,7 +15,7 @@ from remit.model.text.storable import make_storable
 from remit.store.collections.cluster_settings import ClusterSetting, ClusterSettingQueries
 from remit.store.database import Store
 from remit.store.errors import translate_sqlite_errors
-from remit.store.postgres import get_driver
+from remit.store.postgres_driver import get_driver
 from remit.store.schema import attempts, marks, metadata, nodes, owners, runs, workers
 from remit.store.shared_transaction import as_shared
 from remit.store.sqlite_copies import open_read_only
