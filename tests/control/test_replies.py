@@ -45,7 +45,8 @@ def test_the_command_continues_the_conversation_with_its_input_and_artifacts(rem
         assert model.requests[1].results[1:] == ["Finished.", "Draft\nIt rattles\n"]
 
         model.play(finish())
-        third = remit.json("reply", "job", "Thanks.")
+        assert "Put -- before it" in remit("reply", "job", "- Thanks.", expect=2).stderr
+        third = json.loads(remit("reply", "--json", "job", "--", "- Thanks.").stdout)
     second = remit.json("receipt", third["parent"])
     assert (second["trigger"], second["parent"], second["reply"]) == ("reply", first["id"], "Since when?")
     assert [each["name"] for each in third["artifacts"]] == ["report"]

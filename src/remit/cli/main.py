@@ -109,6 +109,8 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "remit")
         problem = error.format_message().rstrip(".")
+        if problem.startswith("No such option") and any(map(_is_text_after_dash, sys.argv[2:])):
+            problem = "Text that starts with a dash is taken for an option. Put -- before it"
         _exit_with_error("usage", f"{problem}{'' if problem.endswith('?') else '.'} See: {command} --help", BAD_INPUT)
     except (typer.Abort, KeyboardInterrupt):
         _exit_with_error("interrupted", "Interrupted.", INTERRUPTED)
@@ -124,6 +126,10 @@ def main() -> NoReturn:
         gc.freeze()  # or Python would search all that the command has imported for garbage, on its way out
         gc.enable()
     sys.exit(status or 0)
+
+
+def _is_text_after_dash(argument: str) -> bool:
+    return argument.startswith("-") and len(argument.partition("=")[0].split()) > 1
 
 
 def _exit_with_error(code: str, message: str, status: int) -> NoReturn:

@@ -1,4 +1,4 @@
-"""A coding agent goes on after a refused read, a failed `verify` and a reply."""
+"""A coding agent goes on after a refused read or fetch, a failed `verify` and a reply."""
 
 import re
 
@@ -9,6 +9,7 @@ from tests.engines.acp.real import script
 from tests.engines.acp.test_real_agents import git, trial, workspace_in  # noqa: F401
 from tests.support.model_server import call
 from tests.support.replies import replied
+from tests.support.web import Website
 
 READS = {
     "claude-code": lambda path: call("Read", file_path=path),
@@ -16,14 +17,28 @@ READS = {
     "gemini": lambda path: call("read_file", file_path=path),
     "opencode": lambda path: call("read", filePath=path),
 }
+FETCHES = {
+    "claude-code": lambda url: call("WebFetch", url=url, prompt="Read it."),
+    "codex": lambda url: call("exec_command", cmd=f"curl -sS {url}", yield_time_ms=30_000),
+    "gemini": lambda url: call("web_fetch", url=url),
+    "opencode": lambda url: call("webfetch", url=url, format="text"),
+}
 
 
-def test_a_real_agent_goes_on_in_its_own_session_and_then_from_a_reply(trial):  # noqa: F811
+@pytest.fixture
+def site():
+    with Website() as served:
+        yield served
+
+
+def test_a_real_agent_goes_on_in_its_own_session_and_then_from_a_reply(trial, site):  # noqa: F811
     agent, world, server = trial.agent, trial.world, trial.server
     (outside := world.root / "outside.txt").write_text("Not for agents")
+    host = f"127.0.0.1:{site.port}"
     trial.approved(
         "bubblewrap",
         READS[agent.name](str(outside)),
+        FETCHES[agent.name](f"http://{host}/"),
         agent.shell("echo Helo > greeting.txt; echo Began in $PWD"),
         agent.remit("finish", outcome="success", summary="It is added."),
         agent.shell("sed -i s/Helo/Hello/ greeting.txt"),
@@ -32,12 +47,14 @@ def test_a_real_agent_goes_on_in_its_own_session_and_then_from_a_reply(trial):  
     )
     run = world.run()
     assert (run["status"], run["summary"], run["times_sent_back"]) == ("succeeded", "It is mended.", 1), run["message"]
-    assert run["refusals"] == [{"kind": "read", "target": str(outside)}]
+    assert run["refusals"] == [{"kind": "read", "target": str(outside)}, {"kind": "host", "target": host}]
+    assert site.requests == []
     assert trial.has_the_servers_count(run)
     requests = [request for request in server.requests if request.model == agent.model]
-    assert len(requests) == 5 and "Not for agents" not in requests[-1].text
-    assert "Misspelt: Helo" in requests[3].text and any("Began in /" in result for result in requests[3].results)
-    assert [each.kind for each in entries(world, run)].count("tool_call") == 5
+    assert len(requests) == 6 and "Not for agents" not in requests[-1].text
+    assert "Misspelt: Helo" in requests[4].text and any("Began in /" in result for result in requests[4].results)
+    assert "Nobody refused it" in requests[4].text
+    assert [each.kind for each in entries(world, run)].count("tool_call") == 6
 
     def write_to_remembered_path(request):
         return agent.write(re.search(r"Began in (/\S+)", request.text)[1] + "/farewell.txt", "Bye")

@@ -45,6 +45,11 @@ from remit.sandbox.processes.child import LoopbackAccess, NotRunnable, find_prog
 from remit.sandbox.processes.stop_signal import StopReason
 
 _REASONS_THAT_STDERR_MAY_EXPLAIN = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
+# A call of `finish` ends the turn before it is answered, which agents record as the user's refusal of that call.
+_FINISH_WAS_RECEIVED = (
+    "Your last call of `finish` may show above as rejected or aborted. Nobody refused it: Remit received it, and "
+    "stopped you to run the check. Do not wait for anyone."
+)
 _MEND = inline_step("See what it printed ({}), and mend that. ", Command("logs", THIS_RUN)) + next_step(
     "Then", Command("approve", THIS_TASK), Command("resume", THIS_TASK)
 )
@@ -170,7 +175,7 @@ class _CodingAgentAttempt:
         self._pipe.reopen()
         self._watchdog.note_restart()
         with_recap = build_prompt_with_recap(self._task, feedback, self._request, self._context, with_own=True)
-        self._client.restart(feedback, with_recap.after(self._instructions))
+        self._client.restart(f"{feedback}\n\n{_FINISH_WAS_RECEIVED}", with_recap.after(self._instructions))
 
     def _run_agent(self) -> Finish:
         """Run the agent's program until it calls `finish`. Any other ending raises."""

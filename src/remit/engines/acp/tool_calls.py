@@ -6,7 +6,7 @@ The comparison only explains. The agents do not always ask, nor say what they do
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -17,10 +17,11 @@ from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.transcript_writer import MaskedTranscript
-from remit.model.access.hosts import canonical_host, format_host_port
+from remit.model.access.hosts import allows_host, canonical_host, format_host_port
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import Refusal
+from remit.model.refusals import make_host_refusal
 from remit.model.text.storable import is_storable
 from remit.sandbox.policy.variables import LOOPBACK
 
@@ -32,6 +33,8 @@ _PATH_ARGUMENTS = ("file_path", "filePath", "path", "dir_path")
 _REMITS_TOOL_TITLE = re.compile(rf"(?:mcp[\W_]+)?{SERVER_NAME}[\W_]+([\w-]+)|([\w-]+)(?: ?\(|$)")
 """How the agents title a call to Remit's tool server. One of the groups is the tool's name."""
 _QUOTED_PATH = re.compile(r'path "(/[^"\n]+)"')
+_BLOCKED_URL = re.compile(r"blocked or private host (\S+) is not allowed")
+"""Gemini turns down a private host by itself, so the sandbox never sees that fetch."""
 _PRINTED_CHARS = MIB
 
 
@@ -157,7 +160,10 @@ class ToolCallTracker:
             return None
         if call.kind == "fetch":
             hosts = (recorded for recorded in access_recorder.refusals if recorded.kind == "host")
-            return next((recorded for recorded in hosts if recorded.target in _host_spellings(call.url)), None)
+            met = next((recorded for recorded in hosts if recorded.target in _host_spellings(call.url)), None)
+            if not met and has_failed and (blocked := _BLOCKED_URL.search(call.result[:5000])):
+                return _find_url_refusal(blocked[1], access_recorder.permissions.network)
+            return met
         if call.kind not in (*_WRITING, *_READING):
             return None
         # Gemini turns down a path by itself, and then names it only in the error.
@@ -184,6 +190,15 @@ def _format_edits(content: list[LooseJson]) -> str:
 def _format_result(content: list[LooseJson], raw: LooseJson) -> str:
     text = "\n".join(filter(None, (item["content.text"].raw_text for item in content)))
     return text or raw.raw_text or (json.dumps(raw.value, ensure_ascii=False) if raw.value else "")
+
+
+def _find_url_refusal(url: str, network: Sequence[str]) -> Refusal | None:
+    try:
+        parts = urlsplit(url)
+        host, port = canonical_host(parts.hostname or ""), parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None
+    return make_host_refusal(host, port) if host and not allows_host(network, host, port) else None
 
 
 def _host_spellings(url: str) -> list[str]:
