@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0008"
+VERSION = "0009"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -485,4 +485,48 @@ chunks = Table(  # a piece of a stored file's content, from the byte `start`
     Column("file_id", Text, ForeignKey("files.id", name="chunks_file", ondelete="CASCADE"), primary_key=True),
     Column("start", BigInteger, primary_key=True, autoincrement=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+pairings = Table(  # a chat account that acts for a token's owner; with no account, a code that is yet to be used
+    "pairings",
+    metadata,
+    Column("token_id", Text, ForeignKey("tokens.id", name="pairings_token", ondelete="CASCADE"), primary_key=True),
+    Column("bot", Text, nullable=False),
+    Column("service", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("account", Text),
+    Column("account_name", Text),
+    Column("chat", Text),
+)
+
+chat_posts = Table(  # a message that a bot has sent
+    "chat_posts",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("chat", Text, primary_key=True),
+    Column("message", Text, primary_key=True),
+    Column(
+        "delivery_id", Text, ForeignKey("deliveries.id", name="chat_posts_delivery", ondelete="CASCADE"), nullable=False
+    ),
+    Column("open", Boolean),  # true while it shows a request as waiting, and otherwise null
+    Index("chat_posts_by_delivery", "delivery_id"),
+    sparse_index("chat_posts_open", "bot", "open"),
+)
+
+chat_events = Table(  # a press or a chat message that has been acted on, so that a repeat of it is not
+    "chat_events",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+)
+
+bot_listeners = Table(  # the one process that listens to a bot
+    "bot_listeners",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("renewed_at", Instant, nullable=False),
+    Column("error", Text),
 )

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from remit.home import Home
 from remit.store.collections.attempts import AttemptQueries
 from remit.store.collections.base import Queries
+from remit.store.collections.bots import BotQueries
 from remit.store.collections.channels import ChannelQueries
 from remit.store.collections.cluster_settings import ClusterSettingQueries
 from remit.store.collections.events import EventQueries, WebhookSecretQueries
@@ -78,6 +79,7 @@ class Transaction:
     starts = _LazyCollection(StartQueries)
     outbox = _LazyCollection(OutboxQueries)
     channels = _LazyCollection(ChannelQueries)
+    bots = _LazyCollection(BotQueries)
     halts = _LazyCollection(HaltQueries)
     tokens = _LazyCollection(TokenQueries)
     webhook_secrets = _LazyCollection(WebhookSecretQueries)

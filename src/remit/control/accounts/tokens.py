@@ -136,7 +136,7 @@ def _list_with_status(session: Session, owner: str | None) -> list[TokenWithStat
         return [
             TokenWithStatus(token, token.status(tx.now))
             for token in tx.tokens.list_for_owner(owner)
-            if token.kind is not TokenKind.LINK
+            if token.kind not in (TokenKind.LINK, TokenKind.CODE)
         ]
 
 

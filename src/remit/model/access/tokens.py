@@ -15,12 +15,16 @@ DEFAULT_LIFETIME = timedelta(days=90)
 TokenStatus = Literal["live", "expired", "revoked"]
 
 
-# How a token is presented: as a bearer token, in a sign-in link, or by a browser that has signed in.
+# How a token is presented: as a bearer token, in a sign-in link, by a browser that has signed in, or in a chat.
 class TokenKind(StrEnum):
     BEARER = "bearer"
     LINK = "link"
     """A token in a sign-in link. It can only be exchanged, once, for a browser's."""
     BROWSER = "browser"
+    CHAT = "chat"
+    """What a paired chat account acts under. Nobody is ever shown its text."""
+    CODE = "code"
+    """A code that pairs a chat account. It can only be exchanged, once, for a chat's token."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from remit.model.channels.pairing import Pairing
 from remit.model.errors import BadInput
 from remit.model.people import Person
 from remit.model.secrets.secret import Secret
@@ -40,6 +41,8 @@ class ChannelRecords:
     first_owner: str
     secrets: Mapping[str, Mapping[str, Secret]] = field(repr=False)
     """The sealed secrets of the first owner and of those channels' owners, by owner."""
+    pairings: Sequence[Pairing] = ()
+    """Everyone's paired chat accounts."""
 
 
 def check_channel_name(written: str) -> str:

@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, delete, insert, select
 
 from remit.model.channels.stored import ChannelRecords, StoredChannel
 from remit.store.collections.base import Queries
+from remit.store.collections.bots import BotQueries
 from remit.store.collections.people import OwnerQueries
 from remit.store.collections.secrets import SecretQueries
 from remit.store.schema import channels, default_channels
@@ -33,7 +34,8 @@ class ChannelQueries(Queries):
         stored = self.list_usable(owner)
         first = owners.get_first().name
         sealed = {name: secrets.get_for_owner(name) for name in {first, *(channel.owner for channel in stored)}}
-        return ChannelRecords(owners.get_by_name(owner), stored, self.get_default(owner), first, sealed)
+        paired = BotQueries(self._connection).list_paired()
+        return ChannelRecords(owners.get_by_name(owner), stored, self.get_default(owner), first, sealed, paired)
 
     def get_default(self, owner: str) -> str | None:
         return next((row.name for row in self._rows(_DEFAULT, of_owner=owner)), None)
