@@ -23,6 +23,7 @@ from remit.manifest.prompt_file import refuse_file_name_as_prompt, substitute_pr
 from remit.manifest.run_options import RunOptionsBuilder, build_budget, build_next_run
 from remit.manifest.setup import build_setup
 from remit.manifest.skills import SkillBuilder
+from remit.model.access.credential_hosts import add_credential_hosts, check_not_held
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -256,6 +257,8 @@ class DefinitionBuilder:
             self.config.tool_servers(tools or ())
         with at_key("permissions", "secrets"):
             check_no_clash(sorted(set(merged.secrets or ())), keys.env or {})
+        if merged.unconfined and own_permissions.credentials:
+            raise KeyFault(("permissions", "credentials"), "need the sandbox's proxy. Confine it, or use `secrets`.")
         if merged.unconfined and any(_needs_sandbox(kind, getattr(own_permissions, kind.key)) for kind in WORK_KINDS):
             raise KeyFault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
         empty = Permissions(tools=tools, unconfined=bool(merged.unconfined))
@@ -264,7 +267,13 @@ class DefinitionBuilder:
             for kind in WORK_KINDS
             if kind.key != "tools" and (written := getattr(merged, kind.key)) and empty.can_hold(kind)
         }
-        return replace(empty, **requested) if requested else empty
+        permissions = replace(empty, **requested) if requested else empty
+        if not permissions.credentials:
+            return permissions
+        with at_key("permissions", "credentials"):
+            check_no_clash(permissions.credential_names, keys.env or {})
+            check_not_held(permissions.credentials, permissions.secrets)
+        return replace(permissions, network=add_credential_hosts(permissions.network, permissions.credentials))
 
     def _read_permission(self, kind: PermissionKind, written: Any, workspace: Path | None) -> Any:
         """Return the value of one kind of permission as it is stored. A task with a repository has no `workspace`."""

@@ -40,6 +40,7 @@ def restrict_keys(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys
         for location, value in (
             (("env",), not keys.setup and own.env),
             (("permissions", "secrets"), own.permissions and own.permissions.secrets),
+            (("permissions", "credentials"), own.permissions and own.permissions.credentials),
         ):
             if value:
                 raise KeyFault(
@@ -47,6 +48,6 @@ def restrict_keys(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys
                 )
         overrides |= {
             "env": keys.env if keys.setup else None,
-            "permissions": permissions.model_copy(update={"secrets": None}),
+            "permissions": permissions.model_copy(update={"secrets": None, "credentials": None}),
         }
     return keys.model_copy(update=overrides)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import TaskKeys
+from remit.model.access.credential_hosts import add_credential_hosts, check_not_held, parse_credentials
 from remit.model.access.hosts import ANY
 from remit.model.access.permissions import Permissions
 from remit.model.definition import ShellWork
@@ -22,4 +23,15 @@ def build_setup(own: TaskKeys, keys: TaskKeys, permissions: Permissions) -> tupl
     if permissions.unconfined and own.setup and own.setup.network not in (None, (ANY,)):
         raise KeyFault(("setup", "network"), "would not hold, since `unconfined` lifts every limit.")
     network = () if permissions.unconfined else keys.setup.network or ()
-    return ShellWork(keys.setup.shell), replace(permissions, setup_network=network, setup_secrets=secrets)
+    credentials = parse_credentials(keys.setup.credentials or {})
+    if permissions.unconfined and credentials:
+        raise KeyFault(("setup", "credentials"), "need the sandbox's proxy. Confine it, or use `secrets`.")
+    with at_key("setup", "credentials"):
+        check_no_clash(keys.setup.credentials or {}, keys.env or {})
+        check_not_held(credentials, secrets)
+    return ShellWork(keys.setup.shell), replace(
+        permissions,
+        setup_network=add_credential_hosts(network, credentials),
+        setup_secrets=secrets,
+        setup_credentials=credentials,
+    )

@@ -10,8 +10,10 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, GetPydanticSchema, PlainValidator
 from pydantic_core import CoreSchema
 
-from remit.model.access.hosts import parse_network
+from remit.model.access.credential_hosts import group_credentials, parse_credentials
+from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
+from remit.model.access.request_rules import list_rules, parse_network
 from remit.model.access.sockets import parse_ports
 from remit.model.errors import BadInput
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
@@ -134,7 +136,20 @@ def _check_variables(variables: dict[str, str]) -> dict[str, str]:
 def _parse_hosts(value: Any) -> tuple[str, ...]:
     entries = [_check_text(entry).strip() for entry in _as_list(value if isinstance(value, list) else [value])]
     with as_value_error():
-        return () if [entry.lower() for entry in entries] == ["none"] else parse_network(entries)
+        network = () if [entry.lower() for entry in entries] == ["none"] else parse_network(entries)
+        if ANY in network and (rules := list_rules(parse_network(each for each in entries if each.lower() != ANY))):
+            raise BadInput(f"`any` allows every request, so {rules[0]} would narrow nothing. Name the hosts instead.")
+        return network
+
+
+def _parse_credentials(value: Any) -> dict[str, list[str]]:
+    def list_texts(given: Any) -> list[str]:
+        return [_check_text(entry) for entry in _as_list(given if isinstance(given, list) else [given])]
+
+    if isinstance(value, dict):
+        value = [f"{name}={host}" for name, named in value.items() for host in list_texts(named or "")]
+    with as_value_error():
+        return group_credentials(parse_credentials(list_texts(value)))
 
 
 def _parse_ports(value: Any) -> tuple[str, ...]:
@@ -223,6 +238,7 @@ Pool = Annotated[str, _parsed_with(_parse_pool)]
 Label = Annotated[str, _parsed_with(parse_label)]
 
 Hosts = Annotated[tuple[str, ...], PlainValidator(_parse_hosts), JsonType(list[str] | Literal["any"])]
+Credentials = Annotated[dict[str, list[str]], PlainValidator(_parse_credentials), JsonType(dict[str, str | list[str]])]
 Ports = Annotated[tuple[str, ...], PlainValidator(_parse_ports), JsonType(list[str | int])]
 Globs = ListOf[Annotated[str, _parsed_with(_check_glob)]]
 ParameterText = Annotated[str, PlainValidator(_check_text), JsonType(str | int | float | bool)]
@@ -239,5 +255,10 @@ Variables = Annotated[
 
 def choose_permission_type(kind: PermissionKind) -> Any:
     """Return the type of value that a kind of permission has in a manifest. Its paths are resolved later."""
-    special_types: dict[ValueType, Any] = {ValueType.SWITCH: bool, ValueType.HOSTS: Hosts, ValueType.PORTS: Ports}
+    special_types: dict[ValueType, Any] = {
+        ValueType.SWITCH: bool,
+        ValueType.HOSTS: Hosts,
+        ValueType.PORTS: Ports,
+        ValueType.CREDENTIALS: Credentials,
+    }
     return special_types.get(kind.value_type) or ListOf[Annotated[str, _parsed_with(kind.parse_entry)]]

@@ -25,6 +25,7 @@ SAMPLES = {
     ValueType.SOCKETS: "@bus",
     ValueType.HOSTS: "example.com",
     ValueType.PORTS: "80",
+    ValueType.CREDENTIALS: "TOKEN=example.com",
 }
 
 every_kind = pytest.mark.parametrize("kind", PERMISSION_KINDS, ids=lambda kind: kind.key)

@@ -60,11 +60,14 @@ def _derive_rights_field(kind: PermissionKind) -> Any:
 
 
 After: Any = _derive_shape(AfterKeys)
-_SETUP_FIELDS: dict[str, Any] = {kind.key: (list[str] | None, None) for kind in SETUP_KINDS.values()}
+_SETUP_FIELDS: dict[str, Any] = {
+    kind.key: ((dict[str, str | list[str]] if kind.value_type is ValueType.CREDENTIALS else list[str]) | None, None)
+    for kind in SETUP_KINDS.values()
+}
 GrantedPermissions: Any = create_model(
     "GrantedPermissions",
     __base__=_derive_shape(PermissionKeys),
-    __doc__="A task's `permissions`, with the `network` and `secrets` of its `setup`.",
+    __doc__="A task's `permissions`, with the `network`, `secrets` and `credentials` of its `setup`.",
     **_SETUP_FIELDS,
 )
 Definition: Any = _derive_shape(TaskKeys)

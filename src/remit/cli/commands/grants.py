@@ -42,18 +42,26 @@ def approve(
     expires: Annotated[str | None, typer.Option(metavar="90d", help="How long the grant lasts, or `never`.")] = None,
     allow_read: Annotated[Many, typer.Option(metavar="PATH", help="Also let it read this.")] = None,
     allow_write: Annotated[Many, typer.Option(metavar="PATH", help="Also let it write here.")] = None,
-    allow_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let it reach this host, or `any`.")] = None,
+    allow_host: Annotated[
+        Many, typer.Option(metavar="HOST", help="Also let it reach this host, 'GET HOST/PATH', or `any`.")
+    ] = None,
     allow_socket: Annotated[Many, typer.Option(metavar="PATH", help="Also let it connect to this Unix socket.")] = None,
     allow_listen: Annotated[
         Many, typer.Option(metavar="PORT", help="Also let it listen here; 0 for a free port.")
     ] = None,
     allow_processes: Annotated[bool, typer.Option("--allow-processes", help="Let it see other processes.")] = False,
     allow_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give it this secret.")] = None,
+    allow_credential: Annotated[
+        Many, typer.Option(metavar="NAME=HOST", help="Also send this secret to this host.")
+    ] = None,
     allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
     allow_pull_request: Annotated[bool, typer.Option("--allow-pull-request", help="Open pull requests.")] = False,
     allow_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let its setup reach this host.")] = None,
     allow_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give its setup this secret.")] = None,
+    allow_setup_credential: Annotated[
+        Many, typer.Option(metavar="NAME=HOST", help="Also give its setup this credential.")
+    ] = None,
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
     deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
@@ -61,11 +69,15 @@ def approve(
     deny_listen: Annotated[Many, typer.Option(metavar="PORT", help="Take away this port.")] = None,
     deny_processes: Annotated[bool, typer.Option("--deny-processes", help="Take away seeing processes.")] = False,
     deny_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take away this secret.")] = None,
+    deny_credential: Annotated[Many, typer.Option(metavar="NAME=HOST", help="Take away this credential.")] = None,
     deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
     deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
     deny_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Take this host from its setup.")] = None,
     deny_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take this secret from its setup.")] = None,
+    deny_setup_credential: Annotated[
+        Many, typer.Option(metavar="NAME=HOST", help="Take this credential from its setup.")
+    ] = None,
     ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Let a run succeed though refused this.")] = None,
     no_ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Stop ignoring this.")] = None,
     as_requested: Annotated[
@@ -97,6 +109,8 @@ def approve(
         pull_request=allow_pull_request,
         setup_network=_to_tuple(allow_setup_host),
         setup_secrets=_to_tuple(allow_setup_secret),
+        credentials=_to_tuple(allow_credential),
+        setup_credentials=_to_tuple(allow_setup_credential),
     )
     deny = Rights(
         read=_to_tuple(deny_read),
@@ -111,6 +125,8 @@ def approve(
         pull_request=deny_pull_request,
         setup_network=_to_tuple(deny_setup_host),
         setup_secrets=_to_tuple(deny_setup_secret),
+        credentials=_to_tuple(deny_credential),
+        setup_credentials=_to_tuple(deny_setup_credential),
     )
     allow, deny = parse_rights(session, allow, allow=True), parse_rights(session, deny, allow=False)
     terms = GrantTerms(allow, deny, parse_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)

@@ -27,7 +27,7 @@ from remit.model.access.sockets import ABSTRACT
 from remit.model.confinement import Confinement
 from remit.model.errors import BadInput
 from remit.model.grants.carried_rights import compute_denied_rights, start_from_request
-from remit.model.grants.grant import Rights, amend_permissions, list_rights
+from remit.model.grants.grant import Rights, amend_permissions, list_rights, reach_credential_hosts
 from remit.model.people import Person
 from remit.model.request import Authority
 from remit.model.revision import Revision
@@ -250,7 +250,7 @@ def _make_offer(
     start = start_from_request(definition) if terms.as_requested else find_starting_rights(session, tx, task)
     ignored = start.ignored
     try:
-        permissions = amend_permissions(start.permissions, terms.allow, terms.deny)
+        permissions = reach_credential_hosts(amend_permissions(start.permissions, terms.allow, terms.deny), terms.allow)
         check_fits_definition(definition, permissions)
         if terms.ignore and permissions.unconfined:
             raise BadInput("an unconfined task is refused nothing, so there is nothing to ignore.")

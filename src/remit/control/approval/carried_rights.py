@@ -14,6 +14,7 @@ from remit.control.approval.offer import Offer
 from remit.control.session import Session, needs
 from remit.manifest.paths import PathResolver
 from remit.model.access.actor import Scope
+from remit.model.access.credential_hosts import check_not_held
 from remit.model.access.permissions import KINDS_BY_NAME, Permissions, Right
 from remit.model.advice import terminal_only
 from remit.model.definition import Definition
@@ -58,7 +59,11 @@ def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carri
 def check_fits_definition(definition: Definition, permissions: Permissions) -> None:
     """Raise BadInput if the permissions conflict with the rest of the definition."""
     check_no_clash(permissions.all_secrets, definition.env)
-    if (permissions.setup_network or permissions.setup_secrets) and not definition.setup:
+    check_not_held(permissions.credentials, permissions.secrets)
+    check_not_held(permissions.setup_credentials, permissions.setup_secrets)
+    if (
+        permissions.setup_network or permissions.setup_secrets or permissions.setup_credentials
+    ) and not definition.setup:
         raise BadInput("it has no `setup` to give that to.")
     if permissions.pull_request and not definition.is_on_github:
         raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")

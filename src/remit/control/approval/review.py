@@ -35,9 +35,10 @@ from remit.engines.pipelines import has_pipeline
 from remit.engines.scripts.read import ScriptReader
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
-from remit.model.access.hosts import ANY, describe_host_entry
+from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_created, is_pattern
+from remit.model.access.request_rules import describe_entry
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition
 from remit.model.errors import RemitError
@@ -235,9 +236,7 @@ def _list_allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
             f"its own cache for tools, which lasts {lifetime}",
             *own_temp,
         ],
-        "network": ["any host"]
-        if permissions.any_host
-        else list(map(describe_host_entry, permissions.network)) or ["none"],
+        "network": ["any host"] if permissions.any_host else list(map(describe_entry, permissions.network)) or ["none"],
         **others,
         **secrets,
         **tools,

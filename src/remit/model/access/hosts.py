@@ -91,6 +91,15 @@ def covers_entry(network: Sequence[str], entry: str) -> bool:
     return ANY in network if entry == ANY else allows_host(network, host, port or 0)
 
 
+def overlaps(one: str, other: str) -> bool:
+    """Whether two entries have some host and port in common."""
+    (host, port), (other_host, other_port) = _split_host_port(one), _split_host_port(other)
+    if port and other_port and port != other_port:
+        return False
+    shared_port = port or other_port or 0
+    return allows_host([one], other_host, shared_port) or allows_host([other], host, shared_port)
+
+
 def describe_host_entry(entry: str) -> str:
     return entry if _split_host_port(entry)[1] else f"{entry}, on any port"
 

@@ -15,6 +15,8 @@ class ValueType(Enum):
     SOCKETS = auto()
     HOSTS = auto()
     PORTS = auto()
+    CREDENTIALS = auto()
+    """Entries like `NAME=host`, which a manifest and JSON have as a map."""
     NAMES = auto()
     """Any other text, which the kind's `parse_entry` checks."""
 

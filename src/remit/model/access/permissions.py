@@ -11,8 +11,17 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple, Self
 
-from remit.model.access.hosts import ANY, covers_entry, parse_network
+from remit.model.access.credential_hosts import (
+    covers_credential,
+    describe_credential,
+    flatten_credentials,
+    format_credentials,
+    group_credentials,
+    parse_credentials,
+)
+from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
+from remit.model.access.request_rules import covers_entry, get_rule, parse_network
 from remit.model.access.sockets import covers_socket, describe_port, parse_ports
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import fast_construct
@@ -68,10 +77,6 @@ def covers_path(granted: str, path: str) -> bool:
     return path.startswith(f"{folder}/") and fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
-def _covers_host(granted: str, entry: str) -> bool:
-    return granted == entry or covers_entry([granted], entry)
-
-
 SETUP_HOST = "setup-host"
 
 PERMISSION_KINDS = (
@@ -115,12 +120,12 @@ PERMISSION_KINDS = (
         argument_name="hosts",
         value_type=ValueType.HOSTS,
         normalize=parse_network,
-        covers=_covers_host,
+        covers=covers_entry,
         is_sandbox_limit=True,
         is_stored_when_empty=True,
         beyond_bounds="reaching {}",
         risk="hosts",
-        description="Hosts that it may reach, `any`, or `none` (the default).",
+        description="Hosts that it may reach, rules like GET shop.example/orders/*, `any`, or `none` (the default).",
         tool_description="Hosts that it needs to reach. It has no network otherwise.",
         review_line=None,
         label="Reach",
@@ -211,6 +216,22 @@ PERMISSION_KINDS = (
         plural="secrets",
     ),
     PermissionKind(
+        key="credentials",
+        name="credential",
+        value_type=ValueType.CREDENTIALS,
+        normalize=parse_credentials,
+        covers=covers_credential,
+        is_sandbox_limit=True,
+        beyond_bounds=None,  # the secret is the owner's own, and `network` bounds the host
+        risk="credentials",
+        description="Secrets that it uses without holding them, each with the hosts to which the proxy sends it.",
+        review_line="{}; it holds a placeholder",
+        label="Credential",
+        add_label="Also use a credential, as NAME=host",
+        plural="credentials",
+        describe_entry=describe_credential,
+    ),
+    PermissionKind(
         key="delete",
         name="delete",
         value_type=ValueType.SWITCH,
@@ -243,7 +264,7 @@ PERMISSION_KINDS = (
         setup_key="network",
         value_type=ValueType.HOSTS,
         normalize=parse_network,
-        covers=_covers_host,
+        covers=covers_entry,
         is_sandbox_limit=True,
         beyond_bounds="reaching {} in its setup",
         risk=None,
@@ -268,6 +289,23 @@ PERMISSION_KINDS = (
         label="In setup, secret",
         add_label="Also give its setup a secret",
         plural="setup's secrets",
+    ),
+    PermissionKind(
+        key="setup_credentials",
+        name="setup-credential",
+        setup_key="credentials",
+        value_type=ValueType.CREDENTIALS,
+        normalize=parse_credentials,
+        covers=covers_credential,
+        is_sandbox_limit=True,
+        beyond_bounds=None,
+        risk=None,
+        description="Secrets that the setup uses without holding them, each with its hosts. It has none of the work's.",
+        review_line="{} while its setup runs; it holds a placeholder",
+        label="In setup, credential",
+        add_label="Also let its setup use a credential, as NAME=host",
+        plural="setup's credentials",
+        describe_entry=describe_credential,
     ),
 )
 SETUP_KINDS = {kind.setup_key: kind for kind in PERMISSION_KINDS if kind.setup_key}
@@ -310,7 +348,7 @@ class PermissionFields:
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     network: tuple[str, ...] = ()
-    """Hosts, or `any` alone."""
+    """Hosts and then rules, as `request_rules.py` has them, or `any` alone."""
     sockets: tuple[str, ...] = ()
     """The Unix sockets that a run may connect to, or folders of them. An abstract one starts with `@`."""
     listen: tuple[str, ...] = ()
@@ -318,12 +356,15 @@ class PermissionFields:
     processes: bool = False
     """Whether a run may see other processes."""
     secrets: tuple[str, ...] = ()
+    credentials: tuple[str, ...] = ()
+    """The secrets that the egress proxy sends for a run, each as `NAME=host`."""
     delete: bool = False
     """Whether an agent may delete files that it did not make."""
     pull_request: bool = False
     """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
     setup_network: tuple[str, ...] = ()
     setup_secrets: tuple[str, ...] = ()
+    setup_credentials: tuple[str, ...] = ()
 
     def get_entries(self, kind: PermissionKind) -> tuple[str, ...]:
         """Return the entries of one kind. A switch that is on counts as one empty entry, as it does in a `Right`."""
@@ -354,12 +395,24 @@ class Permissions(PermissionFields):
 
     @property
     def all_secrets(self) -> tuple[str, ...]:
-        """The secrets of the work and those of the setup."""
-        return tuple(dict.fromkeys((*self.secrets, *self.setup_secrets)))
+        """The secrets of the work and those of the setup, whether a run holds them or they are credentials."""
+        return tuple(dict.fromkeys((*self.secrets, *self.setup_secrets, *self.credential_names)))
+
+    @property
+    def credential_names(self) -> tuple[str, ...]:
+        """The secrets that are credentials of the work or of the setup."""
+        return tuple(group_credentials((*self.credentials, *self.setup_credentials)))
+
+    @property
+    def has_inspected_hosts(self) -> bool:
+        """Whether the proxy must read some of the work's requests, to add a credential or to hold them to a rule."""
+        return bool(self.credentials) or any(map(get_rule, self.network))
 
     def for_setup(self) -> Self:
         """Return the permissions in force while the task's setup runs: its hosts and secrets, and the work's paths."""
-        return replace(self, tools=None, network=self.setup_network, secrets=self.setup_secrets)
+        return replace(
+            self, tools=None, network=self.setup_network, secrets=self.setup_secrets, credentials=self.setup_credentials
+        )
 
     def can_hold(self, kind: PermissionKind) -> bool:
         """Whether this kind means anything for the task that has these permissions."""
@@ -387,6 +440,8 @@ class Permissions(PermissionFields):
             value = getattr(self, kind.key)
             if (value or kind.is_stored_when_empty) and self.can_hold(kind):
                 stored[kind.key] = list(value) if isinstance(value, tuple) else value
+                if kind.value_type is ValueType.CREDENTIALS:
+                    stored[kind.key] = format_credentials(value)
         if self.any_host and not self.unconfined:
             stored["network"] = ANY
         return stored | {"unconfined": self.unconfined}
@@ -394,6 +449,8 @@ class Permissions(PermissionFields):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         fields = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
+        for key in fields.keys() & {"credentials", "setup_credentials"}:
+            fields[key] = flatten_credentials(data[key])
         return fast_construct(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
+from remit.model.access.credential_hosts import add_credential_hosts
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -21,7 +22,7 @@ from remit.model.fast_dataclass import fast_construct
 from remit.model.request import Authority
 
 LISTING_ORDER = order_kinds(
-    "read", "write", "network", "sockets", "listen", "secrets", "tools", "delete", "pull_request"
+    "read", "write", "network", "sockets", "listen", "secrets", "credentials", "tools", "delete", "pull_request"
 )
 """The kinds of permission, in the order in which rights are listed for a person."""
 
@@ -101,6 +102,15 @@ def amend_permissions(permissions: Permissions, allow: Rights, deny: Rights) -> 
             not denied if kind.is_switch else kind.normalize(_amend_entries(kind, held, allowed, denied))
         )
     return replace(permissions, **changes) if changes else permissions
+
+
+def reach_credential_hosts(permissions: Permissions, added: Rights) -> Permissions:
+    """Return the permissions with the hosts of the credentials that a person has just added, as a manifest would."""
+    return replace(
+        permissions,
+        network=add_credential_hosts(permissions.network, added.credentials),
+        setup_network=add_credential_hosts(permissions.setup_network, added.setup_credentials),
+    )
 
 
 def _amend_entries(
