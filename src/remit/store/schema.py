@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0009"
+VERSION = "0010"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -422,9 +422,24 @@ events = Table(  # a received webhook event; its body is a file beside its run's
     Column("bytes", Integer, nullable=False),
     Column("is_kept", Boolean, nullable=False),  # its body is still on disk
     Column("received_at", Instant, nullable=False),
+    Column("identity", Text),  # what GitHub's webhook and a poll both know it by
+    Column("happened_at", Instant),  # if that identity can recur
     UniqueConstraint("run_id", name="events_run_id"),
+    sparse_index("events_identity", "task_id", "identity"),
     Index("events_by_time", "task_id", "received_at"),
     Index("events_kept", "task_id", "is_kept", "seq"),
+)
+
+polls = Table(  # how far a task that polls GitHub has read
+    "polls",
+    metadata,
+    Column("task_id", Text, ForeignKey("tasks.id", name="polls_task"), primary_key=True),
+    Column("since", Instant, nullable=False),  # nothing earlier starts a run
+    Column("due_at", Instant, nullable=False),
+    Column("position", JSON(none_as_null=True)),
+    Column("polled_at", Instant),  # the last poll that had no error
+    Column("error", Text),
+    Column("error_steps", JSON(none_as_null=True)),
 )
 
 proposals = Table(  # a change that a model has asked for or Remit has learned, which a person must decide

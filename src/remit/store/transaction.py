@@ -21,6 +21,7 @@ from remit.store.collections.node_limits import NodeLimitQueries
 from remit.store.collections.outbox import OutboxQueries
 from remit.store.collections.paging import PagingQueries
 from remit.store.collections.people import OwnerQueries, TokenQueries
+from remit.store.collections.polls import PollQueries
 from remit.store.collections.proposals import ProposalQueries
 from remit.store.collections.queue import QueueQueries
 from remit.store.collections.ready_runs import ReadyRunQueries
@@ -84,6 +85,7 @@ class Transaction:
     tokens = _LazyCollection(TokenQueries)
     webhook_secrets = _LazyCollection(WebhookSecretQueries)
     events = _LazyCollection(EventQueries)
+    polls = _LazyCollection(PollQueries)
     proposals = _LazyCollection(ProposalQueries)
     idempotency = _LazyCollection(IdempotencyQueries)
     paging = _LazyCollection(PagingQueries)
