@@ -74,7 +74,7 @@ def build_task(text: str, request: Request, run_input: Input | None) -> str:
 
 
 def build_closing(request: Request) -> str:
-    """Say what became of any earlier attempt, why the run was started, and how to end it."""
+    """Give the briefing, and say what became of any earlier attempt, why the run was started, and how to end it."""
     parent, can_ask = request.parent, "ask" in (request.authority.permissions.tools or ())
     after = f"`{parent.task}` ended as {parent.status}" if parent else ""
     may_be_chosen = request.trigger == "schedule" and request.definition.next_run
@@ -90,7 +90,7 @@ def build_closing(request: Request) -> str:
             f" To choose when this task next runs, also give `finish` the argument `next_in`, {bounds.in_words}."
             f" Without that, its schedule decides: {request.definition.schedule}."
         )
-    return "\n\n".join([*describe_last_attempt(request), f"---\n{closing}"])
+    return "\n\n".join([*request.briefing, *describe_last_attempt(request), f"---\n{closing}"])
 
 
 def _describe_parameters(request: Request) -> Iterator[str]:

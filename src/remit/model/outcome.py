@@ -256,6 +256,21 @@ class CloneResult:
     commit: str | None = None
     fetch: str | None = None
     """The command that brings its branch into a checkout."""
+    into: str | None = None
+    """The branch that a pull request goes into, if the run began on that pull request's own branch."""
+    adds_to: str | None = None
+    """The branch of the earlier run's pull request that this work is for."""
+    subject: int | None = None
+    """The issue or pull request whose event started the run. A task keeps one open pull request for each."""
+    closes: int | None = None
+    """The issue that its pull request closes."""
+    last_push: str | None = None
+    """The latest run whose commits had been queued for a pull request of the task when this one began."""
+
+    @property
+    def target(self) -> str:
+        """The branch that the work is meant for."""
+        return self.into or self.base
 
 
 @dataclass(frozen=True)
@@ -317,6 +332,8 @@ class Outcome:
     learned: Learned | None = None
     """What tracing the attempt showed, if its request asked for that."""
     next_start: NextStart | None = None
+    title: str | None = None
+    """The title that the agent gave its pull request."""
 
     @property
     def status(self) -> Status:

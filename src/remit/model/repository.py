@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.errors import BadInput
+from remit.model.stored_form import encode_fields
 
 GITHUB_PREFIX = "github:"
 TOKEN_SECRET = "GITHUB_TOKEN"
@@ -33,6 +34,12 @@ class Repository:
     """The branch to work on. With None, it is the one that the repository's HEAD names when a run starts."""
     event_branch: bool = False
     """Whether a run that a GitHub event starts works on that event's branch."""
+    from_parent: bool = False
+    """Whether a run that follows its parent's starts from the commits of that run."""
+    when_open: str = "update"
+    """What a run does while the task's pull request is open: `update` it, `skip`, or open a `new` one."""
+    submodules: bool = True
+    lfs: bool = True
 
     @property
     def is_local(self) -> bool:
@@ -53,14 +60,19 @@ class Repository:
         url = urlsplit(self.source)
         return url.hostname or "", url.port or _PORTS[url.scheme]
 
+    def has_source_of(self, other: "Repository") -> bool:
+        return self.source.lower() == other.source.lower() if self.on_github else self.source == other.source
+
     @property
     def in_words(self) -> str:
         usual = self.branch or ("the branch that is checked out there" if self.is_local else "its default branch")
         branch = f"the event's branch, or else {usual}" if self.event_branch else usual
-        return f"a fresh clone of {self.source}, at {branch}"
+        start = f"its parent's commits, or else {branch}" if self.from_parent else branch
+        lacks = " or ".join(["submodules"] * (not self.submodules) + ["Git LFS files"] * (not self.lfs))
+        return f"a fresh clone of {self.source}, at {start}" + (f", without {lacks}" if lacks else "")
 
     def to_json(self) -> str | dict[str, Any]:
-        keys = {key: value for key, value in vars(self).items() if value}
+        keys = encode_fields(self)
         return keys if len(keys) > 1 else self.source
 
     @classmethod

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from remit.model.access.destinations import SERVICES, Destination, normalize_address
 from remit.model.access.permissions import Permissions, Right
@@ -15,6 +15,7 @@ from remit.model.mcp_servers import McpServer, ServerTool
 from remit.model.outcome import Outcome, Usage
 from remit.model.parameters import ParameterValue
 from remit.model.people import Person
+from remit.model.pushes import Push, RunWork
 from remit.model.reply import Reply
 from remit.model.repository import GitHubAccess
 from remit.model.secrets.masking import Mask
@@ -170,6 +171,13 @@ class EarlierRun:
     summary: str | None
 
 
+class EventSource(NamedTuple):
+    """The run that an event fired, whose files hold that event. `trigger` is `webhook` or `github`."""
+
+    run_id: str
+    trigger: str
+
+
 @dataclass(frozen=True)
 class Request:
     """All that an engine is told about one attempt.
@@ -195,6 +203,14 @@ class Request:
     parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
     """The value of each of the task's parameters for this run."""
     parent: EarlierRun | None = None
+    parent_work: RunWork | None = None
+    """What the parent did in its clone, if the task starts from there."""
+    event: EventSource | None = None
+    """The event that fired this run, or the first of its chain or its conversation."""
+    pushes: tuple[Push, ...] = ()
+    """What the task has sent to pull requests in its repository, newest first, if it may open them."""
+    briefing: tuple[str, ...] = ()
+    """Paragraphs for an agent on what the runner has found out, such as the state of the task's pull request."""
     history: tuple[EarlierRun, ...] = ()
     """The task's last runs, newest first, if it is an agent's."""
     endpoint: Endpoint | None = None

@@ -26,17 +26,45 @@ def provide_trigger_input(job: Job, context: AttemptContext) -> None:
             provide_input(context, read_output(first, None, kind="precheck").encode(errors="replace"), "precheck")
 
 
-def provide_input(context: AttemptContext, content: bytes, source: str) -> None:
-    """Make `content` the attempt's input, unless it is empty and would take the place of another."""
+def provide_first_event(job: Job, context: AttemptContext) -> tuple[str, ...]:
+    """Put the event that began the run's chain in the file $REMIT_EVENT, and return what a child's agent is told."""
+    request = job.request
+    if not request.event:
+        return ()
+    from remit.engines.quoting import fence
+    from remit.model.github.payloads import parse_payload
+    from remit.model.github.summary import summarise_payload
+    from remit.runfiles.events import read_event
+
+    if (body := read_event(job.home.event(request.event.run_id))) is None:
+        if request.reply:
+            return ()
+        raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its chain's event is gone from Remit's home.")
+    provide_file(context, "REMIT_EVENT", body)
+    if request.has_event or not request.definition.is_agent:
+        return ()
+    is_from_github = request.event.trigger == "github"
+    text = summarise_payload(parse_payload(body)) if is_from_github else body.decode(errors="replace")
+    what = "the event from GitHub" if is_from_github else "the webhook's body"
+    return (fence(f"From {what} that began this chain, all of which is in $REMIT_EVENT", text[:PROMPT_INPUT_CHARS]),)
+
+
+def provide_file(context: AttemptContext, variable: str, content: bytes) -> None:
+    """Write a file for the attempt, and name it in an environment variable."""
     import tempfile
 
     # The run cannot have prepared this file: it has a random name, in a folder that cannot be replaced.
     with tempfile.NamedTemporaryFile(prefix="input-", dir=context.scratch.root, delete=False) as file:
         file.write(content)
+    context.environment[variable] = file.name
+
+
+def provide_input(context: AttemptContext, content: bytes, source: str) -> None:
+    """Make `content` the attempt's input, unless it is empty and would take the place of another."""
     if content or not context.input:
         start = content[: 4 * PROMPT_INPUT_CHARS].decode(errors="replace")[:PROMPT_INPUT_CHARS]
         context.input = Input(source, start, is_whole=len(start.encode()) >= len(content))
-        context.environment["REMIT_INPUT"] = file.name
+        provide_file(context, "REMIT_INPUT", content)
 
 
 def _provide_event(job: Job, context: AttemptContext) -> None:

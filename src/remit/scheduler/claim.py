@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome
+from remit.model.pushes import RunWork
 from remit.model.reply import RepliedRun, Reply
+from remit.model.repository import Repository
 from remit.model.request import EarlierRun, Request
 from remit.model.rules.gate import compute_reservation
 from remit.model.run import Attempt, Run, Trigger
@@ -14,6 +16,8 @@ from remit.model.secrets.secret import Secret
 from remit.model.task import Task
 from remit.model.worker import Worker
 from remit.store import Transaction
+from remit.transitions.first_event import find_first_event
+from remit.transitions.pull_requests import list_pushes_with_work
 from remit.transitions.replies import list_replied_runs
 
 _RUNS_IN_HISTORY = 3
@@ -76,11 +80,27 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
         request = fast_replace(request, owner=tx.owners.get_by_name(task.owner))
     if run.trigger is Trigger.CHAIN and run.parent:
         request = fast_replace(request, parent=_summarize_run(tx.runs.get_by_ids([run.parent])[run.parent]))
+    if run.parent or run.trigger.is_event:
+        request = fast_replace(request, event=find_first_event(tx, run))
+    if definition.repository:
+        request = _add_earlier_work(tx, request, run, definition.repository)
     if definition.is_agent:
         earlier = tuple(map(_summarize_run, tx.runs.list_recent_executed(task.id, _RUNS_IN_HISTORY)))
         request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
         request = fast_replace(request, last_attempt=run.so_far)
     return _add_conversation(tx, request, run) if run.trigger is Trigger.REPLY else request
+
+
+def _add_earlier_work(tx: Transaction, request: Request, run: Run, repository: Repository) -> Request:
+    """Add the work that the clone may start from: the parent's, and what the task has sent to pull requests."""
+    if request.authority.permissions.pull_request:
+        request = fast_replace(request, pushes=list_pushes_with_work(tx, run.task_id, repository.source))
+    if repository.from_parent and run.trigger is Trigger.CHAIN and run.parent:
+        parent = tx.runs.get_by_ids([run.parent])[run.parent]
+        source = tx.tasks.get_revision(parent.task_id, parent.revision).definition.repository
+        if source and source.has_source_of(repository) and parent.outcome and parent.outcome.work:
+            request = fast_replace(request, parent_work=RunWork(parent.id, parent.outcome.work))
+    return request
 
 
 def _add_conversation(tx: Transaction, request: Request, run: Run) -> Request:

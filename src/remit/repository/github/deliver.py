@@ -17,12 +17,12 @@ from remit.repository.git import Git, GitFailed
 from remit.repository.github.api import GitHubClient
 from remit.repository.github.auth import SignedInRepository, sign_in_to_repository
 from remit.repository.github.publish import PullRequest, publish
+from remit.repository.github.remote_branch import MISSING_COMMIT_ERRORS
 from remit.repository.mirror import Mirror
 from remit.runfiles import layout
 from remit.runfiles.artifacts import ReadableFile
 
 _TIMEOUT_SECONDS = 60
-_MISSING_COMMIT_ERRORS = ("not our ref", "unadvertised object")
 
 
 def deliver_pull_request(
@@ -40,7 +40,16 @@ def deliver_pull_request(
         if time.monotonic() > deadline:
             raise RepositoryUnavailable(f"It took over {_TIMEOUT_SECONDS} s.")
 
-    pull_request = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
+    pull_request = PullRequest(
+        delivery.id,
+        data["branch"],
+        data["commit"],
+        data["base"],
+        delivery.title,
+        delivery.body,
+        data.get("own_branch", data["branch"]),
+        data.get("began_at"),
+    )
     with closing(GitHubClient(access.api, home.rate_limits, check, wait_budget=0)) as api:
         repository = sign_in_to_repository(
             api, access, delivery.channel.removeprefix(GITHUB_PREFIX), needs_write=True, to_publish=True
@@ -64,7 +73,7 @@ def _unpack_branch(repository: SignedInRepository, git: Git, bundle: ReadableFil
         with bundle.open("rb") as content:
             unpack_bundle(git, content, mirror, fetch)
     except GitFailed as failure:
-        if any(words in failure.stderr for words in _MISSING_COMMIT_ERRORS):
+        if any(words in failure.stderr for words in MISSING_COMMIT_ERRORS):
             raise RepositoryUnreachable(
                 f"{repository.name} no longer has the commit that the run began on."
             ) from failure

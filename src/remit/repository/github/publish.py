@@ -1,52 +1,102 @@
-"""Pushes a run's branch and opens a draft pull request. Each step can be repeated, so a crash anywhere is harmless."""
+"""Sends a run's commits to a pull request, which it opens if need be.
 
-import os
+Each step can be repeated, so a crash anywhere is harmless.
+"""
+
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
+from remit.model.github.markdown import find_own_mark, mark_as_own
 from remit.model.loose_json import LooseJson
-from remit.model.repository import RUN_BRANCH_PREFIX, is_branch
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
-from remit.repository.git import Git, GitFailed
+from remit.repository.git import Git
 from remit.repository.github.auth import SignedInRepository
-
-_MAX_PAGES = 50
+from remit.repository.github.remote_branch import RemoteBranch
 
 
 @dataclass(frozen=True)
 class PullRequest:
-    """A pull request to open. `branch` is pushed at `commit`, and is to be merged into `base`."""
+    """A run's work for a pull request. `commit` is to be added to `branch`, which is to be merged into `base`."""
 
+    key: str
+    """The id that marks its text on GitHub, so that a repeat finds it there."""
     branch: str
     commit: str
     base: str
     title: str
     body: str
+    own_branch: str
+    """The branch that is named for the run. It is `branch`, unless the run adds to an earlier run's pull request."""
+    began_at: str | None = None
+    """The commit of `branch` at which the run began, if it began there."""
 
 
-def publish(repository: SignedInRepository, git: Git, pull_request: PullRequest) -> str:
-    """Push the branch and open the pull request, unless it exists, and return its link.
+def publish(repository: SignedInRepository, git: Git, wanted: PullRequest) -> str:
+    """Add the commits to the branch's pull request, or else open one, and return its link.
 
     `git` works in the repository that holds the run's branch.
     """
     # Look before pushing: a closed or merged pull request may have had its branch deleted, which must not come back.
-    if link := _find_pull_request(repository, pull_request.branch):
-        return link
-    _push(repository, git, pull_request)
+    pull, remote = find_pull_request(repository, wanted.branch), RemoteBranch(repository, git, wanted.branch)
+    if not pull:
+        if wanted.branch == wanted.own_branch:
+            remote.push(wanted.commit)
+        else:  # the earlier run's never opened
+            remote.add(wanted.commit, wanted.began_at)
+        return _open(repository, wanted)
+    if find_own_mark(pull["body"].text) == wanted.key:
+        return build_link(repository, pull)
+    if pull["state"].text != "open":
+        return _publish_after_end(repository, git, pull, wanted)
+    remote.add(wanted.commit, wanted.began_at)
+    if (pull := fetch_pull_request(repository, _get_number(pull)))["state"].text != "open":
+        return _publish_after_end(repository, git, pull, wanted)
+    if wanted.branch != wanted.own_branch:
+        _comment_once(repository, _get_number(pull), wanted)
+    return build_link(repository, pull)
+
+
+def find_pull_request(repository: SignedInRepository, branch: str) -> LooseJson | None:
+    """Return the branch's pull request, if it has one: the open one, or else the newest."""
+    query = urlencode({"head": f"{repository.name.partition('/')[0]}:{branch}", "state": "all"})
+    found = [
+        pull
+        for pull in repository.list_all(f"/pulls?{query}")
+        if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == repository.name.lower()
+    ]
+    best = max(found, key=lambda pull: (pull["state"].text == "open", _get_number(pull)), default=None)
+    return best and fetch_pull_request(repository, _get_number(best))
+
+
+def fetch_pull_request(repository: SignedInRepository, number: int) -> LooseJson:
+    """Return a pull request with the details that a list leaves out, such as whether it can be merged."""
+    if (response := repository.call("GET", f"/pulls/{number}")).status != 200:
+        raise RepositoryUnreachable(f"Pull request #{number} of {repository.name} cannot be read. {response.summary}")
+    return response.body
+
+
+def is_merged(pull: LooseJson) -> bool:
+    return bool(pull["merged"].value or pull["merged_at"].value)
+
+
+def build_link(repository: SignedInRepository, pull: LooseJson) -> str:
+    """Build a pull request's link from its number, so that a receipt can link to nowhere but GitHub."""
+    return f"{repository.host}/{repository.name}/pull/{_get_number(pull)}"
+
+
+def _open(repository: SignedInRepository, wanted: PullRequest) -> str:
     fields = {
-        "head": pull_request.branch,
-        "base": pull_request.base,
-        "title": pull_request.title,
-        "body": pull_request.body,
+        "head": wanted.branch,
+        "base": wanted.base,
+        "title": wanted.title,
+        "body": mark_as_own(wanted.body, wanted.key),
         "draft": True,
     }
     if (response := repository.call("POST", "/pulls", fields)).status == 201:
-        return _build_link(repository, response.body)
-    if response.status == 422 and (link := _find_pull_request(repository, pull_request.branch)):
-        return link
-    compare_url = (
-        f"{repository.host}/{repository.name}/compare/{quote(pull_request.base)}...{quote(pull_request.branch)}"
-    )
+        return build_link(repository, response.body)
+    if response.status == 422 and (pull := find_pull_request(repository, wanted.branch)):
+        return build_link(repository, pull)
+    compare_url = f"{repository.host}/{repository.name}/compare/{quote(wanted.base)}...{quote(wanted.branch)}"
     if "draft pull requests are not supported" in response.message.lower():
         why = f"The plan of {repository.name} has no draft pull requests, and Remit opens no other kind."
     else:
@@ -54,65 +104,36 @@ def publish(repository: SignedInRepository, git: Git, pull_request: PullRequest)
     raise RepositoryUnreachable(f"{why} The branch is pushed, so you can open one at {compare_url}")
 
 
-def check_push(repository: SignedInRepository, git: Git, commit: str, branch: str) -> None:
-    """Raise unless the token may push, by trying a dry run.
+def _publish_after_end(repository: SignedInRepository, git: Git, pull: LooseJson, wanted: PullRequest) -> str:
+    """Deal with a pull request that has been closed or merged since the run began."""
+    remote = RemoteBranch(repository, git, wanted.branch)
+    if wanted.branch == wanted.own_branch or remote.is_in(wanted.commit, pull["head.sha"].text):
+        return build_link(repository, pull)
+    if is_merged(pull):
+        return publish(repository, git, replace(wanted, branch=wanted.own_branch, began_at=None))
+    raise RepositoryUnreachable(
+        f"{build_link(repository, pull)} was closed before the run's commits reached it. "
+        "If they are still wanted, reopen it first."
+    )
 
-    The API cannot tell this: it says what the token's user may do, and not what the token may.
-    """
-    push = _push_arguments(repository, commit, branch, "--dry-run")
-    try:
-        repository.run_git_step(lambda settings: replace(git, settings=settings)(*push))
-    except GitFailed as failure:
-        if failure.is_transient:
-            raise RepositoryUnavailable(
-                f"GitHub did not say whether your token may push. {failure.summary}"
-            ) from failure
+
+def _comment_once(repository: SignedInRepository, number: int, wanted: PullRequest) -> None:
+    """Say what the new commits do. The title and the description are left alone, as a person may have edited them."""
+    path = f"/issues/{number}/comments"
+    if any(find_own_mark(comment["body"].text) == wanted.key for comment in repository.list_all(path)):
+        return
+    if (response := repository.call("POST", path, {"body": mark_as_own(wanted.body, wanted.key)})).status != 201:
         raise RepositoryUnreachable(
-            f"Your token may not push to {repository.name}, which a pull request takes. "
-            f"Give it write access to Contents and Pull requests there. {failure.summary}"
-        ) from failure
+            f"The commits are in pull request #{number}, but its summary could not be posted. {response.summary}"
+        )
 
 
-def _find_pull_request(repository: SignedInRepository, branch: str) -> str | None:
-    """Return the link of the branch's pull request, whether it is open or closed, if there is one."""
-    query = urlencode({"head": f"{repository.name.partition('/')[0]}:{branch}", "state": "all", "per_page": 100})
-    page = f"/pulls?{query}"
-    for _ in range(_MAX_PAGES):
-        if (response := repository.call("GET", page)).status != 200:
-            detail = f"The pull requests of {repository.name} could not be listed. {response.summary}"
-            raise RepositoryUnreachable(detail)
-        for pull in response.body.items:
-            if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == repository.name.lower():
-                return _build_link(repository, pull)
-        if not response.next_page:
-            return None
-        page = response.next_page
-    raise RepositoryUnreachable(f"GitHub listed over {_MAX_PAGES} pages of pull requests for one branch.")
-
-
-def _push(repository: SignedInRepository, git: Git, pull_request: PullRequest) -> None:
-    if not (
-        pull_request.branch.startswith(RUN_BRANCH_PREFIX)
-        and is_branch(pull_request.branch)
-        and pull_request.commit.isalnum()
-    ):
-        raise RepositoryUnreachable(f"Remit pushes only branches under {RUN_BRANCH_PREFIX}.")
-    if not os.path.isdir(git.folder or ""):
-        raise RepositoryUnreachable("The run's branch is no longer in Remit's home.")
-    push = _push_arguments(repository, pull_request.commit, pull_request.branch)
-    try:
-        repository.run_git_step(lambda settings: replace(git, settings=settings)(*push))
-    except GitFailed as failure:
-        detail = f"{pull_request.branch} could not be pushed. {failure.summary}"
-        raise (RepositoryUnavailable(detail) if failure.is_transient else RepositoryUnreachable(detail)) from failure
-
-
-def _push_arguments(repository: SignedInRepository, commit: str, branch: str, *options: str) -> tuple[str, ...]:
-    return "push", "--no-verify", "--no-follow-tags", *options, "--", repository.url, f"{commit}:refs/heads/{branch}"
-
-
-def _build_link(repository: SignedInRepository, pull: LooseJson) -> str:
-    """Build a pull request's link from its number, so that a receipt can link to nowhere but GitHub."""
+def _get_number(pull: LooseJson) -> int:
     if not (number := pull["number"].of_type(int)):
         raise RepositoryUnavailable("GitHub gave a pull request with no number.")
-    return f"{repository.host}/{repository.name}/pull/{number}"
+    return number
+
+
+def check_push(repository: SignedInRepository, git: Git, commit: str, branch: str) -> None:
+    """Raise unless the token may push."""
+    RemoteBranch(repository, git, branch).check_push(commit)

@@ -15,8 +15,9 @@ from remit.store.notes import read_notes
 
 
 def has_input(transfer: Transfer) -> bool:
-    """Whether the attempt is given a parent run's output, the body of an event, or an earlier conversation."""
-    return bool(transfer.request.parent or transfer.request.reply) or transfer.request.has_event
+    """Whether the attempt is given a parent run's output, an event, an earlier conversation or unsent commits."""
+    request = transfer.request
+    return bool(request.parent or request.reply or request.event) or any(push.unsent for push in request.pushes)
 
 
 def download_files(store: Store, transfer: Transfer) -> None:
@@ -25,12 +26,11 @@ def download_files(store: Store, transfer: Transfer) -> None:
     attempt_dir.clear()  # of an earlier try
     with store.read() as tx:
         notes = read_notes(tx, request.task_id)
-        wanted = {}
-        if has_input(transfer):
-            wanted = {
-                attempt_dir.event(request.first_run_id): file
-                for file in tx.files.list_for_holders([request.first_run_id], FileKind.EVENT)
-            }
+        events = tx.files.list_for_holders([request.event.run_id], FileKind.EVENT) if request.event else []
+        wanted = {attempt_dir.event(file.holder): file for file in events}
+        if earlier := [work.run_id for work in (request.parent_work, *(p.unsent for p in request.pushes)) if work]:
+            branches = tx.files.list_for_holders(earlier, FileKind.BRANCH)
+            wanted |= {attempt_dir.branch(file.holder): file for file in branches}
         if parent := request.parent:
             found = tx.files.get_by_ids([single_file_id(parent.run_id, FileKind.TRANSCRIPT)]).values()
             wanted |= {attempt_dir.transcript(parent.run_id): file for file in found}

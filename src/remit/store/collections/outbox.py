@@ -10,7 +10,8 @@ from typing import Any, cast
 
 from sqlalchemy import Executable, bindparam, func, insert, select, update
 
-from remit.model.delivery import LONGEST_WAIT, SHORT_WAIT, Delivery, DeliveryStatus
+from remit.model.delivery import LONGEST_WAIT, PULL_REQUEST, SHORT_WAIT, Delivery, DeliveryStatus
+from remit.model.pushes import Push
 from remit.store.collections.base import Queries, has_prefix
 from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import deliveries, tasks
@@ -53,6 +54,13 @@ _BACKING_OFF = (
 )
 _BACKING_OFF_IN_LINE = _BACKING_OFF.where(_IN_LINE)
 _BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(bindparam("to") == _CHANNEL_KEY)
+_PUSHES = (
+    select(*deliveries.c["run_id", "status", "channel", "data"])
+    .where(deliveries.c.status.in_(list(DeliveryStatus)), deliveries.c.task_id == bindparam("of"))
+    .where(deliveries.c.event == PULL_REQUEST)
+    .order_by(deliveries.c.seq.desc())
+    .limit(1_000)
+)
 
 
 class OutboxQueries(Queries):
@@ -118,6 +126,10 @@ class OutboxQueries(Queries):
     def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
         return [delivery_from_row(row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 
+    def list_pushes(self, task_id: str, source: str) -> list[Push]:
+        """Return what a task has lately sent to pull requests in the repository `source`, newest first."""
+        return [_push_from_row(row) for row in self._rows(_PUSHES, of=task_id) if row.channel.lower() == source.lower()]
+
     def find_claimed(self, worker: str, delivery_id: str) -> Delivery | None:
         """Return the delivery, if this worker still has the claim on it."""
         return next(iter(self._list_deliveries(_CLAIMED, delivery=delivery_id, holder=worker)), None)
@@ -140,6 +152,12 @@ class OutboxQueries(Queries):
 
 def _line_parameters(delivery: Delivery) -> dict[str, str]:
     return {"of": delivery.task_id, "to": delivery.channel}
+
+
+def _push_from_row(row: Any) -> Push:
+    data = row.data
+    number = int(data["link"].rpartition("/")[2]) if "link" in data else None
+    return Push(row.run_id, row.status, data["branch"], data["commit"], data["base"], data.get("subject"), number)
 
 
 def delivery_from_row(row: Mapping[str, Any]) -> Delivery:

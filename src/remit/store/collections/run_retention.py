@@ -8,12 +8,22 @@ from sqlalchemy import ColumnElement, Select, Table, delete, exists, func, or_, 
 
 from remit.model.delivery import PULL_REQUEST, DeliveryStatus
 from remit.model.notices import KINDS_OF_WAITING_RUNS
-from remit.model.outcome import Status
+from remit.model.outcome import RUN_TRANSITIONS, Status
 from remit.model.run import Trigger
 from remit.model.task import State
 from remit.store.collections.base import Queries, unindexed
-from remit.store.collections.runs import WORKED_STATUSES, is_trial
+from remit.store.collections.runs import WORKED_STATUSES, has_status, is_trial
 from remit.store.schema import deliveries, metadata, notices, runs, tasks, workers
+
+_LATER_PUSH = deliveries.alias()
+IS_LAST_PUSH = (deliveries.c.event == PULL_REQUEST) & ~exists().where(
+    _LATER_PUSH.c.status == DeliveryStatus.DELIVERED,
+    _LATER_PUSH.c.task_id == deliveries.c.task_id,
+    _LATER_PUSH.c.channel == deliveries.c.channel,
+    _LATER_PUSH.c.seq > deliveries.c.seq,
+    _LATER_PUSH.c.event == PULL_REQUEST,
+).correlate(deliveries) & (unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED)
+"""Whether a delivery is its task's last to reach a pull request. The next run finds that pull request by it."""
 
 
 class RunRecord(NamedTuple):
@@ -135,8 +145,17 @@ def _is_needed() -> ColumnElement[bool]:
         runs.c.finished_at.is_(None),
         ~later.where(other.c.finished_at.is_not(None)),
         is_last_to_work,
-        exists().where(other.c.parent == runs.c.id, other.c.finished_at.is_(None)),
+        runs.c.id.in_(_select_ancestors_of_live_runs()),
         exists().where(deliveries.c.run_id == runs.c.id, is_pending),
         exists().where(notices.c.run_id == runs.c.id, is_request),
         exists().where(workers.c.id == runs.c.reserved_for),  # `remit run` has yet to report on it
     )
+
+
+def _select_ancestors_of_live_runs() -> Select[Any]:
+    """Select the ids of the runs that live ones follow, however far up: the first may hold their event."""
+    live, earlier = runs.alias(), runs.alias()
+    parents = select(live.c.parent.label("id")).where(has_status(live, *RUN_TRANSITIONS), live.c.parent.is_not(None))
+    found = parents.cte("ancestors", recursive=True, nesting=True)
+    found = found.union(select(earlier.c.parent).where(earlier.c.id == found.c.id, earlier.c.parent.is_not(None)))
+    return select(found.c.id)
