@@ -65,7 +65,7 @@ def test_the_failed_check_is_fixed_on_its_own_branch(http, world, model, by_toke
     world.tick()
     assert world.outcomes("fix-check") == ["succeeded", "nothing-to-do", "nothing-to-do"]
     [pull] = by_token.pulls
-    assert (pull["base"]["ref"], pull["title"]) == ("fix", "fix-check: Closes #\u200b7 for @\u200banna.")
+    assert (pull["base"]["ref"], pull["title"]) == ("fix", "fix-check: Closes issue #7 for @\u200banna.")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from remit.runner.attempt_context import LocalAttemptContext
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.checks import MAKE_ROOM, run_precheck
 from remit.runner.environment import build_environment
-from remit.runner.inputs import provide_trigger_input
+from remit.runner.inputs import provide_first_event, provide_trigger_input
 from remit.runner.job import Job
 from remit.runner.limit_checks import LimitChecker
 from remit.runner.next_file import add_next_start
@@ -51,6 +51,8 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         learner = _make_learner(job, files, stop_signal) if request.is_learning and not sandbox_setup else None
         context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)
+        if briefing := provide_first_event(job, context):
+            request = fast_replace(request, briefing=briefing)
         setup = _make_setup_command(request, context, sandbox_setup)
         clone = _clone_repository(job, sandbox_setup, stop_signal)
     except Exception as error:

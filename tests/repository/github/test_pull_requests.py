@@ -49,7 +49,7 @@ def test_the_app_opens_a_draft_with_tokens_that_are_narrow_and_that_no_run_sees(
         "delivered",
     )
     assert (pull["draft"], pull["head"]["ref"], pull["base"]["ref"]) == (True, branch, "main")
-    assert pull["body"].endswith("Fixes #\u200b1, @\u200banna ```\n````")
+    assert "Fixes issue #1, @anna ```\n````\n" in pull["body"]
     assert set(by_app.git("show-ref").splitlines()) == {
         *refs.splitlines(),
         f"{run['work']['commit']} refs/heads/{branch}",

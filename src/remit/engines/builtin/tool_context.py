@@ -15,7 +15,7 @@ from remit.model.outcome import Refusal
 from remit.model.request import Request
 from remit.sandbox.policy.paths import parents
 
-_VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT")
+_VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT", "REMIT_EVENT", "REMIT_PULL_REQUEST")
 _FOLDER_VARIABLES = {"~": "HOME", **{f"${name}": name for name in _VARIABLES}}
 
 # The system's own programs come first, whatever the task's PATH holds. $1 is always an absolute path, so no option.

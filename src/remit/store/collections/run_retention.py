@@ -16,13 +16,19 @@ from remit.store.collections.runs import WORKED_STATUSES, has_status, is_trial
 from remit.store.schema import deliveries, metadata, notices, runs, tasks, workers
 
 _LATER_PUSH = deliveries.alias()
-IS_LAST_PUSH = (deliveries.c.event == PULL_REQUEST) & ~exists().where(
-    _LATER_PUSH.c.status == DeliveryStatus.DELIVERED,
-    _LATER_PUSH.c.task_id == deliveries.c.task_id,
-    _LATER_PUSH.c.channel == deliveries.c.channel,
-    _LATER_PUSH.c.seq > deliveries.c.seq,
-    _LATER_PUSH.c.event == PULL_REQUEST,
-).correlate(deliveries) & (unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED)
+IS_LAST_PUSH = (
+    (deliveries.c.event == PULL_REQUEST)
+    & ~exists()
+    .where(
+        _LATER_PUSH.c.status == DeliveryStatus.DELIVERED,
+        _LATER_PUSH.c.task_id == deliveries.c.task_id,
+        _LATER_PUSH.c.channel == deliveries.c.channel,
+        _LATER_PUSH.c.seq > deliveries.c.seq,
+        _LATER_PUSH.c.event == PULL_REQUEST,
+    )
+    .correlate(deliveries)
+    & (unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED)
+)
 """Whether a delivery is its task's last to reach a pull request. The next run finds that pull request by it."""
 
 
