@@ -196,6 +196,15 @@ class Git:
         }
 
 
+def is_ancestor(git: Git, earlier: str, later: str) -> bool:
+    """Whether the commit `earlier` is `later`, or is in its history. False if git lacks either."""
+    try:
+        git("merge-base", "--is-ancestor", earlier, later)
+    except GitFailed:
+        return False
+    return True
+
+
 @contextmanager
 def _as_file(stdin: bytes | IO[bytes]) -> Iterator[IO[bytes]]:
     if not isinstance(stdin, bytes):

@@ -37,7 +37,7 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     data = {
         "owner": run.owner,
         "grant": run.grant_id,
-        "branch": work.adds_to or _find_branch_made_meanwhile(work, definition.repository, pushes) or work.branch,
+        "branch": work.adds_to or work.branch,
         "own_branch": work.branch,
         "commit": work.commit,
         "base": work.target,
