@@ -21,7 +21,11 @@ router = PageRouter()
 
 
 @router.get("/runs/{target}")
-def show_run(request: PageRequest, reply_fault: BadInput | Refused | None = None) -> Response:
+def show_run(request: PageRequest) -> Response:
+    return _render_run(request)
+
+
+def _render_run(request: PageRequest, reply_fault: BadInput | Refused | None = None) -> Response:
     session = request.session
     receipt = inspect.get_receipt(session, request.target)
     run, page_number = receipt.run, request.query("page")
@@ -74,7 +78,7 @@ def send_reply(request: PageRequest) -> Response:
     try:
         return redirect(f"/runs/{reply.reply_to_run(request.session, request.target, request.field('reply')).id}")
     except (BadInput, Refused) as error:
-        return show_run(request, error)  # which keeps what was typed
+        return _render_run(request, error)  # which keeps what was typed
 
 
 @router.get("/runs/{target}/undo")
