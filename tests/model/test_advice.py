@@ -25,7 +25,7 @@ from remit.model.advice import (
     terminal_only,
     with_stored_steps,
 )
-from remit.model.messages.page_links import append_page_links
+from remit.model.messages.page_links import list_message_links
 from remit.model.secrets.masking import Mask
 
 APPROVE, RESUME = Command("approve", "job", "--allow-read /srv/hunter2-hunter2"), Command("resume", "job")
@@ -62,13 +62,13 @@ def test_a_secret_that_spans_two_parts_leaves_plain_text():
 
 def test_a_message_gets_each_page_once_if_the_pages_have_an_address():
     message = join_lines([MESSAGE, next_step("Or", RESUME), linked_step("Start one", Command("serve"))])
-    assert append_page_links(message, None) == message
-    assert append_page_links(message, "https://remit.example").removeprefix(message).split("\n") == [
-        *("", ""),
-        "Review the task: https://remit.example/tasks/job/review",
-        "Resume it on its page: https://remit.example/tasks/job",
+    assert list_message_links(message, None, "t1", "r1") == []
+    assert list_message_links(message, "https://remit.example", "t1", "r1") == [
+        ("See the run", "https://remit.example/runs/r1"),
+        ("Review the task", "https://remit.example/tasks/job/review"),
+        ("Resume it on its page", "https://remit.example/tasks/job"),
     ]
-    assert append_page_links(str(message), "https://remit.example") == message
+    assert list_message_links(str(message), "http://a", "t1", None) == [("See the task", "http://a/tasks/t1")]
 
 
 @pytest.mark.parametrize("verb", get_args(Verb))

@@ -16,12 +16,15 @@ _HOST = re.compile(r"(localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-f:]+\]|[\w-]+(?=:\d)
 _SCHEMES_WITH_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|apprise)s?")
 _SERVICES_BY_WEB_ADDRESS = {
     "slack": re.compile(r"https?://hooks\.slack(-gov)?\.com/", re.IGNORECASE),
+    "ntfy": re.compile(r"https?://ntfy\.sh/", re.IGNORECASE),
+    "gchat": re.compile(r"https://chat\.googleapis\.com/v1/spaces/", re.IGNORECASE),
+    "teams": re.compile(r"https://[\w.-]+(:443)?/([\w/]+/)?workflows/\w+/triggers/manual/paths/invoke", re.IGNORECASE),
     "discord": re.compile(r"https?://((ptb|canary)\.)?discord(app)?\.com/api/(v\d+/)?webhooks/", re.IGNORECASE),
 }
 
 
 def find_service_of_web_address(address: str) -> str | None:
-    """Return the service whose incoming webhook this is, if it is one that takes only a payload of its own."""
+    """Return the service whose incoming webhook this is, if it is one that Apprise knows by its web address."""
     return next((service for service, start in _SERVICES_BY_WEB_ADDRESS.items() if start.match(address)), None)
 
 

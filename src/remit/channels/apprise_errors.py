@@ -1,5 +1,6 @@
 """Finds out why an Apprise plugin failed, by watching the libraries below it. A plugin itself only returns False."""
 
+import re
 import smtplib
 import ssl
 from collections.abc import Iterator
@@ -11,7 +12,10 @@ from requests import Response, Session
 from remit.channels.certificates import certificate_failure
 from remit.channels.patching import wrap_method
 from remit.channels.port import Rejected, TryLater
-from remit.channels.responses import http_failure, smtp_failure
+from remit.channels.reasons import ANSWER_BYTES, read_reason
+from remit.channels.responses import connection_failure, http_failure, smtp_failure
+
+_NOT_OK = re.compile(rb'"ok"\s*:\s*false')  # Slack's API refuses with HTTP 200
 
 
 class Throttled(Exception):
@@ -27,9 +31,16 @@ def capture_failures() -> Iterator[list[TryLater | Rejected]]:
     failures: list[TryLater | Rejected] = []
 
     def send(original: Any, session: Session, request: Any, **options: Any) -> Response:
-        response: Response = original(session, request, **options)
+        try:
+            response: Response = original(session, request, **options)
+        except OSError as error:
+            failures.extend(filter(None, [connection_failure(error)]))
+            raise
+        answer = response.content[:ANSWER_BYTES]
         if response.status_code >= 300:
-            failures.append(http_failure(response.status_code, response.headers.get("retry-after")))
+            failures.append(http_failure(response.status_code, response.headers.get("retry-after"), answer))
+        elif _NOT_OK.search(answer):
+            failures.append(TryLater("it did not take the message.", reason=read_reason(answer)))
         if response.status_code == 429:
             raise Throttled
         return response
@@ -37,7 +48,7 @@ def capture_failures() -> Iterator[list[TryLater | Rejected]]:
     def getreply(original: Any, connection: smtplib.SMTP) -> tuple[int, bytes]:
         code, text = original(connection)
         if code >= 400:
-            failures.append(smtp_failure(code))
+            failures.append(smtp_failure(code, text))
         return code, text
 
     def do_handshake(original: Any, *arguments: Any, **options: Any) -> None:

@@ -9,12 +9,14 @@ import resource
 import signal
 import subprocess
 import sys
+from base64 import b64decode, b64encode
 from contextlib import redirect_stdout, suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.port import Attachment, Message, Rejected, Result, Sent, TryLater
 from remit.channels.responses import timeout_failure
+from remit.model.delivery import BodyFormat
 
 _MEMORY_BYTES = 512 * 2**20  # plugins read the whole of an answer
 _RESULTS: dict[str, type[Result]] = {"Sent": Sent, "TryLater": TryLater, "Rejected": Rejected}
@@ -22,7 +24,8 @@ _RESULTS: dict[str, type[Result]] = {"Sent": Sent, "TryLater": TryLater, "Reject
 
 def send_in_subprocess(address: str, message: Message, parts_sent: int, seconds: float) -> Result:
     """Send a message through a child process, and end that after `seconds`. The first `parts_sent` are skipped."""
-    fields = {**vars(message), "at": message.at.isoformat(), "data": {}}
+    files = [(file.name, b64encode(file.content).decode()) for file in message.files]
+    fields = {**vars(message), "at": message.at.isoformat(), "data": {}, "files": files}
     job = json.dumps([address, fields, parts_sent, seconds]).encode()
     try:
         output = subprocess.run(
@@ -57,7 +60,8 @@ def _main() -> None:
         # With the parent gone this raises, so no further part is sent that nobody would record.
         print(json.dumps([kind, details]), file=parent, flush=True)
 
-    message = Message(**{**fields, "at": datetime.fromisoformat(fields["at"])})
+    fields["files"] = [Attachment(name, b64decode(content)) for name, content in fields["files"]]
+    message = Message(**{**fields, "at": datetime.fromisoformat(fields["at"]), "format": BodyFormat(fields["format"])})
     with redirect_stdout(sys.stderr):
         result = send_parts(address, message, parts_sent, lambda count: report("part", count))
     report(type(result).__name__, asdict(result))

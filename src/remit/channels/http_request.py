@@ -1,35 +1,50 @@
 """Makes one HTTP request, with a deadline for the whole of it."""
 
-import socket
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 
 import httpx2
 
 from remit.channels.certificates import certificate_failure, make_client_context
 from remit.channels.port import Rejected, Result, Sent, TryLater
-from remit.channels.responses import http_failure, timeout_failure
+from remit.channels.reasons import ANSWER_BYTES
+from remit.channels.responses import connection_failure, http_failure, timeout_failure
 from remit.http_client import RequestCanceller, run_with_deadline
+
+_HEADERS = {"user-agent": "Remit", "accept-encoding": "identity"}
 
 
 def send_request(method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float) -> Result:
-    """Make a request, and report its outcome as a channel's result. The response's body is never read."""
+    """Make a request, and report its outcome as a channel's result. Only the start of a refusal is read."""
     canceller = RequestCanceller()
+    refusals: list[Result] = []  # a status counts even if the body never ends
 
     def exchange() -> Result:
         verify = make_client_context() or True
         with (
-            httpx2.Client(timeout=seconds, headers={"user-agent": "Remit"}, verify=verify) as client,
+            httpx2.Client(timeout=seconds, headers=_HEADERS, verify=verify) as client,
             client.stream(method, url, headers=headers, content=body, extensions=canceller.extensions()) as response,
         ):
             if response.is_success:
                 return Sent()
-            return http_failure(response.status_code, response.headers.get("retry-after"))
+            status = response.status_code, response.headers.get("retry-after")
+            refusals.append(http_failure(*status))
+            return http_failure(*status, _read_start(response))
 
     if not (future := run_with_deadline(exchange, seconds)).done():
         canceller.cut()  # so that its thread ends
-        return timeout_failure(seconds)
+        return refusals[0] if refusals else timeout_failure(seconds)
     return _describe_error(error, seconds) if (error := future.exception()) else future.result()
+
+
+def _read_start(response: httpx2.Response) -> bytes:
+    start = b""
+    with suppress(httpx2.HTTPError):
+        for chunk in response.iter_raw():
+            if len(start := start + chunk) >= ANSWER_BYTES:
+                break
+    return start
 
 
 def _describe_error(error: BaseException, seconds: float) -> TryLater | Rejected:
@@ -42,9 +57,5 @@ def _describe_error(error: BaseException, seconds: float) -> TryLater | Rejected
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return certificate_failure(cause)
-        if isinstance(cause, socket.gaierror):
-            return TryLater("its host name was not found.")
-        if isinstance(cause, ConnectionRefusedError):
-            return TryLater("it refused the connection.")
         cause = cause.__cause__ or cause.__context__
-    return TryLater(f"the connection failed ({type(error).__name__}).")
+    return connection_failure(error) or TryLater(f"the connection failed ({type(error).__name__}).")

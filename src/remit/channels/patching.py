@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 
 @contextmanager
-def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """Have each call of a class's method go to `wrapper`, with the original method as its first argument.
+def wrap_method(owner: type | ModuleType, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """Send each call of a method or a module's function to `wrapper`, with the original as its first argument.
 
     This changes the class for the whole process, so use it only in the child process that runs Apprise.
     """

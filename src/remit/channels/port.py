@@ -1,14 +1,31 @@
 """The interface of a channel: the `Message` that it is given, and the `Result` that it returns."""
 
-from collections.abc import Mapping
+import mimetypes
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from remit.model.delivery import BodyFormat
+from remit.model.text.safe_text import strip_terminal_codes
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that goes with a message."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    @property
+    def media_type(self) -> str:
+        media_type, compression = mimetypes.guess_type(self.name)
+        return media_type if media_type and not compression else "application/octet-stream"
+
 
 @dataclass(frozen=True)
 class Message:
-    """One message to send, whatever the channel."""
+    """One message to send, whatever the channel. Terminal codes are taken out of its body."""
 
     id: str
     """The delivery's id, the same on every try."""
@@ -18,6 +35,20 @@ class Message:
     at: datetime
     data: Mapping[str, Any] = field(default_factory=dict)
     """Detail for programs, as JSON values. Only a webhook carries it."""
+    format: BodyFormat = BodyFormat.TEXT
+    links: Sequence[tuple[str, str]] = ()
+    """The words and the address of each page that it leads to, with the most useful first."""
+    files: Sequence[Attachment] = ()
+    notes: Sequence[str] = ()
+    """Remit's remarks, such as why a file is not attached."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "body", strip_terminal_codes(self.body))
+
+    @property
+    def footer(self) -> str:
+        """The notes and links, as lines of plain text to follow the body."""
+        return "\n".join([*self.notes, *(f"{words}: {url}" for words, url in self.links)])
 
 
 @dataclass(frozen=True)
@@ -37,6 +68,8 @@ class TryLater:
     """How many parts have arrived, over all tries. The next try starts after them."""
     http_status: int | None = field(default=None, compare=False)
     """The status of the answer, if there was one. `why` says it too."""
+    reason: str = field(default="", compare=False, repr=False)
+    """The destination's own words, which may quote a credential. `send` makes them safe and moves them to `why`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +79,8 @@ class Rejected:
     why: str
     http_status: int | None = field(default=None, compare=False)
     """The status of the answer, if there was one. `why` says it too."""
+    reason: str = field(default="", compare=False, repr=False)
+    """As for `TryLater`."""
 
 
 Result = Sent | TryLater | Rejected

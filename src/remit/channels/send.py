@@ -9,6 +9,7 @@ from dataclasses import replace
 from remit.channels.addresses import is_web_address, require_secret
 from remit.channels.apprise_process import send_in_subprocess
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.reasons import make_reason_safe
 from remit.channels.settings import ChannelSettings
 from remit.model.errors import BadInput
 
@@ -24,6 +25,7 @@ def send(
 
     `signing_key` signs a webhook that names no secret of its own.
     """
+    address = key = ""
     try:
         address = settings.fill_address(secrets)
         if settings.url:
@@ -37,7 +39,11 @@ def send(
         result = Rejected(error.message)
     except Exception as error:  # its text may quote the address
         result = TryLater(f"Remit could not send it ({type(error).__name__}).", parts_sent=parts_sent)
-    return result if isinstance(result, Sent) else replace(result, why=f"{settings.safe_description}: " + result.why)
+    if isinstance(result, Sent):
+        return result
+    reason = make_reason_safe(result.reason, address, [*secrets.values(), key])
+    why = f"{settings.safe_description}: " + result.why + (f' It said: "{reason}"' if reason else "")
+    return replace(result, why=why, reason="")
 
 
 def ping(url: str) -> str | None:

@@ -18,6 +18,7 @@ from remit.model.errors import BadInput
 from remit.validation import SecretName, Section, validate_secret_name
 
 _NOT_A_WEB_ADDRESS = "must be an http:// or https:// address, with a host and no blanks."
+_OWN_FORMS = {"slack": "slack://T000/B000/TOKEN", "discord": "discord://ID/TOKEN"}
 
 
 def _validate_address(given: str) -> str:
@@ -70,6 +71,8 @@ class ChannelSettings(Section):
     @property
     def safe_description(self) -> str:
         """The service and its host, which are safe to show. It never has a token, a path or a password."""
+        if self.url and (known := find_service_of_web_address(self.url)):
+            return known
         service = "webhook" if self.webhook else scheme_of(self._address_template) or "service"
         if placeholder := PLACEHOLDER.match(self._address_template):
             return f"{service} at ${{{placeholder[1]}}}"
@@ -80,6 +83,12 @@ class ChannelSettings(Section):
         address = fill_secrets(self._address_template, secrets)
         if self.webhook and not is_web_address(address):
             raise BadInput(f"with its secrets filled in, the `webhook` {_NOT_A_WEB_ADDRESS}")
+        service = find_service_of_web_address(address) or ""
+        if self.webhook and service in _OWN_FORMS and "/triggers/" not in address:  # a Slack workflow takes any JSON
+            raise BadInput(
+                f"that `webhook` is an address of {service.capitalize()}'s, which would refuse Remit's JSON. "
+                f"Write `url` in place of `webhook`, with the same address or as {_OWN_FORMS[service]}."
+            )
         return address
 
 

@@ -3,33 +3,43 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from remit.model.text.storable import make_storable
 
 MAX_PARTS = 100
-_CUT_SHORT = "The rest is too long to send here. See it with `remit show`."
+CUT_SHORT = "The rest is too long to send here. See it with `remit show`."
 _WIDEST_COUNT = f" ({MAX_PARTS}/{MAX_PARTS})"
 
 
 def split_message(
-    title: str, body: str, title_fits: Callable[[str], bool], fits: Callable[[str, str], bool]
+    title: str,
+    body: str,
+    title_fits: Callable[[str], bool],
+    fits: Callable[[str, str], bool],
+    render: Callable[[int, int], str] | None = None,
+    render_plain: Callable[[str], str] = str,
 ) -> list[tuple[str, str]]:
     """Cut a message into titles and bodies that fit, numbered in their titles if there are several.
 
-    The same message always gives the same parts, since a retry skips those that have arrived.
+    The same message always gives the same parts, since a retry skips those that have arrived. `render` gives the
+    markup for the body between two offsets, and `render_plain` for a text that stands in for it.
     """
     title, body = " ".join(make_storable(title).split()), make_storable(body)
+    render = render or (lambda start, end: body[start:end])
     if not body.strip():
-        title, body = "", title or "(empty)"  # services refuse an empty body
+        return [("", render_plain(title or "(empty)"))]  # services refuse an empty body
     if not title_fits(title + _WIDEST_COUNT):
         title = title[: _fitting_length(title, lambda start: title_fits(f"{start}…{_WIDEST_COUNT}"))] + "…"
-    if fits(title, body):
-        return [(title, body)]
-    pieces = split_text(body, lambda piece: fits(title + _WIDEST_COUNT, piece))
-    bodies = list(islice(filter(str.strip, pieces), MAX_PARTS + 1))
-    if len(bodies) > MAX_PARTS:
-        bodies[MAX_PARTS - 1 :] = [_CUT_SHORT]
+    if fits(title, whole := render(0, len(body))):
+        return [(title, whole)]
+    bodies, start = [], 0
+    # The pieces come one at a time, so each is measured from where the last one ended.
+    for piece in split_text(body, lambda piece: fits(title + _WIDEST_COUNT, render(start, start + len(piece)))):  # noqa: B023
+        bodies += [render(start, start + len(piece))] if piece.strip() else []
+        start += len(piece)
+        if len(bodies) > MAX_PARTS:
+            bodies[MAX_PARTS - 1 :] = [render_plain(CUT_SHORT)]
+            break
     return [(f"{title} ({number}/{len(bodies)})".lstrip(), part) for number, part in enumerate(bodies, 1)]
 
 

@@ -37,7 +37,7 @@ def test_a_message_links_to_the_pages_of_its_own_steps_and_of_no_others(world, h
     world.configure('[api]\nurl = "https://remit.example"')
     world.approved(shell="echo 'To go on: remit approve other'; false", notify="ops")
     run_and_sweep(world)
-    run = world.runs()[0]["id"][:8]
+    run = world.runs()[0]["id"]
     [body] = bodies(hook)
     assert body.endswith(f"To go on: remit approve other\n\nSee the run: https://remit.example/runs/{run}")
 

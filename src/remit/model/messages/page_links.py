@@ -62,10 +62,18 @@ def _make_link(command: Command) -> PageLink:
     return PageLink(path.format(quote(command.subject, safe="")), words.format(command.subject), command)
 
 
-def append_page_links(message: str, base_url: str | None) -> str:
-    """Add a line to a message for each page that its steps lead to, for someone who is away from a terminal."""
+def list_message_links(message: str, base_url: str | None, task_id: str, run_id: str | None) -> list[tuple[str, str]]:
+    """Return the words and address of each page that a message leads to, for someone who is away from a terminal.
+
+    The inbox comes first if there is something to decide there. Then come the page of the run or task that the message
+    is about, and those of its steps. Without `base_url` there are none.
+    """
+    if not base_url:
+        return []
+    subject = _make_link(Command("receipt", run_id) if run_id else Command("show", task_id))
+    steps = [link for step in list_steps(message) for link in find_page_links(step)]
     words: dict[str, str] = {}
-    for link in (link for step in list_steps(message) for link in find_page_links(step)) if base_url else ():
-        words.setdefault(link.path, link.words)
-    lines = [f"{text[0].upper()}{text[1:]}: {base_url}{path}" for path, text in words.items()]
-    return "\n".join([message, "", *lines]) if lines else str(message)
+    for link in sorted([subject, *steps], key=lambda link: link.path != _INBOX[0]):
+        if link is subject or link.words != subject.words:  # a step names the same page by a shorter name
+            words.setdefault(link.path, link.words)
+    return [(text[0].upper() + text[1:], base_url + path) for path, text in words.items()]

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from remit.channels.port import Message, Result, TryLater
+from remit.channels.port import Result, TryLater
 from remit.config import Config
 from remit.delivery import open_pull_request, send_message
 from remit.home import Home
 from remit.model.channels.stored import ChannelRecords
 from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
-from remit.model.messages.page_links import append_page_links
 from remit.model.secrets.secret import Secret
+from remit.scheduler.delivery.compose import build_message
 from remit.store import Store
 
 log = logging.getLogger(__name__)
@@ -97,8 +97,6 @@ class DeliverySender:
 
     def _send(self, claim: ClaimedDelivery, config: Config) -> None:
         delivery = claim.delivery
-        body = append_page_links(delivery.body, config.api.url)
-        message = Message(delivery.id, delivery.event, delivery.title, body, delivery.created_at, delivery.data)
         try:
             if delivery.is_pull_request:
                 secrets = claim.owner_secrets, claim.instance_secrets
@@ -107,6 +105,7 @@ class DeliverySender:
                     self._home, config, delivery, *secrets, lambda: delivery.id in self._cancelled, bundle
                 )
             else:
+                message = build_message(self._store, delivery, config.api.url)
                 result = send_message(
                     self._home, config, delivery.channel, claim.channels, message, delivery.parts_sent
                 )
