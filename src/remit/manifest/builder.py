@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from remit.agents.choice import add_irremovable_tools, check_models, check_tools, check_web_search, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
+from remit.manifest.github_rights import fit_github_rights
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.parameters import build_parameters
 from remit.manifest.paths import PathResolver
@@ -24,6 +25,7 @@ from remit.manifest.run_options import RunOptionsBuilder, build_budget, build_ne
 from remit.manifest.setup import build_setup
 from remit.manifest.skills import SkillBuilder
 from remit.model.access.credential_hosts import add_credential_hosts, check_not_held
+from remit.model.access.github_rights import flatten_github_rights
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -124,6 +126,7 @@ class DefinitionBuilder:
                 raise KeyFault(
                     ("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name."
                 )
+        permissions = fit_github_rights(own, repository, permissions)
         if remote:
             permissions = replace(permissions, tools=None)
         elif isinstance(work, AgentWork):
@@ -279,6 +282,8 @@ class DefinitionBuilder:
         """Return the value of one kind of permission as it is stored. A task with a repository has no `workspace`."""
         if kind.is_switch:
             return written
+        if kind.value_type is ValueType.GITHUB:
+            return flatten_github_rights(vars(written))
         if not kind.is_path:
             return kind.normalize(written)
         paths = []

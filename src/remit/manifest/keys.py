@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, create_model
 
 from remit.manifest import values
-from remit.model.access.permission_kind import PermissionKind
+from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import SETUP_KINDS, WORK_KINDS
 from remit.model.agents import BUILTIN
 from remit.model.engines import NAMED_ENGINES, EngineInfo, find_engine
@@ -32,8 +32,19 @@ def key(
     return Field(None, description=description, json_schema_extra=dict(for_api))
 
 
+class GitHubRightsKeys(Section):
+    read: bool | None = key("Give the agent tools to read issues, pull requests, diffs, reviews and checks' logs.")
+    comment: values.ActionCount | None = key("How many comments a run may post.")
+    labels: values.GitHubLabels | None = key("The labels that a run may add.")
+    review: values.ReviewKind | None = key("`comment` lets a run post one review, with comments on lines.")
+    issue: values.ActionCount | None = key("How many issues a run may open.")
+    close: values.ActionCount | None = key("How many issues or pull requests a run may close.")
+    confirm: bool | None = key("Keep what a run asks for in the inbox until you allow it.")
+
+
 def _declare_kind(kind: PermissionKind) -> Any:
-    return values.choose_permission_type(kind) | None, key(kind.description, api_note=kind.api_note)
+    value_type = GitHubRightsKeys if kind.value_type is ValueType.GITHUB else values.choose_permission_type(kind)
+    return value_type | None, key(kind.description, api_note=kind.api_note)
 
 
 _KindKeys: Any = create_model("_KindKeys", __base__=Section, **{kind.key: _declare_kind(kind) for kind in WORK_KINDS})

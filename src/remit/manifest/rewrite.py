@@ -14,6 +14,7 @@ from remit.manifest.files import read_manifest_bytes
 from remit.manifest.reader import Manifest
 from remit.manifest.yaml_editor import set_keys
 from remit.manifest.yaml_parser import parse_document
+from remit.model.access.github_rights import format_github_rights
 from remit.model.access.permissions import WORK_KINDS, Limits
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
@@ -135,6 +136,9 @@ def _compare(found: Definition, wanted: Definition) -> dict[str, Any]:
     changes = {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
     for key in changes.keys() & {"permissions", "limits"}:
         changes[key] = {inner: value for inner, value in new[key].items() if old[key].get(inner) != value}
+    if github := changes.get("permissions", {}).get("github"):
+        before = old["permissions"]["github"]
+        changes["permissions"]["github"] = {inner: value for inner, value in github.items() if before[inner] != value}
     return changes
 
 
@@ -147,7 +151,8 @@ def _spell_permissions(definition: Definition) -> dict[str, Any]:
             is_file = kind.key in ("read", "write")
             spelt = [_shorten_path(path, definition) for path in entries] if is_file else entries
             keys[kind.key] = bool(entries) if kind.is_switch else spelt
-    return keys | {"unconfined": permissions.unconfined}
+    github = format_github_rights(permissions.github, with_empty=True)
+    return keys | {"github": github, "unconfined": permissions.unconfined}
 
 
 def _shorten_path(path: str, definition: Definition) -> str:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, GetPydanticSchema, PlainValidator
 from pydantic_core import CoreSchema
 
+from remit.model.access import github_rights
 from remit.model.access.credential_hosts import group_credentials, parse_credentials
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
@@ -212,6 +213,11 @@ def _strip_dollar_sign(value: Any) -> Any:
     return value.removeprefix("$") if isinstance(value, str) else value
 
 
+def _count_switch(value: Any) -> Any:
+    """Read true as 1 and false as 0."""
+    return {"true": 1, "false": 0}.get(str(value).lower(), value)
+
+
 Line = Annotated[str, _parsed_with(str)]
 ListOf = Annotated[list[T], BeforeValidator(_as_list)]
 Lines = ListOf[Line]
@@ -240,6 +246,9 @@ Label = Annotated[str, _parsed_with(parse_label)]
 Hosts = Annotated[tuple[str, ...], PlainValidator(_parse_hosts), JsonType(list[str] | Literal["any"])]
 Credentials = Annotated[dict[str, list[str]], PlainValidator(_parse_credentials), JsonType(dict[str, str | list[str]])]
 Ports = Annotated[tuple[str, ...], PlainValidator(_parse_ports), JsonType(list[str | int])]
+ActionCount = Annotated[int, Field(ge=0, le=github_rights.MOST_ACTIONS), BeforeValidator(_count_switch)]
+GitHubLabels = ListOf[Annotated[str, _parsed_with(github_rights.parse_label)]]
+ReviewKind = Annotated[str, _parsed_with(github_rights.parse_review), JsonType(Literal["comment", "none"])]
 Globs = ListOf[Annotated[str, _parsed_with(_check_glob)]]
 ParameterText = Annotated[str, PlainValidator(_check_text), JsonType(str | int | float | bool)]
 """A parameter's value as it was written, which is then read as the parameter's type."""

@@ -1,4 +1,4 @@
-"""A delivery: one message to a channel, or one pull request, that is sent from the outbox and retried."""
+"""A delivery: one message to a channel, pull request or action on GitHub, that is sent from the outbox and retried."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,8 @@ SHORT_WAIT = timedelta(seconds=4)
 """A retry that is due within this time is not brought forward."""
 PULL_REQUEST = "pull_request"
 """The event of a delivery that goes to a repository, and not to a channel."""
+GITHUB_ACTION = "github"
+"""The event of a delivery that carries out one of a run's requests to GitHub."""
 
 _RETRY_WAITS = tuple(timedelta(seconds=seconds) for seconds in (1, 4, 15, 60, 300, 900, 1800))
 """The wait before each retry. Later retries wait for LONGEST_WAIT."""
@@ -53,7 +55,7 @@ class Delivery:
     run_id: str | None
     channel: str
     event: str
-    """The kind of notice that it carries, or PULL_REQUEST."""
+    """The kind of notice that it carries, PULL_REQUEST or GITHUB_ACTION."""
     title: str
     body: str
     data: Mapping[str, Any]
@@ -88,9 +90,18 @@ class Delivery:
         return self.event == PULL_REQUEST
 
     @property
+    def is_github_action(self) -> bool:
+        return self.event == GITHUB_ACTION
+
+    @property
+    def is_for_github(self) -> bool:
+        """Whether it is sent with its owner's access to GitHub, and only while its grant holds."""
+        return self.is_pull_request or self.is_github_action
+
+    @property
     def link(self) -> str | None:
-        """The address of the pull request that the delivery has opened."""
-        return self.data.get("link") if self.is_pull_request else None
+        """The address of what the delivery has made on GitHub."""
+        return self.data.get("link") if self.is_for_github else None
 
     def as_opened(self, link: str, now: datetime) -> Self:
         return replace(self.as_delivered(now), data={**self.data, "link": link})

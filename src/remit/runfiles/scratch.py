@@ -38,6 +38,11 @@ class Scratch:
         return f"{self.root}/next"
 
     @property
+    def github_file(self) -> str:
+        """The file $REMIT_GITHUB, which only the run itself creates."""
+        return f"{self.root}/github"
+
+    @property
     def short_link(self) -> str:
         """The short path in /tmp at which a confined run has a symlink to the folder."""
         return f"{os.path.realpath('/tmp')}/.remit-{self.root[-10:]}"

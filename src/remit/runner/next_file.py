@@ -18,7 +18,7 @@ def add_next_start(outcome: Outcome, path: str, mask: Mask) -> Outcome:
     if outcome.next_start:
         return outcome
     try:
-        lines = mask(_read_text(path)).strip().splitlines()
+        lines = mask(read_run_file(path, _MOST_BYTES)).strip().splitlines()
         # A run that appends to the file has changed its mind. The lines must not be added up.
         return fast_replace(outcome, next_start=NextStart(parse_wait(lines[-1]))) if lines else outcome
     except BadInput as error:
@@ -26,15 +26,15 @@ def add_next_start(outcome: Outcome, path: str, mask: Mask) -> Outcome:
         return fast_replace(outcome, warnings=(*outcome.warnings, warning))
 
 
-def _read_text(path: str) -> str:
-    """Return the file's text, or none if the run has not made it. Raises BadInput."""
+def read_run_file(path: str, most_bytes: int) -> str:
+    """Return the text of a file that a run writes for Remit, or none if it has not made it. Raises BadInput."""
     try:
         if not stat.S_ISREG((status := os.lstat(path)).st_mode):  # a link could lead beyond the grant
             raise BadInput("it is not an ordinary file.")
-        if status.st_size > _MOST_BYTES:
-            raise BadInput(f"it is larger than {_MOST_BYTES // KIB} KiB.")
+        if status.st_size > most_bytes:
+            raise BadInput(f"it is larger than {most_bytes // KIB:,} KiB.")
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            return file.read(_MOST_BYTES).decode("utf-8-sig", errors="replace")
+            return file.read(most_bytes).decode("utf-8-sig", errors="replace")
     except FileNotFoundError:
         return ""
     except OSError as error:

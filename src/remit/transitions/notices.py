@@ -91,7 +91,9 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
         return
     tx.outbox.save(dead)
     last = dead[-1]
-    if last.is_pull_request:
+    if last.is_github_action:
+        message = f"Remit gave up on this for {last.task} at {last.channel}: {last.title}. " + (last.error or "")
+    elif last.is_pull_request:
         message = f"Remit gave up on a pull request from {last.task} to {last.channel}. " + (last.error or "")
     else:
         message = f"A message from {last.task} did not reach {last.channel}. " + (last.error or "")

@@ -25,6 +25,7 @@ SAMPLES = {
     ValueType.SOCKETS: "@bus",
     ValueType.HOSTS: "example.com",
     ValueType.PORTS: "80",
+    ValueType.GITHUB: "comment=1",
     ValueType.CREDENTIALS: "TOKEN=example.com",
 }
 

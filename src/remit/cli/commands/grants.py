@@ -57,6 +57,9 @@ def approve(
     allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
     allow_pull_request: Annotated[bool, typer.Option("--allow-pull-request", help="Open pull requests.")] = False,
+    allow_github: Annotated[
+        Many, typer.Option(metavar="RIGHT", help="Also allow this on GitHub, as comment=1 or label=bug.")
+    ] = None,
     allow_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let its setup reach this host.")] = None,
     allow_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give its setup this secret.")] = None,
     allow_setup_credential: Annotated[
@@ -73,6 +76,7 @@ def approve(
     deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
     deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
+    deny_github: Annotated[Many, typer.Option(metavar="RIGHT", help="Take away this right on GitHub.")] = None,
     deny_setup_host: Annotated[Many, typer.Option(metavar="HOST", help="Take this host from its setup.")] = None,
     deny_setup_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take this secret from its setup.")] = None,
     deny_setup_credential: Annotated[
@@ -107,6 +111,7 @@ def approve(
         delete=allow_delete,
         tools=_to_tuple(allow_tool),
         pull_request=allow_pull_request,
+        github=_to_tuple(allow_github),
         setup_network=_to_tuple(allow_setup_host),
         setup_secrets=_to_tuple(allow_setup_secret),
         credentials=_to_tuple(allow_credential),
@@ -123,6 +128,7 @@ def approve(
         delete=deny_delete,
         tools=_to_tuple(deny_tool),
         pull_request=deny_pull_request,
+        github=_to_tuple(deny_github),
         setup_network=_to_tuple(deny_setup_host),
         setup_secrets=_to_tuple(deny_setup_secret),
         credentials=_to_tuple(deny_credential),

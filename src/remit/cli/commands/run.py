@@ -27,6 +27,7 @@ from remit.control.queries import inspect
 from remit.control.runs import run_actions
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
+from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import shorten_id
 from remit.model.limits import PROMPT_CHARS
@@ -36,7 +37,7 @@ from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.sweep_result import SweepResult
 
-_PULL_REQUEST_WAIT_SECONDS = 15
+_GITHUB_WAIT_SECONDS = 15
 _STORE_POLL_SECONDS = 0.25
 
 
@@ -162,7 +163,7 @@ def _run_and_report(stderr: Terminal, session: Session, start: Callable[[str], t
     """Carry out a run, print what came of it, and exit with an error unless it succeeded."""
     if not (fired := _carry_out_run(stderr, session, start)):
         return
-    receipt = _wait_for_pull_request(session, fired)
+    receipt = _wait_for_github(session, fired)
     report_finished_run(stderr, session, receipt)
     if receipt.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
@@ -258,12 +259,13 @@ def _cancel_on_other_worker(stderr: Terminal, session: Session, fired: Run) -> N
             time.sleep(_STORE_POLL_SECONDS)
 
 
-def _wait_for_pull_request(session: Session, fired: Run) -> inspect.Receipt:
-    """Return the run's receipt, after a short wait for a server to open its pull request if one is pending."""
-    deadline = time.monotonic() + _PULL_REQUEST_WAIT_SECONDS
+def _wait_for_github(session: Session, fired: Run) -> inspect.Receipt:
+    """Return the run's receipt, after a short wait for a server to send what it has for GitHub."""
+    deadline = time.monotonic() + _GITHUB_WAIT_SECONDS
     while True:
         receipt = inspect.get_receipt(session, fired.id)
-        is_pending = receipt.pull_request and not (receipt.pull_request.link or receipt.pull_request.error)
+        unsent = [each for each in receipt.deliveries if each.is_for_github and each.status is DeliveryStatus.PENDING]
+        is_pending = unsent and not unsent[0].error
         if not is_pending or time.monotonic() > deadline or not inspect.is_scheduler_alive(session):
             return receipt
         time.sleep(POLL_SECONDS)

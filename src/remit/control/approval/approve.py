@@ -78,7 +78,9 @@ def parse_rights(session: Session, typed: Rights, *, allow: bool, task: Task | N
         entries = typed.get_entries(kind)
         if kind.is_path:
             return tuple(resolve_path(kind, written) for written in entries)
-        return tuple(map(kind.parse_entry, entries)) if kind.value_type is ValueType.NAMES else kind.normalize(entries)
+        if kind.value_type in (ValueType.NAMES, ValueType.GITHUB):
+            return tuple(map(kind.parse_entry, entries))
+        return kind.normalize(entries)
 
     return Rights.from_keys({kind.key: parse_entries(kind) for kind in PERMISSION_KINDS})
 

@@ -15,6 +15,7 @@ from remit.control.session import Session, needs
 from remit.manifest.paths import PathResolver
 from remit.model.access.actor import Scope
 from remit.model.access.credential_hosts import check_not_held
+from remit.model.access.github_rights import READ
 from remit.model.access.permissions import KINDS_BY_NAME, Permissions, Right
 from remit.model.advice import terminal_only
 from remit.model.definition import Definition
@@ -67,6 +68,10 @@ def check_fits_definition(definition: Definition, permissions: Permissions) -> N
         raise BadInput("it has no `setup` to give that to.")
     if permissions.pull_request and not definition.is_on_github:
         raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
+    if permissions.github and not definition.is_on_github:
+        raise BadInput("a right on GitHub needs a `repository` that is written as github:owner/name.")
+    if READ in permissions.github and not definition.is_agent:
+        raise BadInput("`read` on GitHub gives tools to an agent, and this task runs a command.")
 
 
 def definition_as_granted(session: Session, tx: Transaction, task: Task) -> Definition:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from remit import vault
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
+from remit.model.access.github_rights import may_post_unconfirmed
 from remit.model.outcome import AttemptEnded
 from remit.model.repository import TOKEN_SECRET, GitHubAccess, get_branch_prefix
 
@@ -42,6 +43,13 @@ def find_warnings(session: Session, offer: Offer) -> Iterator[str]:
         yield "No run can start yet. " + (error.detail or "")
     if TOKEN_SECRET in offer.authority.permissions.all_secrets:
         yield f"It is given {TOKEN_SECRET}, with all of its rights. Cloning and pull requests do not need that."
+    permissions, trigger = offer.authority.permissions, offer.task.definition.github
+    is_steerable = offer.task.definition.is_agent and trigger and trigger.accepts_text_from_anyone
+    if is_steerable and (permissions.read or permissions.write) and may_post_unconfirmed(permissions.github):
+        yield (
+            "On a public repository, anyone's text may steer this agent to post what it can read outside its clone. "
+            "Add `confirm: true` to `permissions.github`, or take those paths away."
+        )
 
 
 def _reveal_access(session: Session, offer: Offer) -> GitHubAccess:

@@ -37,6 +37,16 @@ class DraftSetup(Arguments):
     )
 
 
+class DraftGitHub(Arguments):
+    read: bool | None = Field(None, description="With `prompt`: read its issues, pull requests and checks.")
+    comment: WholeNumber | None = Field(None, description="Comments in a run.")
+    labels: _Names | None = Field(None, description="Labels that it may add.")
+    review: Literal["comment"] | None = None
+    issue: WholeNumber | None = Field(None, description="New issues in a run.")
+    close: WholeNumber | None = Field(None, description="Issues closed in a run.")
+    confirm: bool | None = Field(None, description="The owner sees each first.")
+
+
 class DraftNotify(Arguments):
     to: _Names | None = Field(None, description="Names from the `channels` of schedule_list.")
     when: Literal["failure", "report", "always", "never"] | None = Field(
@@ -82,7 +92,11 @@ class _TaskBasics(Arguments):
 
 
 _REQUESTABLE_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.tool_description)
-_PERMISSION_TYPES: dict[ValueType, Any] = {ValueType.SWITCH: bool, ValueType.PORTS: list[WholeNumber]}
+_PERMISSION_TYPES: dict[ValueType, Any] = {
+    ValueType.SWITCH: bool,
+    ValueType.PORTS: list[WholeNumber],
+    ValueType.GITHUB: DraftGitHub,
+}
 _PERMISSION_FIELDS: dict[str, Any] = {
     kind.argument: (
         _PERMISSION_TYPES.get(kind.value_type, list[str]) | None,

@@ -17,6 +17,8 @@ class ValueType(Enum):
     PORTS = auto()
     CREDENTIALS = auto()
     """Entries like `NAME=host`, which a manifest and JSON have as a map."""
+    GITHUB = auto()
+    """Entries like `comment=1`, which a manifest and JSON have as a map."""
     NAMES = auto()
     """Any other text, which the kind's `parse_entry` checks."""
 
@@ -43,7 +45,7 @@ class PermissionKind:
     # How its entries behave.
     value_type: ValueType
     parse_entry: Callable[[str], str] = str
-    """Checks one entry of a kind whose type is NAMES, and returns it as it is stored. Raises BadInput."""
+    """Checks one entry of a kind whose type is NAMES or GITHUB, and returns it as it is stored. Raises BadInput."""
     normalize: Callable[[Iterable[str]], tuple[str, ...]] = _sort_entries
     """Returns the entries in their stored spelling and order, without repeats."""
     covers: Callable[[str, str], bool] = operator.eq

@@ -19,6 +19,14 @@ from remit.model.access.credential_hosts import (
     group_credentials,
     parse_credentials,
 )
+from remit.model.access.github_rights import (
+    covers_github_right,
+    describe_github_right,
+    flatten_github_rights,
+    format_github_rights,
+    parse_github_right,
+    sort_github_rights,
+)
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.request_rules import covers_entry, get_rule, parse_network
@@ -259,6 +267,24 @@ PERMISSION_KINDS = (
         add_label=None,
     ),
     PermissionKind(
+        key="github",
+        name="github",
+        value_type=ValueType.GITHUB,
+        parse_entry=parse_github_right,
+        normalize=sort_github_rights,
+        covers=covers_github_right,
+        is_sandbox_limit=False,
+        beyond_bounds=None,  # it is done with the owner's own access to the repository
+        risk=None,
+        description="What Remit may read and do for it in its github: `repository`. The run never holds the token.",
+        tool_description="With a github: `repository`, what a run may do there.",
+        review_line="{}",
+        label="On GitHub",
+        add_label="Also allow on GitHub, as comment=1 or label=bug",
+        plural="rights on GitHub",
+        describe_entry=describe_github_right,
+    ),
+    PermissionKind(
         key="setup_network",
         name=SETUP_HOST,
         setup_key="network",
@@ -362,6 +388,8 @@ class PermissionFields:
     """Whether an agent may delete files that it did not make."""
     pull_request: bool = False
     """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
+    github: tuple[str, ...] = ()
+    """What Remit reads and does on GitHub for a run, as `github_rights.py` has it."""
     setup_network: tuple[str, ...] = ()
     setup_secrets: tuple[str, ...] = ()
     setup_credentials: tuple[str, ...] = ()
@@ -442,6 +470,8 @@ class Permissions(PermissionFields):
                 stored[kind.key] = list(value) if isinstance(value, tuple) else value
                 if kind.value_type is ValueType.CREDENTIALS:
                     stored[kind.key] = format_credentials(value)
+                elif kind.value_type is ValueType.GITHUB:
+                    stored[kind.key] = format_github_rights(value)
         if self.any_host and not self.unconfined:
             stored["network"] = ANY
         return stored | {"unconfined": self.unconfined}
@@ -451,6 +481,8 @@ class Permissions(PermissionFields):
         fields = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
         for key in fields.keys() & {"credentials", "setup_credentials"}:
             fields[key] = flatten_credentials(data[key])
+        if "github" in data:
+            fields["github"] = flatten_github_rights(data["github"])
         return fast_construct(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
 
 

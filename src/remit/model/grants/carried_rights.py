@@ -164,7 +164,7 @@ def _require_same_purpose(right: Right, last: Grant, approved: Definition, new: 
     if right.kind in _PATH_KINDS and has_left and covers_path(old_workspace, right.target):
         raise BadInput(f"it lies in {old_workspace}, which is no longer the workspace.")
     sources = {definition.repository and definition.repository.source for definition in (approved, new)}
-    if right.kind == "pull-request" and len(sources) > 1:
+    if right.kind in ("pull-request", "github") and len(sources) > 1:
         raise BadInput("it was for another repository.")
 
 

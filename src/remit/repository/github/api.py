@@ -74,6 +74,8 @@ class GitHubClient:
         account: str,
         body: Any = None,
         headers: Mapping[str, str] | None = None,
+        *,
+        follows_redirects: bool = True,
     ) -> GitHubResponse:
         """Make a request, following redirects within the API and waiting out rate limits.
 
@@ -90,7 +92,7 @@ class GitHubClient:
             response = self._send_request(method, url, token, body, headers or {})
             if (wait := _get_requested_wait(response)) is not None:
                 _record_wait(marker, wait)
-            if response.status in (301, 302, 307, 308):
+            if response.status in (301, 302, 307, 308) and follows_redirects:
                 url, redirects = urljoin(url, response.headers.get("location", "/")), redirects + 1
             elif response.status >= 500:
                 raise RepositoryUnavailable(response.summary, wait)

@@ -25,14 +25,9 @@ from remit.runfiles.artifacts import ReadableFile
 _TIMEOUT_SECONDS = 60
 
 
-def deliver_pull_request(
-    home: Home, access: GitHubAccess, delivery: Delivery, bundle: ReadableFile | None, is_called_off: Callable[[], bool]
-) -> str:
-    """Open a delivery's pull request, and return its link. Raises AttemptEnded.
-
-    The run's branch is read from `bundle`, or from the home if there is none.
-    """
-    deadline, data = time.monotonic() + _TIMEOUT_SECONDS, delivery.data
+def make_delivery_check(is_called_off: Callable[[], bool]) -> Callable[[], None]:
+    """Return a function that raises RepositoryUnavailable once a try has been called off, or has taken too long."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
 
     def check() -> None:
         if is_called_off():
@@ -40,6 +35,17 @@ def deliver_pull_request(
         if time.monotonic() > deadline:
             raise RepositoryUnavailable(f"It took over {_TIMEOUT_SECONDS} s.")
 
+    return check
+
+
+def deliver_pull_request(
+    home: Home, access: GitHubAccess, delivery: Delivery, bundle: ReadableFile | None, is_called_off: Callable[[], bool]
+) -> str:
+    """Open a delivery's pull request, and return its link. Raises AttemptEnded.
+
+    The run's branch is read from `bundle`, or from the home if there is none.
+    """
+    check, data = make_delivery_check(is_called_off), delivery.data
     pull_request = PullRequest(
         delivery.id,
         data["branch"],

@@ -12,7 +12,7 @@ from remit.model.outcome import RUN_TRANSITIONS
 from remit.model.proposal import Standing
 from remit.model.task import State
 from remit.store.collections.base import Queries, unindexed
-from remit.store.collections.run_retention import IS_LAST_PUSH, select_nth_newest
+from remit.store.collections.run_retention import IS_LAST_PUSH, IS_SENT_ACTION, select_nth_newest
 from remit.store.collections.runs import IS_LIVE
 from remit.store.collections.spent_slots import HISTORY_CUT
 from remit.store.schema import (
@@ -159,7 +159,7 @@ def _get_removal_rule(table_name: PrunedTable) -> tuple[Table, Column[Any], Colu
     is_settled = {
         "notices": notices.c.dismissed_at.is_not(None)
         | notices.c.kind.not_in([*UNDISMISSABLE_KINDS, NoticeKind.ATTENTION]),
-        "deliveries": (deliveries.c.status != DeliveryStatus.PENDING) & ~IS_LAST_PUSH,
+        "deliveries": (deliveries.c.status != DeliveryStatus.PENDING) & ~IS_LAST_PUSH & ~IS_SENT_ACTION,
         "proposals": proposals.c.status != Standing.OPEN,
         "changes": changes.c.action != HISTORY_CUT,
     }[table_name]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, Table, delete, exists, func, or_, select, update
 
-from remit.model.delivery import PULL_REQUEST, DeliveryStatus
+from remit.model.delivery import GITHUB_ACTION, PULL_REQUEST, DeliveryStatus
 from remit.model.notices import KINDS_OF_WAITING_RUNS
 from remit.model.outcome import RUN_TRANSITIONS, Status
 from remit.model.run import Trigger
@@ -30,6 +30,8 @@ IS_LAST_PUSH = (
     & (unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED)
 )
 """Whether a delivery is its task's last to reach a pull request. The next run finds that pull request by it."""
+IS_SENT_ACTION = (deliveries.c.event == GITHUB_ACTION) & (unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED)
+"""Whether a delivery has acted on GitHub. It holds a link of its run's receipt, so it goes only with that run."""
 
 
 class RunRecord(NamedTuple):
@@ -83,7 +85,8 @@ class RunRetentionQueries(Queries):
     def list_removable(self, seqs: Collection[int], keys_since: datetime) -> list[RunRecord]:
         """Return those of the given runs that may be removed altogether."""
         other = runs.alias()
-        can_be_resent = (deliveries.c.event == PULL_REQUEST) & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
+        is_for_github = deliveries.c.event.in_((PULL_REQUEST, GITHUB_ACTION))
+        can_be_resent = is_for_github & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
         must_keep_row = or_(
             exists().where(tasks.c.id == runs.c.task_id, tasks.c.state == State.DELETED),
             # The run of the task's latest slot.
