@@ -97,6 +97,7 @@ def furnish(world):
                 "delete": f"{task['health']}/delete",
                 "revoke": f"{task['health']}/revoke",
                 "runs": "/runs",
+                "timeline": "/timeline",
                 "run-live": f"/runs/{live.id}",
                 "run-agent": f"/runs/{ran['triage']['id']}",
                 "run-denied": f"/runs/{ran['report']['id']}",

@@ -66,7 +66,7 @@ def suggest_next_steps(out: Terminal, task: Task) -> None:
 
 def warn_if_halted(out: Terminal, session: Session) -> None:
     if current_halt := halt.get_current(session):
-        out.print_paragraph(halt.describe_halt_with_advice(current_halt), "bold red")
+        out.print_paragraph(halt.describe_halt_with_advice(current_halt, session.actor), "bold red")
 
 
 def warn_if_nothing_starts(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:

@@ -1,7 +1,7 @@
 """The halt: one switch that cancels every run and lets no new one start until it is lifted."""
 
 from remit.control.session import Session, needs
-from remit.model.access.actor import Scope
+from remit.model.access.actor import Actor, Scope
 from remit.model.advice import Command, next_step
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
@@ -51,9 +51,9 @@ def get_current(session: Session) -> Halt | None:
         return tx.halts.get_current()
 
 
-def refuse_if_halted(tx: Transaction) -> None:
+def refuse_if_halted(session: Session, tx: Transaction) -> None:
     if active_halt := tx.halts.get_current():
-        raise Refused(describe_halt_with_advice(active_halt), code="halted")
+        raise Refused(describe_halt_with_advice(active_halt, session.actor), code="halted")
 
 
 def describe_halt(active_halt: Halt) -> str:
@@ -62,6 +62,8 @@ def describe_halt(active_halt: Halt) -> str:
     return f"Remit has been HALTED by {active_halt.actor}{reason}, so nothing runs."
 
 
-def describe_halt_with_advice(active_halt: Halt) -> str:
-    """Say who halted Remit and why, and how to lift the halt."""
+def describe_halt_with_advice(active_halt: Halt, reader: Actor | None = None) -> str:
+    """Say who halted Remit and why, and how to lift the halt, unless the `reader` is one who may not."""
+    if reader and not reader.has_scope(Scope.ADMIN):
+        return f"{describe_halt(active_halt)} Only an admin can lift the halt."
     return f"{describe_halt(active_halt)} " + next_step("To go on", Command("halt", options="--lift"))

@@ -6,6 +6,7 @@ each name or id to such a revision, and change all of the tasks or none.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
@@ -26,6 +27,16 @@ Targets = Mapping[str, int | None]
 """The names or ids of some tasks, each with the revision that it must be at, if any."""
 _Transition = Callable[[Transaction, Task], Task]
 """Returns a task in its new state, or the same object if it is in that state already."""
+
+
+@dataclass(frozen=True)
+class Dependants:
+    """The tasks that run after some others, by what deleting those others would do to them."""
+
+    stopping: list[Task]
+    """Those that nothing would start any more, however far down the chain."""
+    continuing: list[Task]
+    """The children that have a schedule or events of their own, by which they would still run."""
 
 
 @needs(Scope.APPROVE)
@@ -73,6 +84,22 @@ def find_tasks_to_delete(session: Session, targets: Targets) -> list[Task]:
     """Find the tasks that a person is about to confirm deleting. They are then deleted by these ids and revisions."""
     with session.store.read() as tx, _explain_all_or_none(targets, "deleted"):
         return _find_targets(session, tx, targets)
+
+
+@needs(Scope.CANCEL)
+def find_dependants(session: Session, tasks: Sequence[Task]) -> Dependants:
+    """Find what else would stop if these tasks were deleted."""
+    found, seen, parents = Dependants([], []), {task.id for task in tasks}, list(tasks)
+    with session.store.read() as tx:
+        while parents:
+            for child in (child for child in tx.tasks.list_children(parents.pop(0)) if child.id not in seen):
+                seen.add(child.id)
+                if _needs_its_parent(child):
+                    found.stopping.append(child)
+                    parents.append(child)
+                else:
+                    found.continuing.append(child)
+    return found
 
 
 @needs(Scope.APPROVE)

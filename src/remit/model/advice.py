@@ -5,6 +5,7 @@ A terminal shows a step as a command. The pages show it as a link or a button, a
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from typing import Any, Literal, Self
 
 Verb = Literal[
@@ -52,6 +53,8 @@ class Step:
     page_after: str = ""
     link_text: str = ""
     """The text of the link, in place of the usual words for its page."""
+    instant: str = ""
+    """Set, in ISO 8601, if this is no step but a time, which a page writes in its viewer's zone."""
 
     @property
     def command_line(self) -> str:
@@ -121,6 +124,12 @@ def ask_to_set_secrets(*names: str) -> Advice:
 def terminal_only(text: str, *, on_page: str = "") -> Advice:
     """Mark text that makes sense only at a terminal, such as the name of an option."""
     return Advice(Step((), before=text, page_before=on_page))
+
+
+def timestamp(instant: datetime, zone: tzinfo | None = None) -> Advice:
+    """Write an instant in a zone, or else in this machine's. A page writes it in its viewer's zone instead."""
+    text = f"{instant.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+    return Advice(Step((), before=text, page_before=text, instant=instant.isoformat()))
 
 
 def join_lines(lines: Iterable[str]) -> Advice:

@@ -30,7 +30,7 @@ _APPROVE, _LOGS = Command("approve", THIS_TASK), Command("logs", THIS_RUN)
 _READ_LOGS = linked_step("Read the transcript", _LOGS)
 _APPROVE_AGAIN = linked_step("Approve it again", _APPROVE)
 _CHECK_EFFECTS = linked_step("Check what it had done before you run it again", _LOGS)
-_LIFT_HALT = next_step("If it still is", Command("halt", options="--lift"))
+_AFTER_HALT = next_step("Once an admin has lifted the halt", _RUN)
 _START_AGAIN = next_step("To start it again", _RUN)
 _LIMIT_KEYS = {
     Reason.MEMORY_LIMIT: "limits.memory",
@@ -76,8 +76,8 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
         "Its notes are too large.",
         inline_step("To see them, and remove them with --clear: {}", _NOTES, on_page="To clear some, {}."),
     ),
-    Reason.HALT: ("It was cancelled because Remit was halted.", _LIFT_HALT),
-    Reason.HALTED: ("Remit was halted.", _LIFT_HALT),
+    Reason.HALT: ("It was cancelled because Remit was halted.", _AFTER_HALT),
+    Reason.HALTED: ("Remit was halted.", _AFTER_HALT),
     Reason.CONCURRENCY: (
         "Too many runs were going.",
         next_step("To have it wait its turn, set `overlap: queue`", _EDIT),

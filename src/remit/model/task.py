@@ -80,6 +80,12 @@ class Incident:
     """The most serious `AlertLevel` that the owner has been told of."""
     is_in_the_work: bool = False
     """Whether the work itself has failed, and not only a precheck or the keeping of a slot."""
+    worst: int = AlertLevel.NONE
+    """The most serious `AlertLevel` among its runs, whether or not `notify.after` has let the owner be told."""
+
+    @property
+    def level(self) -> int:
+        return max(self.worst, self.alerted)
 
 
 @dataclass(frozen=True)

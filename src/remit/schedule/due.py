@@ -1,8 +1,10 @@
 """Finds a task's next slot, and turns the slots that have come due into runs, so that each is accounted for."""
 
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from remit.model.access.actor import SCHEDULER
+from remit.model.advice import timestamp
 from remit.model.definition import Definition
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
@@ -53,21 +55,25 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
     span = schedule.slots_between(first, now)
     start_by = span.latest + grace_for(task.definition, schedule, span.latest)
     if now > start_by:
-        return [_missed_run(task, span.latest, span.count, now)]
+        return [_missed_run(task, first, span.latest, span.count, now)]
     latest = fast_replace(Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
-    return [_missed_run(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
+    if span.before_latest:
+        return [_missed_run(task, first, span.before_latest, span.count - 1, now), latest]
+    return [latest]
 
 
-def describe_slots(count: int) -> str:
+def describe_slots(task: Task, first: datetime, latest: datetime, count: int) -> str:
     """Return the words for `count` slots, in the message of the one run that stands for them all."""
-    return "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
+    if count == 1:
+        return "this slot"
+    zone = ZoneInfo(task.definition.timezone)
+    return f"{count:,} slots, from " + timestamp(first, zone) + " to " + timestamp(latest, zone)
 
 
-def _missed_run(task: Task, latest: datetime, count: int, now: datetime) -> Run:
+def _missed_run(task: Task, first: datetime, latest: datetime, count: int, now: datetime) -> Run:
     run = fast_replace(Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
-    return run.as_finished(
-        Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {describe_slots(count)}."), now
-    )
+    detail = "No scheduler was running for " + describe_slots(task, first, latest, count) + "."
+    return run.as_finished(Outcome(Reason.SCHEDULER_DOWN, detail), now)
 
 
 def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:

@@ -14,6 +14,7 @@ from remit.store.collections.cluster_settings import ClusterSettingQueries
 from remit.store.collections.events import EventQueries, WebhookSecretQueries
 from remit.store.collections.feed import FeedQueries
 from remit.store.collections.grants import GrantQueries
+from remit.store.collections.history import HistoryQueries
 from remit.store.collections.idempotency import IdempotencyQueries
 from remit.store.collections.inbox_audit import AuditQueries, HaltQueries, InboxQueries
 from remit.store.collections.metrics import MetricQueries
@@ -88,6 +89,7 @@ class Transaction:
     polls = _LazyCollection(PollQueries)
     proposals = _LazyCollection(ProposalQueries)
     idempotency = _LazyCollection(IdempotencyQueries)
+    history = _LazyCollection(HistoryQueries)
     paging = _LazyCollection(PagingQueries)
     metrics = _LazyCollection(MetricQueries)
     feed = _LazyCollection(FeedQueries)

@@ -12,6 +12,7 @@ from remit.web.assets import serve_asset
 from remit.web.page_key import PageKeyMiddleware, add_page_key, get_page_key
 from remit.web.pages import (
     drafts,
+    duplicate,
     edit,
     history,
     inbox,
@@ -25,6 +26,7 @@ from remit.web.pages import (
     sign_in,
     start,
     task,
+    timeline,
     trial,
 )
 from remit.web.rendering import render_html
@@ -42,9 +44,11 @@ ROUTERS = [
         learn,
         notes,
         rename,
+        duplicate,
         run,
         inbox,
         history,
+        timeline,
         settings,
         sign_in,
     )

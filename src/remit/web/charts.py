@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import count
+from statistics import median
 
 from remit.control.queries.chains import ChainTree
+from remit.model.rules.trouble import Trouble, find_trouble
 from remit.model.task import Task
 
 _MIN_COLUMNS = 30
@@ -20,6 +23,7 @@ class Bar:
     value: float
     label: str
     tone: str = "accent"
+    path: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class Chart:
     @property
     def highest(self) -> float:
         return max(bar.value for bar in self.bars)
+
+    @property
+    def median(self) -> float:
+        return median(bar.value for bar in self.bars)
 
     @property
     def columns(self) -> int:
@@ -52,6 +60,7 @@ class Node:
     x: int
     y: int
     parent: "Node | None"
+    trouble: Trouble | None
 
 
 @dataclass(frozen=True)
@@ -63,13 +72,16 @@ class Graph:
     node_height: int = NODE_HEIGHT
 
 
-def lay_out_chain(root: ChainTree[Task]) -> Graph:
+def lay_out_chain(root: ChainTree[Task], now: datetime) -> Graph:
     """Lay out a chain as a tree from left to right, with each parent in the same row as its first child."""
-    nodes = list(_place_nodes(root, None, 0, count(1)))
+    nodes = list(_place_nodes(root, None, 0, count(1), now))
     return Graph(nodes, max(node.x for node in nodes) + NODE_WIDTH, max(node.y for node in nodes) + NODE_HEIGHT)
 
 
-def _place_nodes(branch: ChainTree[Task], parent: Node | None, row: int, free_rows: Iterator[int]) -> Iterator[Node]:
-    yield (node := Node(branch.node, parent.x + _COLUMN_STEP if parent else 0, row * _ROW_STEP, parent))
+def _place_nodes(
+    branch: ChainTree[Task], parent: Node | None, row: int, free_rows: Iterator[int], now: datetime
+) -> Iterator[Node]:
+    x = parent.x + _COLUMN_STEP if parent else 0
+    yield (node := Node(branch.node, x, row * _ROW_STEP, parent, find_trouble(branch.node, now)))
     for index, child in enumerate(branch.children):
-        yield from _place_nodes(child, node, next(free_rows) if index else row, free_rows)
+        yield from _place_nodes(child, node, next(free_rows) if index else row, free_rows, now)

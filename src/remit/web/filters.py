@@ -1,48 +1,12 @@
-"""The templates' filters that format instants, amounts and short pieces of text.
+"""The templates' filters that format amounts and short pieces of text."""
 
-An instant always names its time zone, since the reader's may not be this machine's.
-"""
-
-from datetime import datetime
-from zoneinfo import ZoneInfo
-
-from jinja2 import pass_context
-from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.grants.grant import Grant
-from remit.model.messages.wording import format_relative_time
-from remit.model.text.formats import format_rfc3339
 from remit.model.text.safe_text import make_printable
 from remit.schedule.due import schedule_of
-
-_TIME = Markup('<time datetime="{}" title="{}">{}</time>')
-
-
-@pass_context
-def ago(context: Context, instant: datetime) -> Markup:
-    """Format an instant relative to now, with the local time as its tooltip."""
-    return _TIME.format(format_rfc3339(instant), _format_local(instant), format_relative_time(instant, context["now"]))
-
-
-def moment(instant: datetime) -> Markup:
-    """Format an instant in this machine's time zone."""
-    return _TIME.format(format_rfc3339(instant), format_rfc3339(instant.replace(microsecond=0)), _format_local(instant))
-
-
-def in_zone(instant: datetime, zone: str) -> Markup:
-    """Format an instant in a task's time zone, with its weekday."""
-    zoned = instant.astimezone(ZoneInfo(zone))
-    clock = f"{zoned:%H:%M:%S}".removesuffix(":00")
-    return _TIME.format(
-        format_rfc3339(instant), _format_local(instant), f"{zoned:%a} {zoned.day} {zoned:%b %Y}, {clock} {zoned:%Z}"
-    )
-
-
-def _format_local(instant: datetime) -> str:
-    return f"{instant.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def output(text: str) -> Markup:

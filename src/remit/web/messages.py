@@ -1,6 +1,7 @@
 """Renders Remit's messages as HTML, with their next steps as links."""
 
 import re
+from datetime import datetime, tzinfo
 from itertools import groupby
 
 from markupsafe import Markup, escape
@@ -9,15 +10,17 @@ from remit.model.advice import Part, Step, get_parts, list_steps, rewrite, split
 from remit.model.messages.approval_request import QUOTE
 from remit.model.messages.page_links import PageLink, find_page_links
 from remit.model.text.safe_text import escape_invisible
+from remit.web.times import render_moment
 
 _CODE_SPAN = re.compile(r"`([^`\n]{1,60})`")
 _DECISIONS = ("allow", "reject", "answer")
 
 
-def render_message(message: str, *, has_buttons: bool = False) -> Markup:
+def render_message(message: str, *, has_buttons: bool = False, zone: tzinfo | None = None) -> Markup:
     """Renders a message as paragraphs, with the lines that it quotes set apart.
 
     Where the page `has_buttons` to allow, reject or answer, they stand for the lines that are only such a step.
+    Its times are written in `zone`, or else in this machine's.
     """
     lines = [
         line for line in split_lines(rewrite(message, escape_invisible)) if not (has_buttons and _is_decision(line))
@@ -28,7 +31,9 @@ def render_message(message: str, *, has_buttons: bool = False) -> Markup:
             quoted = "\n".join(line.removeprefix(QUOTE) for line in group)
             blocks.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
         else:
-            paragraphs = (Markup("").join(map(_render_part, get_parts(line))) for line in group if line)
+            paragraphs = (
+                Markup("").join(_render_part(part, zone) for part in get_parts(line)) for line in group if line
+            )
             blocks += [Markup("<p>{}</p>").format(paragraph) for paragraph in paragraphs]
     return Markup("").join(blocks)
 
@@ -40,9 +45,11 @@ def _is_decision(line: str) -> bool:
     )
 
 
-def _render_part(part: Part) -> Markup:
+def _render_part(part: Part, zone: tzinfo | None) -> Markup:
     if not isinstance(part, Step):
         return _render_text(part)
+    if part.instant:
+        return render_moment(datetime.fromisoformat(part.instant), zone)
     links = find_page_links(part)
     if part.commands and not links:
         return Markup("{}<code>{}</code>{}").format(_render_text(part.before), part.command_line, part.after)

@@ -3,8 +3,10 @@
 import hashlib
 import hmac
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
+from zoneinfo import ZoneInfo
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
@@ -14,6 +16,7 @@ from remit.control import dashboard
 from remit.control.queries.paging import PageWindow
 from remit.control.session import Session
 from remit.model.errors import BadInput
+from remit.schedule.zones import resolve_timezone
 from remit.web.rendering import render_html
 
 Form = ImmutableMultiDict[str, str]
@@ -33,6 +36,15 @@ class PageRequest:
     def csrf(self) -> str:
         """The token against forged forms, which only a page that was sent to this browser can know."""
         return hmac.new(self.credential.encode(), b"form", hashlib.sha256).hexdigest()
+
+    @cached_property
+    def zone(self) -> ZoneInfo | None:
+        """The browser's time zone, as zone.js gave it. None, for a browser that gave none, is this machine's."""
+        try:
+            name = self.http.cookies.get("remit-zone")
+            return ZoneInfo(resolve_timezone(unquote(name))) if name else None
+        except BadInput:
+            return None
 
     @property
     def target(self) -> str:

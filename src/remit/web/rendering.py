@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.responses import Response
 
 from remit.model.ids import shorten_id
 from remit.model.messages import wording
+from remit.model.messages.last_lines import list_leading_lines
 from remit.model.messages.next_start import describe_choice
 from remit.model.messages.wording import describe_work_steps
+from remit.model.outcome_advice import describe_outcome
 from remit.model.text.safe_text import escape_invisible, make_printable
-from remit.web import filters
+from remit.web import filters, times
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown
 from remit.web.messages import render_message
@@ -33,6 +36,11 @@ def _reveal_hidden_characters(value: Any) -> Any:
     )
 
 
+@pass_context
+def _render_message(context: Context, message: str, **options: Any) -> Markup:
+    return render_message(message, zone=times.get_zone(context), **options)
+
+
 _templates = Environment(
     loader=PackageLoader("remit.web"),
     autoescape=True,
@@ -44,10 +52,12 @@ _templates = Environment(
 )
 _templates.globals.update(asset=asset_url)
 _templates.filters.update(
-    ago=filters.ago,
-    moment=filters.moment,
+    ago=times.ago,
+    from_now=times.from_now,
+    dated=times.dated,
+    moment=times.moment,
     choice=describe_choice,
-    in_zone=filters.in_zone,
+    in_zone=times.in_zone,
     counted=wording.format_count,
     detail=wording.describe_audit_detail,
     took=wording.format_run_duration,
@@ -57,7 +67,9 @@ _templates.filters.update(
     short=shorten_id,
     printable=make_printable,
     markdown=markdown,
-    message=render_message,
+    message=_render_message,
+    happened=describe_outcome,
+    leading_lines=list_leading_lines,
     output=filters.output,
     verbatim=filters.verbatim,
     steps=describe_work_steps,

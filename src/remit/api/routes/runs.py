@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Header
+from fastapi import Header, Query
 from starlette.responses import Response
 
 from remit.api import idempotency
@@ -22,6 +22,7 @@ from remit.model.run import Run
 
 router = Routes("Runs")
 
+_WHEN = "An instant, a date in the server's zone, `today`, `yesterday`, or a time ago such as `6h`."
 _REPEATED_KEY = {
     200: {"model": derive_change_shape(RunDocument)[1], "description": "The run that this key started before"}
 }
@@ -59,9 +60,16 @@ def start_run(
 
 @router.declare("GET /runs", paging.list_runs)
 def list_runs(
-    session: Caller, window: Paging, task: TaskFilter = None, status: Status | None = None
+    session: Caller,
+    window: Paging,
+    task: TaskFilter = None,
+    status: Status | None = None,
+    failed: Annotated[bool, Query(description="Only those that are `failed`, `denied` or `ambiguous`.")] = False,
+    since: Annotated[str | None, Query(description=f"Only those due from then on. {_WHEN}")] = None,
+    until: Annotated[str | None, Query(description=f"Only those due before then, or on that day. {_WHEN}")] = None,
 ) -> PageDocument[RunDocument]:
-    return page_document(paging.list_runs(session, window, task, status), documents.receipt)
+    wanted = paging.parse_run_filter(session, status, since, until, failed=failed)
+    return page_document(paging.list_runs(session, window, task, wanted), documents.receipt)
 
 
 @router.declare("GET /runs/{run}", inspect.get_receipt)

@@ -54,10 +54,11 @@ def list_tasks(
     session: Caller,
     window: Paging,
     state: State | None = None,
-    q: Annotated[str | None, Query(description="Text to find in the name or the definition.")] = None,
+    q: Annotated[str | None, Query(description="Words to find in the name, description or work.")] = None,
+    needs_you: Annotated[bool, Query(description="Only those that have some `trouble`.")] = False,
 ) -> PageDocument[TaskDocument]:
     """By name. Deleted ones only if that state is asked for."""
-    return page_document(paging.list_tasks(session, window, state, q), documents.task)
+    return page_document(paging.list_tasks(session, window, state, q, needs_you=needs_you), documents.task)
 
 
 @router.declare("POST /tasks", propose.add_task, 201)

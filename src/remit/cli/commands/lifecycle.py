@@ -47,7 +47,9 @@ def delete(names: _Names, revision: Revision = None, yes: Yes = False, as_json: 
     if not yes:
         listed = ", ".join(task.name for task in tasks)
         subject = listed if len(tasks) == 1 else f"these {len(tasks):,} tasks: {listed}"
-        out.require_yes(f"Delete {subject}? This cannot be undone.", "Nothing was deleted.")
+        stopping = ", ".join(task.name for task in lifecycle.find_dependants(session, tasks).stopping)
+        effect = f" Nothing would then start {stopping}." if stopping else ""
+        out.require_yes(f"Delete {subject}?{effect} This cannot be undone.", "Nothing was deleted.")
     deleted = lifecycle.delete_tasks(session, {task.id: task.revision.number for task in tasks})
     _report(out, session, names, deleted, "Deleted")
 

@@ -12,26 +12,44 @@ from remit.cli.render.runs import print_receipt, print_run_status, print_run_tab
 from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.terminal import Terminal
 from remit.control import documents
-from remit.control.queries import chains, inspect
+from remit.control.queries import chains, inspect, paging
 from remit.control.queries.inspect import Receipt
 from remit.control.runs import run_actions
 from remit.control.runs.undo import find_last_undo
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step
 from remit.model.ids import shorten_id
+from remit.model.outcome import Status
+from remit.model.rules.run_filter import ALL_RUNS
 
 _CANCEL_WAIT_SECONDS = 30
 
 
-def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) -> None:
+def runs(
+    name: OptionalName = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only failed, denied and ambiguous runs.")] = False,
+    status: Annotated[
+        Status | None,
+        typer.Option("--status", metavar="STATUS", case_sensitive=False, help="Only runs with this status."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Only runs due from then on: 2027-03-01, yesterday or 6h.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Only runs due before then, or on that day.")
+    ] = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
     session, out = open_session(), Terminal(as_json)
-    receipts = inspect.list_runs(session, name, limit)
+    wanted = paging.parse_run_filter(session, status, since, until, failed=failed)
+    receipts = inspect.list_runs(session, name, limit, wanted)
     if as_json:
         out.print_json([documents.receipt(receipt) for receipt in receipts])
     elif receipts:
         print_run_table(out, receipts)
     else:
-        out.print_line("There are no runs yet.")
+        out.print_line("There are no runs yet." if wanted == ALL_RUNS else "No run matches.")
     _warn_if_abandoned(session, receipts, as_json)
     warn_if_halted(out, session)
 

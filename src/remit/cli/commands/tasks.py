@@ -19,13 +19,19 @@ from remit.model.messages.wording import describe_audit_detail, format_count
 
 
 def list_tasks(
-    with_deleted: Annotated[bool, typer.Option("--all", help="Deleted tasks too.")] = False, as_json: Json = False
+    with_deleted: Annotated[bool, typer.Option("--all", help="Deleted tasks too.")] = False,
+    needs_you: Annotated[
+        bool, typer.Option("--needs-you", help="Only tasks that are stopped, auto-paused, failing, overdue or capped.")
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     session, out = open_session(), Terminal(as_json)
-    overviews = inspect.list_tasks(session, with_deleted=with_deleted)
+    overviews = inspect.list_tasks(session, with_deleted=with_deleted, needs_you=needs_you)
     drifts = drift.find_drifts(session, (overview.task for overview in overviews))
     if as_json:
         out.print_json([_build_document(overview, drifts.get(overview.task.id)) for overview in overviews])
+    elif not overviews and needs_you:
+        out.print_line("No task is stopped, auto-paused, failing, overdue or capped.")
     elif not overviews:
         out.print_line("There are no tasks yet.")
         out.print_suggestion("Make one", Command("add", "hello", options="--shell 'echo hello' --schedule 'every 5m'"))

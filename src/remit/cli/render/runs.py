@@ -14,6 +14,7 @@ from remit.model.advice import Command, rewrite, split_lines
 from remit.model.delivery import Delivery
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import QUOTE
+from remit.model.messages.last_lines import summarise_in_a_line
 from remit.model.messages.next_start import describe_next_start
 from remit.model.messages.wording import (
     describe_sandbox,
@@ -185,13 +186,12 @@ def _format_delivery(delivery: Delivery) -> str:
 
 
 def _build_row(run: Run) -> list[Line]:
-    lines = make_printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
-    first_line = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
+    gist = summarise_in_a_line(run)
     return [
         shorten_id(run.id),
         [(run.task, "bold"), (" (trial)" * run.is_trial, "dim")],
         format_local_time(run.due_at),
         format_run_duration(run),
         format_status(run),
-        first_line,
+        gist[:80] + "…" if gist[80:] else gist,
     ]

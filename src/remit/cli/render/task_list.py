@@ -10,6 +10,7 @@ from remit.control.queries.inspect import TaskOverview
 from remit.control.tasks.drift import Drift, DriftKind
 from remit.model.advice import Command, next_step
 from remit.model.messages.wording import format_count, format_relative_time, format_rough_duration
+from remit.model.rules.trouble import Trouble
 from remit.model.task import Task
 
 
@@ -24,7 +25,7 @@ def print_task_table(out: Terminal, overviews: Sequence[TaskOverview], drifts: M
         [
             (
                 (overview.task.name, "bold"),
-                format_state(overview.task),
+                _format_state_and_trouble(overview),
                 *drift_cells(overview.task),
                 _format_next_run(overview.task),
                 format_last_run(overview.last_run.run) if overview.last_run else "-",
@@ -47,6 +48,12 @@ def warn_of_drift(out: Terminal, tasks: Sequence[Task], drifts: Mapping[str, Dri
     )
     have_drifted = "has drifted from its manifest" if len(tasks) == 1 else "have drifted from their manifests"
     out.print_warning(f"{format_count(len(tasks), 'task')} {have_drifted}. " + next_step("To see how", command))
+
+
+def _format_state_and_trouble(overview: TaskOverview) -> Line:
+    state = format_state(overview.task)
+    is_in_the_state = overview.trouble in (None, Trouble.STOPPED, Trouble.AUTO_PAUSED)
+    return state if is_in_the_state else [state, ", ", (str(overview.trouble), "red")]
 
 
 def _format_next_run(task: Task) -> Line:

@@ -35,7 +35,7 @@ def grant_one_run(
     The task itself is not changed: it keeps its state, its schedule and any grant that it has. `reserved_for` is the
     id of the worker that should take the run.
     """
-    refuse_if_halted(tx)
+    refuse_if_halted(session, tx)
     # A second yes, such as a second click, must not add a run to one that has yet to end.
     if earlier := next((other for other in tx.runs.list_live_for_task(task.id) if other.trigger is trigger), None):
         cancel = step_then("Try again when it has finished, or", Command("cancel", shorten_id(earlier.id)))

@@ -9,6 +9,7 @@ from remit.control.documents.scripts import ReviewedScriptDocument, reviewed_scr
 from remit.control.queries.inspect import TaskOverview
 from remit.model.grants.grant import describe_right
 from remit.model.revision import Revision
+from remit.model.rules.trouble import Trouble
 from remit.model.task import State, Task
 from remit.model.text.formats import Instant, format_rfc3339
 
@@ -28,6 +29,7 @@ class TaskDocument(TypedDict):
     paused_for: Annotated[
         str | None, "`requested` or `failures` while it is paused, or is a draft that approving leaves paused."
     ]
+    trouble: Annotated[Trouble | None, "Why it needs its owner. This lasts until the cause is mended."]
     revision: int
     digest: str
     source: Annotated[str | None, "The manifest that it was last applied from."]
@@ -46,6 +48,7 @@ def task(overview: TaskOverview) -> TaskDocument:
         "state": task.state,
         "state_reason": task.state_reason,
         "paused_for": task.paused_for,
+        "trouble": overview.trouble,
         "revision": task.revision.number,
         "digest": task.revision.digest,
         "source": task.source,

@@ -50,7 +50,7 @@ def offer_one_run(session: Session, name: str, revision: int | None = None) -> O
     with session.store.read() as tx:
         require_admin(session, tx)
         task = session.find_task_to_change(tx, name, revision)
-        refuse_if_halted(tx)
+        refuse_if_halted(session, tx)
     [offer] = make_offers(session, [task.id], GrantTerms(keeps_path=True), task.revision.number)
     held = offer.authority.permissions
     permissions = Permissions(secrets=held.secrets, setup_secrets=held.setup_secrets, unconfined=True)

@@ -15,6 +15,8 @@ from remit.model.grants.grant import Grant
 from remit.model.ids import shorten_id
 from remit.model.notices import AuditEntry
 from remit.model.outcome import Artifact, Status
+from remit.model.rules.run_filter import ALL_RUNS, RunFilter
+from remit.model.rules.trouble import Trouble, find_trouble
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
 from remit.model.text.spelling import did_you_mean
@@ -43,17 +45,20 @@ class Receipt:
 
 @dataclass(frozen=True)
 class TaskOverview:
-    """A task with the receipt of its latest run."""
+    """A task with the receipt of its latest run, and what is wrong with it, if anything."""
 
     task: Task
     last_run: Receipt | None
+    trouble: Trouble | None
 
 
 @needs(Scope.READ)
-def list_tasks(session: Session, *, with_deleted: bool = False) -> list[TaskOverview]:
+def list_tasks(session: Session, *, with_deleted: bool = False, needs_you: bool = False) -> list[TaskOverview]:
+    """List the owner's tasks by name. `needs_you` keeps those that have some trouble."""
     with session.store.read() as tx:
         tasks = tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted)
-        return load_overviews(tx, [task for task in tasks if not task.is_only_tried])
+        wanted = [task for task in tasks if not task.is_only_tried and (not needs_you or find_trouble(task, tx.now))]
+        return load_overviews(tx, wanted)
 
 
 @needs(Scope.READ)
@@ -74,7 +79,7 @@ def make_overviews(session: Session, known: Sequence[Task]) -> list[TaskOverview
     """Add the latest run to each task that another use case has returned, but only if the actor may read."""
     with session.store.read() as tx:
         found = load_overviews(tx, known)
-    return found if session.actor.has_scope(Scope.READ) else [TaskOverview(each.task, None) for each in found]
+    return found if session.actor.has_scope(Scope.READ) else [TaskOverview(each.task, None, None) for each in found]
 
 
 def make_receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
@@ -96,12 +101,18 @@ def list_task_names(session: Session) -> list[str]:
 
 
 @needs(Scope.READ)
-def list_runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
+def list_runs(session: Session, name: str | None, limit: int, wanted: RunFilter = ALL_RUNS) -> list[Receipt]:
     """List the newest runs of the task with this name or, if `name` is None, of all the owner's tasks."""
     with session.store.read() as tx:
-        return load_receipts(
-            tx, tx.runs.list_newest(session.actor.owner, limit, session.find_task(tx, name).id if name else None)
-        )
+        task_id = session.find_task(tx, name).id if name else None
+        return load_receipts(tx, tx.paging.list_runs(session.actor.owner, task_id, wanted, None, limit).items)
+
+
+@needs(Scope.READ)
+def list_executed_runs(session: Session, task: Task, limit: int) -> list[Run]:
+    """List a task's latest runs that did its work and ended, oldest first. Trials and cancelled runs are left out."""
+    with session.store.read() as tx:
+        return tx.runs.list_recent_executed(session.find_task(tx, task.id).id, limit)[::-1]
 
 
 @needs(Scope.READ)
@@ -162,7 +173,7 @@ def load_overviews(tx: Transaction, found: Sequence[Task]) -> list[TaskOverview]
     """Load each task's latest receipt, in the caller's transaction."""
     latest_runs = list(tx.runs.get_latest_for_tasks([each.id for each in found]).values())
     last_receipts = {last.run.task_id: last for last in load_receipts(tx, latest_runs)}
-    return [TaskOverview(each.as_of(tx.now), last_receipts.get(each.id)) for each in found]
+    return [TaskOverview(each.as_of(tx.now), last_receipts.get(each.id), find_trouble(each, tx.now)) for each in found]
 
 
 def load_receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:

@@ -3,9 +3,11 @@
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any, Generic, TypeVar
 
 from remit.control.queries.inspect import Receipt, TaskOverview, load_overviews, load_receipts
+from remit.control.queries.trouble import list_troubled_tasks
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.delivery import Delivery, DeliveryStatus
@@ -15,6 +17,7 @@ from remit.model.limits import PAGE_ITEMS
 from remit.model.notices import AuditEntry, Notice
 from remit.model.outcome import Status
 from remit.model.revision import Revision
+from remit.model.rules.run_filter import ALL_RUNS, RunFilter, choose_statuses
 from remit.model.task import State
 from remit.model.text.storable import make_storable
 from remit.store import ResultPage, Transaction
@@ -66,26 +69,56 @@ class CursorPage(Generic[T]):
 
 @needs(Scope.READ)
 def list_tasks(
-    session: Session, window: PageWindow, state: State | None = None, search: str | None = None
+    session: Session,
+    window: PageWindow,
+    state: State | None = None,
+    search: str | None = None,
+    *,
+    needs_you: bool = False,
 ) -> CursorPage[TaskOverview]:
-    """List the owner's tasks by name. `search` looks in each task's name, description and work.
+    """List the owner's tasks by name. Each word of `search` must be in a task's name, description or work.
 
-    Deleted tasks are listed only if `state` asks for them.
+    Deleted tasks are listed only if `state` asks for them. `needs_you` keeps the tasks that have some trouble.
     """
+    owner = session.actor.owner
     with session.store.read() as tx:
-        page = tx.paging.list_tasks(
-            session.actor.owner, state, search and make_storable(search[:200]), window.key, window.limit
-        )
+        among = {each.task.id for each in list_troubled_tasks(tx, owner)} if needs_you else None
+        page = tx.paging.list_tasks(owner, state, search and search[:200], window.key, window.limit, among)
         return CursorPage(load_overviews(tx, page.items), _next_cursor(page))
 
 
 @needs(Scope.READ)
+def list_task_names(session: Session, limit: int) -> list[str]:
+    with session.store.read() as tx:
+        return tx.paging.list_task_names(session.actor.owner, limit)
+
+
+def parse_run_filter(
+    session: Session,
+    status: Status | None,
+    since: str | None,
+    until: str | None,
+    *,
+    failed: bool = False,
+    zone: tzinfo | None = None,
+) -> RunFilter:
+    """Make a filter from what a person typed. Its days are those of `zone`, or else this machine's."""
+    statuses = choose_statuses(status, failed=failed)
+    if not (since or until):
+        return RunFilter(statuses)
+    from remit.schedule.spans import parse_span  # most lists need no dates
+
+    with session.store.read() as tx:
+        return RunFilter(statuses, *parse_span(since, until, zone, tx.now))
+
+
+@needs(Scope.READ)
 def list_runs(
-    session: Session, window: PageWindow, task: str | None = None, status: Status | None = None
+    session: Session, window: PageWindow, task: str | None = None, wanted: RunFilter = ALL_RUNS
 ) -> CursorPage[Receipt]:
     with session.store.read() as tx:
         page = tx.paging.list_runs(
-            session.actor.owner, _find_task_id(session, tx, task), status, window.number, window.limit
+            session.actor.owner, _find_task_id(session, tx, task), wanted, window.number, window.limit
         )
         return CursorPage(load_receipts(tx, page.items), _next_cursor(page))
 

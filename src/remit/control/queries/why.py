@@ -11,7 +11,7 @@ from remit.control.queries.inspect import update_names_in_advice
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
-from remit.model.advice import Command, linked_step, next_step
+from remit.model.advice import Advice, Command, linked_step, next_step, timestamp
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import describe_event
 from remit.model.messages.next_start import describe_choice
@@ -73,21 +73,22 @@ def _describe_last_runs(finished: list[Run]) -> Iterator[str]:
 def _describe_finished_run(run: Run, recent: list[Run]) -> str:
     """Say what started a finished run, and how it ended."""
     causes = {
-        Trigger.SCHEDULE: f"was its slot at {_local_time(run.due_at)}",
-        Trigger.MANUAL: f"was asked for by {run.origin} at {_local_time(run.created_at)}",
-        Trigger.LEARN: f"was asked for by {run.origin} at {_local_time(run.created_at)}, to learn from",
-        Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local_time(run.due_at)}",
+        Trigger.SCHEDULE: "was its slot at " + _local_time(run.due_at),
+        Trigger.MANUAL: f"was asked for by {run.origin} at " + _local_time(run.created_at),
+        Trigger.LEARN: f"was asked for by {run.origin} at " + _local_time(run.created_at) + ", to learn from",
+        Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at " + _local_time(run.due_at),
         Trigger.REPLY: f"was a reply to run {shorten_id(run.parent or '')} by {run.origin} at "
         + _local_time(run.created_at),
-        Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at {_local_time(run.created_at)}",
+        Trigger.CHAIN: f"followed run {shorten_id(run.parent or '')} of {run.origin} at " + _local_time(run.created_at),
     }
-    cause = causes.get(run.trigger) or f"was fired by {describe_event(run)} at {_local_time(run.created_at)}"
+    cause = causes.get(run.trigger) or f"was fired by {describe_event(run)} at " + _local_time(run.created_at)
     if run.trigger is Trigger.SCHEDULE and (chooser := _find_chooser(recent, run.due_at)):
         cause += f", which run {shorten_id(chooser.id)} chose"
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
-    return f"Run {shorten_id(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
+    message = " " + run.message if run.message else ""
+    return Advice(f"Run {shorten_id(run.id)} ", cause, f", and {ended}{reason}{tries}.", message)
 
 
 def _find_chooser(recent: list[Run], slot: datetime) -> Run | None:
@@ -108,7 +109,8 @@ def _explain_next_slot(bounds: NextRun, slot: datetime, recent: list[Run]) -> It
         elif not chosen.at:
             yield f"{name} {describe_choice(last)}."
         elif not any(run.due_at >= chosen.at and run.trigger is Trigger.SCHEDULE for run in recent):
-            yield f"{name} chose {_local_time(chosen.at)}, but the task has since been stopped, or the clock set back."
+            since = ", but the task has since been stopped, or the clock set back."
+            yield f"{name} chose " + _local_time(chosen.at) + since
 
 
 def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
@@ -118,6 +120,14 @@ def _explain_not_fired(tx: Transaction, task: Task, parent: Task, recent: list[R
         return
     if last.trigger is Trigger.LEARN:
         yield f"Run {shorten_id(last.id)} of {parent.name} did not fire it: that run was only to learn from."
+        return
+    # The task may have been changed since, so the run is judged by the revision that it met.
+    then = tx.tasks.find_revision_at(task.id, last.finished_at)
+    after = then.definition.after if then else None
+    names = {parent.name, *(former.name for former in tx.renames.list_for_tasks({parent.id}))}
+    if not after or after.task not in names:
+        cause = f"ran after {after.task}" if after else "did not run after it" if then else "did not exist"
+        yield f"Run {shorten_id(last.id)} of {parent.name} did not fire it: this task {cause} then."
         return
     summary = last.outcome.summary
     output = cache(lambda: tx.run_files.read_output(last.id, summary))
@@ -136,24 +146,22 @@ def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: st
     name = f"{'Trial' if run.is_trial else 'Run'} {shorten_id(run.id)}"
     if run.awaits_approval:
         allow = next_step("To allow it", Command("allow", shorten_id(run.id)))
-        return f"{name} waits for approval until {_local_time(run.start_by)}. " + allow
+        return f"{name} waits for approval until " + _local_time(run.start_by) + ". " + allow
     if session.is_abandoned(tx, run) and run.is_executing:
         return f"{name} has lost its worker. " + linked_step("The next one will see to it", Command("tick"))
     if run.awaits_answer:
         see_inbox = linked_step("The question is in", Command("inbox"), on_page="The question is in the inbox")
-        return f"{name} waits for an answer until {_local_time(run.start_by)}. " + see_inbox
+        return f"{name} waits for an answer until " + _local_time(run.start_by) + ". " + see_inbox
     if obstacle:
         return f"{name} is queued. " + obstacle
     if run.so_far and not run.is_executing:
-        return f"{name} is tried again at {_local_time(run.start_at)}. Attempt {run.attempts}: " + describe_outcome(
-            run.so_far
-        )
+        attempt = f". Attempt {run.attempts}: " + describe_outcome(run.so_far)
+        return f"{name} is tried again at " + _local_time(run.start_at) + attempt
     if run.status is Status.QUEUED:
-        is_delayed = run.start_at and run.start_at > tx.now
-        return (
-            f"{name} starts at {_local_time(run.start_at)}." if is_delayed else f"{name} is queued, and waits its turn."
-        )
-    return f"{name} has been running since {_local_time(run.started_at)}."
+        if run.start_at and run.start_at > tx.now:
+            return f"{name} starts at " + _local_time(run.start_at) + "."
+        return f"{name} is queued, and waits its turn."
+    return f"{name} has been running since " + _local_time(run.started_at) + "."
 
 
 def _explain_state(task: Task) -> str:
@@ -183,7 +191,7 @@ def _describe_next(
     """Say when and how a task will next run, and what stands in its way."""
     definition = task.definition
     if halted := tx.halts.get_current():
-        yield halt.describe_halt_with_advice(halted)
+        yield halt.describe_halt_with_advice(halted, session.actor)
     if definition.runs_on and (obstacle := explain_lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
         yield obstacle
     if task.learns_next:
@@ -193,7 +201,7 @@ def _describe_next(
         return
     if task.next_run_at:
         slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
-        yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
+        yield "Its slot at " + slot + " has passed with no run." if is_overdue else "Its next slot is at " + slot + "."
         if definition.next_run:
             yield from _explain_next_slot(definition.next_run, task.next_run_at, recent)
         if definition.jitter and not _find_chooser(recent, task.next_run_at):
@@ -216,10 +224,10 @@ def _describe_next(
         load = read_gate_load(tx, task, None, session.config)
         if excess := check_daily_limits(definition, load, compute_reservation(None, definition)):
             oldest = tx.starts.get_oldest_time(None if load.starts == 0 else task.id, tx.now)
-            expiry = f" The oldest start stops counting at {_local_time(oldest + DAY)}." if oldest else ""
-            yield f"A run would be skipped now. {excess.detail}{expiry}"
+            expiry = " The oldest start stops counting at " + _local_time(oldest + DAY) + "." if oldest else ""
+            yield f"A run would be skipped now. {excess.detail}" + expiry
     if task.check_at:
-        yield f"If it has no success by {_local_time(task.check_at)}, you will be told."
+        yield "If it has no success by " + _local_time(task.check_at) + ", you will be told."
     if definition.starts_by_itself and (obstacle := explain_lack_of_scheduler(tx)):
         yield obstacle
     elif definition.takes_events and not is_server_listening(session):
@@ -228,4 +236,4 @@ def _describe_next(
 
 def _local_time(instant: datetime | None) -> str:
     assert instant
-    return f"{instant.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    return timestamp(instant)

@@ -31,7 +31,7 @@ def reply_to_run(session: Session, prefix: str, text: str, *, reserved_for: str 
         mask = vault.make_mask(session.home, tx.secrets.get_for_owner(task.owner))
         run = make_reply(tx, earlier, task, mask(text), session.actor.name)
         task.require_grant(tx.now)
-        refuse_if_halted(tx)
+        refuse_if_halted(session, tx)
         run = replace(run, reserved_for=reserved_for and choose_worker_for_manual_run(tx, task, reserved_for))
         [run] = gate_new_runs(tx, [run], {task.id: task})
         record_fired_runs(tx, [run], {task.id: task})

@@ -50,7 +50,7 @@ def start(
             _expect_same_parameters(session, tx, existing, parameters)
             return existing, False
         task.require_grant(tx.now)
-        refuse_if_halted(tx)
+        refuse_if_halted(session, tx)
         values = accept_values(session, task.name, task.definition, parameters)
         run = replace(Run.for_task(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key).with_parameters(
             values

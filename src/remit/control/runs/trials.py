@@ -160,7 +160,7 @@ def _make_offer(session: Session, change: TaskChange, manifest: str | None) -> T
             code="cannot-try",
         )
     with session.store.read() as tx:
-        refuse_if_halted(tx)
+        refuse_if_halted(session, tx)
         last_grant = tx.grants.get_latest(planned.id)
     draft = planned.with_revision(Revision(-1, planned.revision.text, session.actor.name, tx.now))
     [offer] = approve.make_offers_for_tasks(session, [draft], approve.GrantTerms())

@@ -171,6 +171,12 @@ def duplicate_task(session: Session, name: str, new_name: str | None, revision: 
         return copy
 
 
+@needs(Scope.READ)
+def suggest_copy_name(session: Session, task: Task) -> str:
+    with session.store.read() as tx:
+        return _choose_copy_name(session, tx, task.name)
+
+
 def _choose_base_folder(session: Session, earlier: Definition | None) -> Path:
     """Return the folder that a relative workspace starts from."""
     return Path(earlier.workspace) if earlier and not earlier.repository else session.default_workspace

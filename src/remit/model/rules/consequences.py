@@ -106,7 +106,8 @@ def _open_or_extend_incident(
     """Open or extend the task's incident. An incident alerts once, and again only if it becomes more serious."""
     incident, notify = task.incident or Incident(run.id), task.definition.notify
     is_in_the_work = incident.is_in_the_work or (run.status.is_failure and outcome.reason not in FAILURES_BEFORE_WORK)
-    incident = replace(incident, failures=incident.failures + 1, is_in_the_work=is_in_the_work)
+    worst = max(alert, incident.worst)
+    incident = replace(incident, failures=incident.failures + 1, is_in_the_work=is_in_the_work, worst=worst)
     messages: list[_Message] = []
     if stopped:
         messages.append((NoticeKind.ATTENTION, _explain_stop(task, run)))

@@ -177,9 +177,8 @@ def _skip_due_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
         span, upcoming = schedule.slots_between(task.next_run_at, tx.now), schedule.next_after(tx.now)
     except BadInput:
         return task, 0  # The scheduler cannot read it either, and sets it aside.
-    detail = (
-        f"The store was restored from a backup that was made before {describe_slots(span.count)}, so it may have run."
-    )
+    slots = describe_slots(task, task.next_run_at, span.latest, span.count)
+    detail = "The store was restored from a backup that was made before " + slots + ", so it may have run."
     run = Run.for_task(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
     outcome = Outcome(Reason.RESTORED, detail, advice=_CHECK_BEFORE_RUNNING)
     run = replace(run.as_finished(outcome, tx.now), missed_count=span.count)

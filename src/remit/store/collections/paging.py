@@ -3,24 +3,27 @@
 Each page starts from a key in an index, so the last costs no more than the first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, or_, select
+from sqlalchemy import ColumnElement, Select, func, select, true
 
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.grants.grant import Grant
 from remit.model.notices import AuditEntry, Notice
-from remit.model.outcome import Status
 from remit.model.revision import Revision
+from remit.model.rules.run_filter import RunFilter
 from remit.model.run import Run
 from remit.model.task import State, Task
+from remit.model.text.search import has_all_words, split_search
 from remit.store.collections.base import AnyRow, Queries, unindexed
 from remit.store.collections.grants import STANDING_GRANTS, grant_from_row
+from remit.store.collections.history import select_runs_around
 from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES, notice_from_row
 from remit.store.collections.outbox import DELIVERIES, delivery_from_row
 from remit.store.collections.runs import RUNS, run_from_row
-from remit.store.collections.tasks import IS_APPLIED, REVISION_COLUMNS, TASKS, task_from_row
+from remit.store.collections.tasks import IS_APPLIED, REVISION_COLUMNS, TASKS, TASKS_WITH_REVISION, task_from_row
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, grants, notices, revisions, runs, tasks
 
@@ -44,34 +47,55 @@ class PagingQueries(Queries):
     """
 
     def list_tasks(
-        self, owner: str, state: State | None, search: str | None, after: str | None, limit: int
+        self,
+        owner: str,
+        state: State | None,
+        search: str | None,
+        after: str | None,
+        limit: int,
+        among: Collection[str] | None = None,
     ) -> ResultPage[Task]:
+        """List the tasks that have each word of `search`. `among` has the only ids to list, if it is given."""
         # Deleted tasks may share a name.
         key: Any = (
             tasks.c.name + " " + tasks.c.id if state is State.DELETED else tasks.c.name if state else tasks.c.held_name
         )
-        query = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
+        conditions = [tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else [])]
         if state is State.DELETED:
-            query = query.where(IS_APPLIED)
-        if search:
+            conditions.append(IS_APPLIED)
+        if (words := split_search(search or "")) or among is not None:
+            # Neither database folds the case of every script, so the words are looked for here.
             definition = AsJson(revisions.c.definition)
-            searched = (tasks.c.name, *(definition[field].as_string() for field in ("description", "shell", "prompt")))
-            query = query.where(or_(*(text.icontains(search, autoescape=True) for text in searched)))
-        return self._read_page(query.order_by(key), key, limit, lambda row: task_from_row(row[:-1]))
+            texts = [definition[field].as_string() for field in ("description", "shell", "prompt")] if words else []
+            candidates = select(tasks.c.id, tasks.c.name, *texts).select_from(TASKS_WITH_REVISION).where(*conditions)
+            matches = (
+                task_id
+                for task_id, *searched in self._rows(candidates.order_by(key))
+                if (among is None or task_id in among) and has_all_words("\n".join(filter(None, searched)), words)
+            )
+            conditions = [tasks.c.id.in_(list(islice(matches, limit + 1)))]
+        return self._read_page(TASKS.where(*conditions).order_by(key), key, limit, lambda row: task_from_row(row[:-1]))
+
+    def list_task_names(self, owner: str, limit: int) -> list[str]:
+        names = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
+        return [name for (name,) in self._rows(names.order_by(tasks.c.held_name).limit(limit))]
 
     def list_runs(
-        self, owner: str, task_id: str | None, status: Status | None, before: int | None, limit: int
+        self, owner: str, task_id: str | None, wanted: RunFilter, before: int | None, limit: int
     ) -> ResultPage[Run]:
         conditions = [runs.c.task_id == task_id if task_id else runs.c.owner == owner]
-        if status and task_id:
-            conditions.append(runs.c.status == status)
-        elif status:
+        if wanted.statuses and task_id:
+            conditions.append(runs.c.status.in_(wanted.statuses))
+        elif wanted.statuses:
             # No index has both, and one more would slow every run. So go by the one with fewer runs to pass over.
-            by_status = self._sample_depth(runs.c.status == status, before) <= self._sample_depth(conditions[0], before)
+            depth = max(self._sample_depth(runs.c.status == status, before) for status in wanted.statuses)
+            by_status = depth <= self._sample_depth(conditions[0], before)
             conditions = [
                 _equals(runs.c.owner, owner, indexed=not by_status),
-                _equals(runs.c.status, status, indexed=by_status),
+                (runs.c.status if by_status else unindexed(runs.c.status)).in_(wanted.statuses),
             ]
+        if wanted.since or wanted.until:
+            conditions += self._bound_by_time(tasks.c.id == task_id if task_id else tasks.c.owner == owner, wanted)
         return self._read_newest_page(RUNS.where(*conditions), runs.c.seq, before, limit, run_from_row)
 
     def list_notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> ResultPage[Notice]:
@@ -99,6 +123,16 @@ class PagingQueries(Queries):
     def list_grants(self, task_id: str, before: int | None, limit: int) -> ResultPage[Grant]:
         query = STANDING_GRANTS.where(grants.c.task_id == task_id)
         return self._read_newest_page(query, grants.c.seq, before, limit, lambda row: grant_from_row(row[:-1]))
+
+    def _bound_by_time(self, of_tasks: ColumnElement[bool], wanted: RunFilter) -> list[ColumnElement[bool]]:
+        """Match the runs that were due in a span, and narrow the search to the stretch of `seq` that has them."""
+        is_due = (runs.c.due_at >= wanted.since if wanted.since else true()) & (
+            runs.c.due_at < wanted.until if wanted.until else true()
+        )
+        # A slot is its run's due time, so the index answers for those runs without reading them.
+        found = select_runs_around(of_tasks, wanted.since, wanted.until, runs.c.slot.is_not(None) | is_due, runs.c.seq)
+        first, last = self._rows(select(func.min(found.c.seq), func.max(found.c.seq)))[0]
+        return [is_due, runs.c.seq.between(first or 0, last or -1)]
 
     def _sample_depth(self, condition: ColumnElement[bool], before: int | None) -> int:
         """Return the `seq` that a sample of matching runs goes back to: the rarer they are, the lower.

@@ -29,6 +29,7 @@ from remit.model.outcome import (
     Usage,
     WatchReport,
 )
+from remit.model.rules.run_filter import FAILURES
 from remit.model.run import NO_EXTRAS, Cancellation, Run, RunEvent, RunExtras, Trigger
 from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.prepared import PreparedStatement
@@ -127,6 +128,11 @@ class RunQueries(Queries):
     def find_last_missed(self, task_id: str) -> Run | None:
         """Return the task's latest run that records a missed slot."""
         query = RUNS.where(runs.c.task_id == task_id, has_status(runs, Status.MISSED), runs.c.slot.is_not(None))
+        return next(iter(self._list_runs(query.order_by(_NEWEST).limit(1))), None)
+
+    def find_last_failed(self, task_id: str) -> Run | None:
+        """Return the task's latest run that failed, was denied or is ambiguous. Trials are left out."""
+        query = RUNS.where(runs.c.task_id == task_id, unindexed(runs.c.status).in_(FAILURES), ~is_trial(runs))
         return next(iter(self._list_runs(query.order_by(_NEWEST).limit(1))), None)
 
     def get_latest_for_tasks(self, task_ids: Collection[str]) -> dict[str, Run]:

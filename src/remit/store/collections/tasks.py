@@ -118,6 +118,13 @@ class TaskQueries(Queries):
     def get_revision(self, task_id: str, number: int) -> Revision:
         return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
 
+    def find_revision_at(self, task_id: str, instant: datetime) -> Revision | None:
+        """Return the revision that a task had at some time, or None if it had not been made yet."""
+        earlier = select(*REVISION_COLUMNS).where(
+            revisions.c.task_id == task_id, revisions.c.number > 0, revisions.c.created_at <= instant
+        )
+        return next((Revision(*row) for row in self._rows(earlier.order_by(revisions.c.number.desc()).limit(1))), None)
+
     def find_last_trial_revision(self, task_id: str) -> Revision | None:
         tried = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id, revisions.c.number < 0)
         return next((Revision(*row) for row in self._rows(tried.order_by(revisions.c.number).limit(1))), None)
@@ -158,6 +165,22 @@ class TaskQueries(Queries):
         """Return the owner's tasks that have a next slot, earliest first."""
         planned = TASKS.where(tasks.c.next_run_at.is_not(None), unindexed(tasks.c.owner) == owner)
         return [task_from_row(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
+
+    def list_planned_before(self, owner: str, until: datetime) -> list[Task]:
+        return [task_from_row(row) for row in self._rows(_OWNED.where(tasks.c.next_run_at < until), owner=owner)]
+
+    def list_maybe_in_trouble(self, owner: str, now: datetime, overdue_before: datetime) -> list[Task]:
+        """Return the owner's tasks that `find_trouble` could find something wrong with."""
+        may_be = or_(
+            tasks.c.incident.is_not(None),
+            tasks.c.state == State.NEEDS_ATTENTION,
+            tasks.c.paused_for == "failures",
+            tasks.c.lapses_at <= now,
+            tasks.c.next_run_at < overdue_before,
+            tasks.c.check_at < overdue_before,
+        )
+        query = _OWNED.where(tasks.c.held_name.is_not(None), may_be)
+        return [task_from_row(row) for row in self._rows(query, owner=owner)]
 
     def get_labels(self, task_ids: Collection[str]) -> dict[str, str | None]:
         """Return each task's `runs_on` label, by task id."""

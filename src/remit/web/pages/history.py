@@ -4,6 +4,8 @@ from starlette.responses import Response
 
 from remit.control import dashboard
 from remit.control.queries import inspect, paging, workers
+from remit.http.errors import to_http_status
+from remit.model.errors import BadInput, NotFound
 from remit.model.outcome import Status
 from remit.web.charts import Bar, Chart
 from remit.web.filters import dollars_and_cents
@@ -13,14 +15,32 @@ from remit.web.routing import PageRouter
 router = PageRouter()
 
 _DAYS, _DAYS_IN_TABLE = 30, 7
+_SUGGESTED_NAMES = 500
 
 
 @router.get("/runs")
 def runs(request: PageRequest) -> Response:
-    task = inspect.get_task(request.session, request.query("task")).task if request.query("task") else None
-    status = next((option for option in Status if option == request.query("status")), None)
-    listing = paging.list_runs(request.session, request.window(50), task.id if task else None, status)
-    return request.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
+    session, status = request.session, next((option for option in Status if option == request.query("status")), None)
+    task, listing, fault = None, None, None
+    try:
+        task = inspect.get_task(session, request.query("task")).task if request.query("task") else None
+        is_failed, since, until = status is Status.FAILED, request.query("since"), request.query("until")
+        wanted = paging.parse_run_filter(
+            session, None if is_failed else status, since, until, failed=is_failed, zone=request.zone
+        )
+        listing = paging.list_runs(session, request.window(50), task.id if task else None, wanted)
+    except (BadInput, NotFound) as error:
+        fault = error
+    return request.render(
+        "runs.html",
+        to_http_status(fault) if fault else 200,
+        listing=listing,
+        fault=fault and fault.message,
+        task=task,
+        task_names=paging.list_task_names(session, _SUGGESTED_NAMES),
+        status_wanted=status,
+        statuses=list(Status),
+    )
 
 
 @router.get("/workers")
@@ -30,9 +50,9 @@ def fleet(request: PageRequest) -> Response:
 
 @router.get("/spend")
 def spend(request: PageRequest) -> Response:
-    spending = dashboard.get_daily_spend(request.session, _DAYS)
-    bars = [Bar(cost, f"{day:%b %d}") for day, cost in spending.days.items()]
-    chart = Chart(bars, dollars_and_cents, bars[0].label, bars[-1].label) if spending.tasks else None
+    spending = dashboard.get_daily_spend(request.session, _DAYS, request.zone)
+    bars = [Bar(cost, f"{day.day} {day:%b}") for day, cost in spending.days.items()]
+    chart = Chart(bars, dollars_and_cents, bars[0].label, bars[-1].label) if any(spending.days.values()) else None
     return request.render("spend.html", spend=spending, chart=chart, days=list(spending.days)[-_DAYS_IN_TABLE:])
 
 

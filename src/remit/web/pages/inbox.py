@@ -29,7 +29,13 @@ def notices(request: PageRequest) -> Response:
     shown = [*undecided, *(notice for notice in listing.items if notice not in undecided)]
     run_remedies = find_remedies_by_run(request.session, {notice.run_id for notice in listing.items if notice.run_id})
     return request.render(
-        "inbox.html", listing=listing, notices=shown, kinds_to_decide=UNDISMISSABLE_KINDS, remedies=run_remedies
+        "inbox.html",
+        listing=listing,
+        notices=shown,
+        kinds_to_decide=UNDISMISSABLE_KINDS,
+        remedies=run_remedies,
+        recoverable=dashboard.find_recoverable(request.session, {notice.run_id for notice in shown if notice.run_id}),
+        trouble_count=0 if shown else dashboard.count_troubled_tasks(request.session),
     )
 
 

@@ -16,7 +16,8 @@ _PAGE_SIZE, _RECENT_RUNS = 50, 12
 @router.get("/")
 def overview(request: PageRequest) -> Response:
     session, state = request.session, next((option for option in State if option == request.query("state")), None)
-    listing = paging.list_tasks(session, request.window(_PAGE_SIZE), state, request.query("q"))
+    needs_you = request.query("state") == "needs-you"
+    listing = paging.list_tasks(session, request.window(_PAGE_SIZE), state, request.query("q"), needs_you=needs_you)
     strips = dashboard.get_recent_statuses(session, [item.task.id for item in listing.items], _RECENT_RUNS)
     glance = dashboard.get_summary(session)
     return request.render(
@@ -26,6 +27,7 @@ def overview(request: PageRequest) -> Response:
         strips=strips,
         strip_length=_RECENT_RUNS,
         state=state,
+        needs_you=needs_you,
         states=list(State),
     )
 

@@ -42,6 +42,7 @@ def _render_run(request: PageRequest, reply_fault: BadInput | Refused | None = N
         is_agent=definition.is_agent,
         tried=to_yaml(definition.to_json()) if run.is_trial else None,
         question=dashboard.find_open_question(session, run),
+        recoverable=dashboard.find_recoverable(session, [run.id]).get(run.id),
         timeline=documents.timeline(receipt),
         chain=chains.get_run_tree(session, run.id),
         page=read_transcript_page(

@@ -10,7 +10,7 @@ from remit.control.approval.review import diff_definitions
 from remit.control.queries import chains, inspect, paging
 from remit.control.queries.why import explain_task
 from remit.control.session import Session
-from remit.control.tasks import drift, propose
+from remit.control.tasks import drift
 from remit.control.webhooks import webhook_secrets
 from remit.manifest.writer import to_yaml
 from remit.model.ids import new_id
@@ -21,6 +21,7 @@ from remit.model.text.formats import format_dollars
 from remit.web.charts import Bar, Chart, lay_out_chain
 from remit.web.page_request import PageRequest, parse_whole_number, redirect
 from remit.web.routing import PageRouter
+from remit.web.times import format_briefly
 
 router = PageRouter()
 
@@ -30,10 +31,12 @@ _CHARTED_RUNS = 40
 @router.get("/tasks/{target}")
 def show_task(request: PageRequest) -> Response:
     session = request.session
-    task = inspect.get_task(session, request.target).task
+    overview = inspect.get_task(session, request.target)
+    task = overview.task
     if task.is_only_tried:
         return redirect(f"/runs?task={task.id}")
     recent = inspect.list_runs(session, task.id, _CHARTED_RUNS)
+    executed = inspect.list_executed_runs(session, task, _CHARTED_RUNS)
     runs = (receipt.run for receipt in reversed(recent))
     finished = [run for run in runs if run.started_at and run.outcome and not run.is_trial]
     is_chained = task.has_children or task.definition.after
@@ -42,6 +45,7 @@ def show_task(request: PageRequest) -> Response:
     return request.render(
         "task.html",
         task=task,
+        trouble=overview.trouble,
         recent=recent,
         why=explain_task(session, task.id),
         refused=finished[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
@@ -50,9 +54,11 @@ def show_task(request: PageRequest) -> Response:
         drift=drift.find_drift(session, task),
         missed=dashboard.find_slot_to_recover(session, task),
         is_reachable=dashboard.can_reach_workspace(task),
-        graph=lay_out_chain(chains.get_task_trees(session, task.id)[0]) if is_chained else None,
-        durations=_chart_runs(finished, lambda run: measure_run_seconds(run) or 0, format_seconds),
-        costs=_chart_runs(finished, lambda run: (run.outcome and run.outcome.usage.known_cost) or 0, format_dollars),
+        graph=lay_out_chain(chains.get_task_trees(session, task.id)[0], session.store.clock()) if is_chained else None,
+        durations=_chart_runs(request, executed, lambda run: measure_run_seconds(run) or 0, format_seconds),
+        costs=_chart_runs(
+            request, executed, lambda run: (run.outcome and run.outcome.usage.known_cost) or 0, format_dollars
+        ),
         idempotency_key=f"page:{new_id()}",
     )
 
@@ -80,12 +86,6 @@ def revision(request: PageRequest) -> Response:
     return request.render("revision.html", task=task, revision=shown, text=text, changes=changes)
 
 
-@router.post("/tasks/{target}/duplicate")
-def duplicate(request: PageRequest) -> Response:
-    copy = propose.duplicate_task(request.session, request.target, None, request.revision)
-    return redirect(f"/tasks/{copy.id}", "created")
-
-
 @router.get("/tasks/{target}/webhook")
 def confirm_new_secret(request: PageRequest) -> Response:
     return request.render(
@@ -111,7 +111,10 @@ def _add_state_routes(
         return redirect(f"/tasks/{task.id}", done)
 
     def confirm(request: PageRequest) -> Response:
-        return request.render(f"{action}.html", task=inspect.get_task_to_change(request.session, request.target, None))
+        task = inspect.get_task_to_change(request.session, request.target, None)
+        return request.render(
+            f"{action}.html", task=task, dependants=lifecycle.find_dependants(request.session, [task])
+        )
 
     if needs_confirmation:
         router.get(path)(confirm)
@@ -125,11 +128,13 @@ _add_state_routes("delete", lifecycle.delete, "deleted", needs_confirmation=True
 
 
 def _chart_runs(
-    finished: Sequence[Run], measure: Callable[[Run], float], format_value: Callable[[float], str]
+    request: PageRequest, runs: Sequence[Run], measure: Callable[[Run], float], format_value: Callable[[float], str]
 ) -> Chart | None:
     """Chart one measure of each run, or return None if all are zero."""
-    labels = [f"{run.due_at.astimezone():%Y-%m-%d %H:%M %Z}" for run in finished]
+    now = request.session.store.clock()
+    labels = [format_briefly(run.due_at, request.zone, now) for run in runs]
     bars = [
-        Bar(measure(run), f"{label}, {run.status}", run.status) for run, label in zip(finished, labels, strict=True)
+        Bar(measure(run), f"{label}, {run.status}", run.status, f"/runs/{run.id}")
+        for run, label in zip(runs, labels, strict=True)
     ]
     return Chart(bars, format_value, labels[0], labels[-1]) if any(bar.value for bar in bars) else None
