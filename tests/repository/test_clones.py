@@ -230,37 +230,9 @@ def test_a_run_cannot_read_a_commit_that_the_source_has_dropped(world, shop):
     assert "hunter2" not in world.output(run := world.run()) and run["reason"] == "exit-code"
 
 
-def test_a_run_is_told_of_work_left_in_a_stash_or_a_submodule(world, shop):
-    sh(
-        shop,
-        """
-        git init -q ../part; git -C ../part -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m One
-        for name in bare clean dirty; do git -c protocol.file.allow=always submodule -q add $PWD/../part $name; done
-        git commit -qm Parts
-        """,
-    )
-    script = """
-        git -c protocol.file.allow=always submodule -q update --init clean dirty
-        touch aside; git stash -qu; touch bare/new dirty/new
-    """
-    world.approved(repository=str(shop), shell=script)
-    assert world.run()["warnings"] == [
-        "What it left in `git stash` is not kept.",
-        "Its changes in 2 submodules are not kept.",
-    ]
-
-
-def test_submodules_stay_empty_and_lfs_files_stay_pointers(world, shop):
-    sh(
-        shop,
-        """git update-index --add --cacheinfo 160000,$(git rev-parse fix),part
-        git config -f .gitmodules submodule.part.path part; git config -f .gitmodules submodule.part.url ../part
-        echo '*.png filter=lfs' > .gitattributes; echo pointer > lid.png
-        git add .gitmodules .gitattributes lid.png; git commit -qm More""",
-    )
-    run = world.ran(repository=str(shop), shell="ls -A part; cat lid.png; echo new > lid.txt")
-    assert world.output(run) == "pointer\n"
-    assert [each["path"] for each in run["changes"]] == ["lid.txt"]
+def test_a_run_is_told_of_work_left_in_a_stash(world, shop):
+    world.approved(repository=str(shop), shell="touch aside; git stash -qu")
+    assert world.run()["warnings"] == ["What it left in `git stash` is not kept."]
 
 
 @pytest.mark.parametrize(

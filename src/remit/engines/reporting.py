@@ -10,15 +10,16 @@ from pydantic import Field, field_validator
 
 from remit.engines.arguments import ToolArguments
 from remit.engines.port import AttemptContext
-from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, NextStart, Outcome, Reason, Refusal
+from remit.model.request import Request
 from remit.model.text.durations import parse_wait
 from remit.sandbox.access_recorder import AccessRecorder
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
 
+_TITLE_CHARS = 256
 _SUMMARY_CUT = "\n[The summary is cut here.]"
 
 
@@ -34,6 +35,10 @@ class Finish(ToolArguments):
 
     @property
     def next_start(self) -> NextStart | None:
+        return None
+
+    @property
+    def pull_request_title(self) -> str | None:
         return None
 
 
@@ -57,9 +62,29 @@ class FinishWithNextStart(Finish):
         return NextStart(parse_wait(self.next_in)) if self.next_in else None
 
 
-def choose_finish_tool(definition: Definition) -> type[Finish]:
-    """Return the form of `finish` that a task's agent is given. It has `next_in` only if the task has `next_run`."""
-    return FinishWithNextStart if definition.next_run else Finish
+class FinishWithTitle(Finish):
+    __doc__ = Finish.__doc__
+
+    summary: str = Field(
+        description="The result, in Markdown; or why it could not be done. With commits, it is their pull request's "
+        "description, so say what changed and why, as to a colleague."
+    )
+    title: str = Field("", description="The title of the pull request, in one short line, if there are commits.")
+
+    @property
+    def pull_request_title(self) -> str | None:
+        return self.title.strip() or None
+
+
+class FinishWithBoth(FinishWithTitle, FinishWithNextStart):
+    __doc__ = Finish.__doc__
+
+
+def choose_finish_tool(request: Request) -> type[Finish]:
+    """Return the form of `finish` for an agent: with `next_in` for `next_run`, and a `title` for a pull request."""
+    if request.authority.permissions.pull_request:
+        return FinishWithBoth if request.definition.next_run else FinishWithTitle
+    return FinishWithNextStart if request.definition.next_run else Finish
 
 
 class AskArguments(ToolArguments):
@@ -82,7 +107,7 @@ def no_result_error(what: str = "stopped without calling finish") -> AttemptEnde
 
 
 def check_work(finish: Finish, context: AttemptContext, find_excess: Callable[[], str | None]) -> str | None:
-    """Put a claim of success to the task's `verify`. Returns the prompt to go on with, if the work is sent back.
+    """Put a claim of success to the attempt's checks. Returns the prompt to go on with, if the work is sent back.
 
     `find_excess` says how the budget has been passed, if it has.
     """
@@ -108,6 +133,7 @@ def outcome_of_finish(finish: Finish, mask: Callable[[str], str], excess: str | 
         summary=summary,
         nothing_to_report=finish.outcome == "nothing_to_report",
         warnings=warnings,
+        title=finish.pull_request_title and mask(finish.pull_request_title)[:_TITLE_CHARS],
         next_start=finish.next_start,
     )
 

@@ -336,7 +336,20 @@ def _build_repository(
         source = paths.resolve_repository(written, folder) if is_path(written) else parse_address(written)
     has_branches = github is not None and not set(github.events).isdisjoint(_EVENTS_WITH_BRANCH)
     wants_event_branch = bool(own.repository and own.repository.event_branch)
-    repository = Repository(source, keys.repository.branch, bool(keys.repository.event_branch) and has_branches)
+    given = keys.repository
+    repository = Repository(
+        source,
+        given.branch,
+        event_branch=bool(given.event_branch) and has_branches,
+        from_parent=bool(given.from_parent and keys.after),
+        when_open=given.when_open or "update",
+        submodules=given.submodules is not False,
+        lfs=given.lfs is not False,
+    )
+    if own.repository and own.repository.from_parent and not keys.after:
+        raise KeyFault(("repository", "from_parent"), "needs `after`, which names the parent.")
+    if own.repository and own.repository.when_open and not repository.on_github:
+        raise KeyFault(("repository", "when_open"), "needs a `source` that is written as github:owner/name.")
     if wants_event_branch and not has_branches:
         raise KeyFault(
             ("repository", "event_branch"), f"needs one of these `github` events: {', '.join(_EVENTS_WITH_BRANCH)}."

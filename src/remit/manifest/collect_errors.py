@@ -23,7 +23,7 @@ _DEPENDS_ON = {
     "approval_timeout": {"approval", "prompt"},
     "concurrency": {"overlap"},
     "permissions": {"workspace", "repository", "prompt"},
-    "repository": {"repository", "github"},
+    "repository": {"repository", "github", "after"},
     "prompt": {"model"},
     "prompt_file": {"model"},
     "model": {"prompt", "model", "agent"},

@@ -101,6 +101,12 @@ class RepositoryKeys(Section):
     source: values.Line | None = key("A folder, a git URL or github:owner/name.", is_required=True)
     branch: values.Branch | None = key("The branch to start from.")
     event_branch: bool | None = key("Start from the branch of the GitHub event that fired the run.")
+    from_parent: bool | None = key("Start from the commits of the run that this one follows.")
+    when_open: values.Choice[Literal["update", "skip", "new"]] | None = key(
+        "What a run does while the task's pull request is open. By default, update."
+    )
+    submodules: bool | None = key("Check out the submodules. By default, true.")
+    lfs: bool | None = key("Fetch the Git LFS files. By default, true.")
 
 
 class NotifyKeys(Section):

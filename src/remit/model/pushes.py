@@ -1,7 +1,7 @@
 """What a task has sent to its pull requests, by which its next run finds the one to add to."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from remit.model.delivery import DeliveryStatus
@@ -32,6 +32,33 @@ class Push:
     """The pull request's number, once the commits have arrived."""
     unsent: RunWork | None = None
     """The run's work while it waits in the outbox. Only a request's pushes have it."""
+
+
+class Report(NamedTuple):
+    """What a run is told of one pull request."""
+
+    facts: str
+    """Remit's own words."""
+    quoted: str = ""
+    """What others wrote, which cannot be trusted."""
+
+
+@dataclass
+class EarlierPulls:
+    """What a run goes on from, and is told of."""
+
+    branch: str | None = None
+    """The branch of the pull request that it adds to."""
+    is_open: bool = False
+    """Whether that is open already. If not, it waits in the outbox."""
+    target: str | None = None
+    """The branch that it goes into."""
+    subject: int | None = None
+    unsent: list[RunWork] = field(default_factory=list)
+    """The work that is still on its way there."""
+    merged: set[str] = field(default_factory=set)
+    """The branches of the pull requests that were found merged."""
+    reports: list[Report] = field(default_factory=list)
 
 
 def list_branches(pushes: Iterable[Push]) -> list[str]:

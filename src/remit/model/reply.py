@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from remit.model.outcome import Outcome
+from remit.model.outcome import CloneResult, Outcome
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Reply:
     """Oldest first. The last is the run that was replied to."""
 
     @property
-    def base(self) -> str | None:
-        """The branch of the repository that the conversation has worked on, if any."""
-        return next((run.outcome.work.base for run in reversed(self.earlier) if run.outcome.work), None)
+    def last_work(self) -> CloneResult | None:
+        """What the conversation last did in a clone, which says on what branch it works."""
+        return next((run.outcome.work for run in reversed(self.earlier) if run.outcome.work), None)
 
     @property
     def run_with_commits(self) -> RepliedRun | None:

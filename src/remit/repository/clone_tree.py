@@ -13,6 +13,7 @@ git init --quiet --bare --template= "$own"
 export GIT_DIR="$own" GIT_WORK_TREE="$clone"
 if [ -d "$clone/.git/objects" ]; then echo "$clone/.git/objects" >"$own/objects/info/alternates"; fi
 git config core.quotePath false
+git config lfs.storage "$clone/.git/lfs"
 mkdir "$own/info"
 for file in index shallow info/exclude; do
     if [ -f "$clone/.git/$file" ]; then cp -p "$clone/.git/$file" "$own/$file"; fi
@@ -53,6 +54,23 @@ cut -f2 "$here/changed" | git hash-object --no-filters --stdin-paths 2>/dev/null
     sed -n 's/^\([0-9a-f]\{40\}\) :[0-7]* \([0-7]*\) \1 [0-9a-f]* M/\2 \1/p' | git update-index --index-info
 
 tree=$(git write-tree)
+
+# Print a fingerprint and a path for each submodule that holds what its source does not: changed files, or commits.
+list_changed_submodules() {
+    sort -u "$here/submodules" | while IFS= read -r path; do
+        if [ -z "$(git ls-files --stage -- ":(literal)$path" | grep ^160000)" ]; then continue
+        elif [ -e "./$path/.git" ]; then (
+            unset GIT_DIR GIT_WORK_TREE
+            cd "./$path"
+            git rev-list -n 1 HEAD --not --remotes --glob=refs/source
+            git status --porcelain --untracked-files=all --ignore-submodules=none
+            git diff HEAD --no-ext-diff --no-textconv --ignore-submodules=none
+        ) || echo unreadable
+        else ls -A "./$path" || true
+        fi >"$here/state" 2>/dev/null </dev/null
+        if [ -s "$here/state" ]; then printf '%s %s\n' "$(git hash-object --no-filters "$here/state")" "$path"; fi
+    done
+}
 """
 """The start of a script. It sets `$head` to the commit that is checked out, if any, and `$tree` to the files' tree.
 

@@ -16,15 +16,13 @@ _COUNT_LEFT_BEHIND = r"""
 strays=$({ cat "$here/own-tips" "$here/source-tips"; echo "^${head:-$base}"; } |
     git rev-list --count --ignore-missing --stdin 2>/dev/null) || strays=0
 stashes=$(grep -c '' "$clone/.git/logs/refs/stash" 2>/dev/null) || stashes=0
-submodules=$(sort -u "$here/submodules" | while IFS= read -r path; do
-    if [ -e "$path/.git" ]; then git diff-files --name-only --ignore-submodules=none -- "$path"
-    elif [ -d "$path" ] && [ -n "$(git ls-files --stage -- "$path" | grep ^160000)" ]; then ls -A "./$path" | head -n 1
-    fi
-done 2>/dev/null | grep -c '') || submodules=0
+if [ -n "$setup" ]; then cat "$setup/submodules" || true; fi >"$here/by-setup-submodules"
+submodules=$(list_changed_submodules | grep -vxFf "$here/by-setup-submodules" | head -n 5 | cut -c 42-240 |
+    paste -s -d "$tab" -)
 """
 _PRINT_WORK = r"""
 mixed=$(head -n 5 "$here/mixed" | cut -c 1-200 | paste -s -d "$tab" -)
-printf '%s\n' "${head:-$base} $tree $strays $stashes $submodules $mixed"
+printf '%s\n' "${head:-$base} $tree $strays $stashes $submodules" "$mixed"
 {
     echo "$tree"
     [ -z "$head" ] || echo "$head"
@@ -33,8 +31,16 @@ printf '%s\n' "${head:-$base} $tree $strays $stashes $submodules $mixed"
 } | git pack-objects --revs --stdout --quiet
 """
 _EXPORT_SCRIPT = TREE_SCRIPT + _COUNT_LEFT_BEHIND + LEAVE_OUT_SCRIPT + _PRINT_WORK
-"""A script that prints one line with the first six fields of `ExportedWork`, and then the pack."""
-_HEADER_LINE = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (\d+) (.*)\n")
+"""A script that prints two lines with the first six fields of `ExportedWork`, and then the pack."""
+_HEADER = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (.*)\n(.*)\n")
+_PRINT_UNCOMMITTED = r"""
+git diff-tree -r --name-status "${head:-$base}" "$tree" |
+    sed "s/^A$tab/new: /; s/^D$tab/deleted: /; s/^.$tab/changed: /" | cut -c 1-200 >"$here/uncommitted"
+head -n 50 "$here/uncommitted"
+more=$(tail -n +51 "$here/uncommitted" | grep -c '') && echo "and $more more"
+[ -z "$submodules" ] || echo "in submodules, where a change cannot be kept and fails the run: $submodules"
+"""
+_UNCOMMITTED_SCRIPT = TREE_SCRIPT + _COUNT_LEFT_BEHIND + LEAVE_OUT_SCRIPT + _PRINT_UNCOMMITTED
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,8 @@ class ExportedWork:
     unreachable_commits: int
     """How many of the run's commits `head` does not lead to."""
     stashes: int
-    changed_submodules: int
+    changed_submodules: tuple[str, ...]
+    """The first few submodules with changed files, or at a commit that their source lacks."""
     mixed_files: tuple[str, ...]
     """The first few files that hold changes of the task's setup too, which could not be taken out."""
     warning: str | None
@@ -64,20 +71,33 @@ def export_work(
     check: StopCheck,
 ) -> ExportedWork:
     """Write the run's new objects to `pack`, and leave that file positioned at the start of the pack."""
-    known = "".join(f"^{tip}\n" for tip in clone.tips).encode()
     stderr = sandboxed_git.run(
         _EXPORT_SCRIPT,
         [clone.folder, clone.commit, *setup],
         limit_sink(pack.write, WORK_BYTES),
         stop_signal,
         check,
-        stdin=known,
+        stdin=_list_known(clone),
     )
     pack.seek(0)
-    if not (header := _HEADER_LINE.fullmatch(pack.readline(8 * KIB))):
+    if not (header := _HEADER.fullmatch(pack.readline(8 * KIB) + pack.readline(8 * KIB))):
         raise GitFailed(stderr)
     errors = "\n".join(line for line in stderr.splitlines() if line.startswith("error:"))
     warning = GitFailed(errors).summary if errors else None
     head, tree, strays, stashes, submodules, mixed = (field.decode(errors="replace") for field in header.groups())
-    mixed_files = tuple(filter(None, mixed.split("\t")))
-    return ExportedWork(head, tree, int(strays), int(stashes), int(submodules), mixed_files, warning)
+    changed_submodules, mixed_files = (tuple(filter(None, paths.split("\t"))) for paths in (submodules, mixed))
+    return ExportedWork(head, tree, int(strays), int(stashes), changed_submodules, mixed_files, warning)
+
+
+def list_uncommitted(
+    clone: Clone, setup: SetupRecord, sandboxed_git: SandboxedGit, stop_signal: StopSignal, check: StopCheck
+) -> str:
+    """Return a line for each of the first files that the work has and its last commit lacks. Raises GitFailed."""
+    printed, arguments = bytearray(), [clone.folder, clone.commit, *setup]
+    sink = limit_sink(printed.extend, 64 * KIB)
+    sandboxed_git.run(_UNCOMMITTED_SCRIPT, arguments, sink, stop_signal, check, stdin=_list_known(clone))
+    return printed.decode(errors="replace")
+
+
+def _list_known(clone: Clone) -> bytes:
+    return "".join(f"^{tip}\n" for tip in clone.tips).encode()

@@ -1,5 +1,6 @@
 """Runs git on a repository that Remit did not write: in the sandbox, with no network and no secrets."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,12 @@ from remit.sandbox.port import Sandbox
 from remit.sandbox.process import CommandSpec, run_process
 from remit.sandbox.processes.resource_monitor import ResourceMonitor
 from remit.sandbox.processes.stop_signal import StopSignal
+
+_LFS_ENV = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "filter.lfs.process",
+    "GIT_CONFIG_VALUE_0": "git-lfs filter-process",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,8 @@ class SandboxedGit:
             AccessRecorder(PathRules(confinement), traps=TrapState(is_watched=bool(read))) if self.sandbox else None
         )
         environment = ISOLATED_ENV | BASE_ENV | {"PATH": authority.path, "TMPDIR": folder}
+        if shutil.which("git-lfs", path=authority.path):  # or an LFS file would be taken for a change to its pointer
+            environment |= _LFS_ENV
         argv = ("/bin/sh", "-ec", f"exec 2>stderr\n{script}", "sh", *arguments)
         command = CommandSpec(argv, environment, folder, stdin, self.limits.processes)
         monitor = ResourceMonitor(replace(self.limits, temp=None), ())

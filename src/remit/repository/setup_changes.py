@@ -19,6 +19,7 @@ done >"$3/ignored"
 """
 # The new files are hidden from the run's own git, so that `git status` is clean and `git add -A` passes them by.
 _HIDE_NEW_FILES = r"""
+list_changed_submodules >"$setup/submodules"
 export GIT_INDEX_FILE="$here/index-before"
 git read-tree "$4"
 git ls-files --others --exclude-standard >"$here/made"

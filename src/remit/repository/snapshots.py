@@ -14,6 +14,7 @@ _TAKE = """
 git init --quiet --bare --template= "$own"
 export GIT_DIR="$own" GIT_WORK_TREE="$clone"
 echo "$clone/.git/objects" >"$own/objects/info/alternates"
+git config lfs.storage "$clone/.git/lfs"
 mkdir "$own/info"
 for file in index info/exclude; do
     if [ -f "$clone/.git/$file" ]; then cp -p "$clone/.git/$file" "$own/$file"; fi

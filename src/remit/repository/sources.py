@@ -5,17 +5,21 @@ Each is reached with no more than its owner's rights.
 
 import os
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from pathlib import Path
+from typing import IO, Protocol
 
 from remit.model.access.hosts import allows_address, format_host_port, parse_ip_address
 from remit.model.limits import GIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
+from remit.repository import lfs
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
-from remit.repository.git import StopCheck, limit_sink
+from remit.repository.git import Git, StopCheck, limit_sink
 from remit.repository.git_folders import find_git_folders
 from remit.repository.mirror import REFSPECS, Mirror
 from remit.repository.sandboxed_git import SandboxedGit
@@ -41,6 +45,11 @@ echo
 It prints a line with the branch that is checked out, a line with the commits where a shallow history ends, and then a
 bundle, less its first line, of what the mirror lacks.
 """
+_PACK_SCRIPT = """git -c 'safe.directory=*' -C "$1" pack-objects --revs --stdout --quiet"""
+_LFS_SCRIPT = """
+cd "$(git -c 'safe.directory=*' -C "$1" rev-parse --path-format=absolute --git-common-dir)/lfs" && xargs cat ||
+    { echo 'The folder lacks some of them. Run `git lfs fetch` there.' >"$TMPDIR/stderr"; exit 1; }
+"""
 
 
 class Source(Protocol):
@@ -52,6 +61,12 @@ class Source(Protocol):
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         """Bring the mirror up to date, and return the default branch, if there is one."""
 
+    def fetch_commit(self, git: Git, commit: str) -> None:
+        """Fetch a commit that is on no branch or tag into `git`'s repository. Raises GitFailed."""
+
+    def fetch_lfs_objects(self, git: Git, store: Path, objects: Sequence[lfs.LfsObject]) -> None:
+        """Add these Git LFS objects to a store."""
+
 
 @dataclass(frozen=True)
 class RemoteSource:
@@ -61,14 +76,27 @@ class RemoteSource:
     largest_file: int | None
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     as_account: bool = False
+    is_bounded: bool = False
+    """Whether only the address itself may be reached, and none that its server names."""
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
-        git = replace(mirror.git, settings=self.settings, as_account=self.as_account, largest_file=self.largest_file)
+        git = self._prepare(mirror.git)
         git(*_FETCH, self.url, *REFSPECS)
         if not needs_default:
             return None
         match = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
         return match[1] if match else None
+
+    def fetch_commit(self, git: Git, commit: str) -> None:
+        self._prepare(git)(*_FETCH, self.url, commit)
+
+    def fetch_lfs_objects(self, git: Git, store: Path, objects: Sequence[lfs.LfsObject]) -> None:
+        if self.is_bounded:
+            raise RepositoryUnreachable("An LFS server can name any host, so a member's come only from GitHub.")
+        lfs.download(self._prepare(git), self.url, store, objects)
+
+    def _prepare(self, git: Git) -> Git:
+        return replace(git, settings=self.settings, as_account=self.as_account, largest_file=self.largest_file)
 
 
 @dataclass(frozen=True)
@@ -113,6 +141,25 @@ class LocalSource:
             path.unlink(missing_ok=True)
         return head_line.decode(errors="replace").strip().removeprefix("refs/heads/") or None
 
+    def fetch_commit(self, git: Git, commit: str) -> None:
+        with self._export(_PACK_SCRIPT, f"{commit}\n", git.check) as pack:
+            git("index-pack", "--stdin", stdin=pack)
+
+    def fetch_lfs_objects(self, git: Git, store: Path, objects: Sequence[lfs.LfsObject]) -> None:
+        with self._export(_LFS_SCRIPT, "".join(f"{each.path}\n" for each in objects), git.check) as contents:
+            lfs.store_copies(contents, store, objects)
+
+    @contextmanager
+    def _export(self, script: str, stdin: str, check: StopCheck) -> Iterator[IO[bytes]]:
+        """Run a script on the repository in the sandbox, and give a file with what it printed."""
+        with tempfile.TemporaryFile(dir=os.path.dirname(self.sandboxed_git.scratch)) as file:
+            sink = limit_sink(file.write, self.sandboxed_git.limits.temp or 1024 * GIB)
+            self.sandboxed_git.run(
+                script, [self.url], sink, self.stop_signal, check, read=self.readable, stdin=stdin.encode()
+            )
+            file.seek(0)
+            yield file
+
 
 def choose_source(
     repository: Repository, owner: Person, sandboxed_git: SandboxedGit, stop_signal: StopSignal, check: StopCheck
@@ -132,9 +179,8 @@ def choose_source(
         )
     if owner.is_admin:
         return RemoteSource(url, sandboxed_git.limits.temp, as_account=True)
-    return RemoteSource(
-        url, sandboxed_git.limits.temp, {"http.followRedirects": "false", **_pin_addresses(repository, owner)}
-    )
+    settings = {"http.followRedirects": "false", **_pin_addresses(repository, owner)}
+    return RemoteSource(url, sandboxed_git.limits.temp, settings, is_bounded=True)
 
 
 def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:

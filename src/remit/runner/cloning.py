@@ -3,44 +3,40 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from remit.engines.port import AttemptContext
+from remit.engines.quoting import fence
 from remit.model.fast_dataclass import fast_replace
-from remit.model.github.payloads import parse_payload
 from remit.model.limits import MIB, PATCH_BYTES, STORE_WORK_SECONDS, WORK_BYTES
+from remit.model.messages.pull_requests import write_commit_subject
 from remit.model.messages.wording import format_count
-from remit.model.outcome import AttemptEnded, CloneResult, Outcome, Reason
+from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.repository import get_branch_prefix
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
 from remit.model.text.durations import format_duration
-from remit.repository.clone import Clone, make_clone
-from remit.repository.earlier_commits import start_from_commits
-from remit.repository.event_branch import find_event_branch
-from remit.repository.export_work import ExportedWork, export_work
+from remit.repository.export_work import ExportedWork, export_work, list_uncommitted
 from remit.repository.git import Git, GitFailed, SizeLimitExceeded, StopCheck, describe_error
 from remit.repository.leaks import SecretMasks
-from remit.repository.mirror import Mirror
 from remit.repository.sandboxed_git import SandboxedGit
 from remit.repository.setup_changes import SetupRecord, record_setup
 from remit.repository.snapshots import CloneSnapshot
-from remit.repository.sources import Source, choose_source
-from remit.repository.store_work import store_work
-from remit.runfiles.events import read_event
+from remit.repository.store_work import KeptWork, WorkTerms, store_work
+from remit.runner.clone_start import CloneMaker
+from remit.runner.inputs import provide_file
 from remit.runner.job import Job
 from remit.runner.worker_connection import watch_worker_death
-from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.port import Sandbox, SandboxUnavailable
+from remit.sandbox.port import Sandbox
 from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 
 _PATCH_NAME = "changes.patch"
 
 _KEEPING_ERRORS = (GitFailed, SizeLimitExceeded, AttemptEnded, OSError)
-_RATE_LIMIT_WAIT_SECONDS = 65.0
-"""Enough for the minute that a secondary rate limit lasts."""
+_FEEDBACK = "What has been said of that pull request, for you to weigh as a review of the work"
 
 
 class AttemptClone:
@@ -63,50 +59,22 @@ class AttemptClone:
         self._open_files = ExitStack()
         self._seconds_left: float | None = STORE_WORK_SECONDS
         with ExitStack() as cleanup:
-            self._clone = self._make_clone(cleanup)
+            self._start = CloneMaker(job, self._sandboxed_git, stop_signal, self._raise_if_stopped, cleanup).make()
+        self._clone = self._start.clone
         self._setup: SetupRecord | None = SetupRecord()
         """What the task's setup has changed. None from its start until it has passed, when there is no work to keep."""
 
-    def _make_clone(self, cleanup: ExitStack) -> Clone:
-        request, home = self._job.request, self._job.home
-        repository, owner = request.definition.repository, request.owner
-        assert repository and owner
-        if excess := owner.explain_clone_beyond_bounds(repository):
-            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
-        if request.reply and (base := request.reply.base):
-            repository = fast_replace(repository, branch=base, event_branch=False)
-        source: Source
-        sign_in = event_branch = None
-        if (name := repository.on_github) and (access := request.github):
-            from remit.repository.github.api import GitHubClient
-            from remit.repository.github.auth import GitHubSource, sign_in_to_repository
-
-            longest_wait = min(
-                _RATE_LIMIT_WAIT_SECONDS, (self._stop_signal.remaining() or 2 * _RATE_LIMIT_WAIT_SECONDS) / 2
-            )
-            api = cleanup.enter_context(
-                closing(GitHubClient(access.api, home.rate_limits, self._raise_if_stopped, longest_wait))
-            )
-            sign_in = sign_in_to_repository(api, access, name, needs_write=request.authority.permissions.pull_request)
-            source = GitHubSource(sign_in, request.definition.limits.temp)
-            if repository.event_branch and request.first_trigger == "github":
-                payload = parse_payload(read_event(home.event(request.first_run_id)) or b"{}")
-                event_branch = find_event_branch(payload, (name, sign_in.name), request.task)
-        else:
-            sandboxed_git = self._sandboxed_git
-            if repository.is_local and not sandboxed_git.sandbox:  # a confined run may have written its metadata
-                with suppress(SandboxUnavailable):
-                    sandboxed_git = fast_replace(sandboxed_git, sandbox=choose_sandbox(self._job.sandbox))
-            source = choose_source(repository, owner, sandboxed_git, self._stop_signal, self._raise_if_stopped)
-        mirror = Mirror(home, owner.name, repository.source, self._raise_if_stopped)
-        clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
-        if sign_in and not sign_in.renew and request.authority.permissions.pull_request:  # an App's rights are known
-            from remit.repository.github.publish import check_push
-
-            check_push(sign_in, mirror.git, clone.commit, get_branch_prefix(request.task) + request.run_id)
-        if request.reply and (earlier := request.reply.run_with_commits) and earlier.outcome.work:
-            return start_from_commits(clone, earlier.outcome.work, home.branch(earlier.id), self._raise_if_stopped)
-        return clone
+    def brief(self, context: AttemptContext) -> list[str]:
+        """Put the state of the task's pull requests in the file $REMIT_PULL_REQUEST, and return an agent's briefing."""
+        start = self._start
+        if self._job.request.authority.permissions.pull_request:
+            report = "".join(f"{part}\n\n" for report in start.reports for part in report if part)
+            provide_file(context, "REMIT_PULL_REQUEST", report.encode(errors="replace"))
+        paragraphs = [" ".join(start.notes)] if start.notes else []
+        paragraphs += [fence("What the clone lacks", "\n".join(start.warnings))] if start.warnings else []
+        for facts, quoted in start.reports:
+            paragraphs += [facts, fence(_FEEDBACK, quoted)] if quoted else [facts]
+        return paragraphs
 
     def _raise_if_stopped(self) -> None:
         if (stop := self._stop_signal.reason()) is StopReason.TIMEOUT and (
@@ -157,6 +125,13 @@ class AttemptClone:
             except _KEEPING_ERRORS as error:
                 self._gathered = error
 
+    def list_uncommitted(self) -> str:
+        """Return a line for each of the first files that are not committed. `keep_work` reports a failure."""
+        assert self._setup is not None
+        with suppress(*_KEEPING_ERRORS), self._keeping_deadline() as (stop_signal, check):
+            return list_uncommitted(self._clone, self._setup, self._sandboxed_git, stop_signal, check)
+        return ""
+
     def take_snapshot(self) -> None:
         """Record the clone's files before a check, so that `reopen` can put them back."""
         self._snapshot = None
@@ -193,7 +168,7 @@ class AttemptClone:
 
     def keep_work(self, outcome: Outcome) -> Outcome:
         """Store the work and add it to the outcome, or else add why it could not be kept."""
-        warnings: list[str] = []
+        warnings = list(self._start.warnings)
         with self._open_files:
             if outcome.reason is Reason.CANCEL_UNCONFIRMED:
                 return outcome  # its processes may still be at work
@@ -205,10 +180,15 @@ class AttemptClone:
                 return _without_work(outcome, self._gathered)
             try:
                 with self._keeping_deadline() as (_, check):
-                    work, leak = self._store_work(*self._gathered, check, warnings)
+                    work, leak, lfs_files = self._store_work(*self._gathered, outcome, check, warnings)
             except _KEEPING_ERRORS as error:
                 self.patch_folder = None
                 return _without_work(outcome, error)
+        if lost := _explain_lost_changes(self._gathered[0].changed_submodules, lfs_files):
+            if outcome.nothing_to_report:  # its files were only for its own investigation
+                warnings.append(lost)
+            else:
+                outcome = outcome.with_work_lost(lost)
         if leak:
             detail = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
             if self._job.request.authority.permissions.pull_request and not outcome.reason:
@@ -218,9 +198,9 @@ class AttemptClone:
         return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
     def _store_work(
-        self, exported: ExportedWork, pack: IO[bytes], check: StopCheck, warnings: list[str]
-    ) -> tuple[CloneResult, str | None]:
-        """Store the branch and write the patch, adding to `warnings`. Also return where it holds a secret."""
+        self, exported: ExportedWork, pack: IO[bytes], outcome: Outcome, check: StopCheck, warnings: list[str]
+    ) -> KeptWork:
+        """Store the branch and write the patch, adding to `warnings`."""
         request, clone = self._job.request, self._clone
         if exported.warning:
             warnings.append(f"Some files in the clone were not kept. {exported.warning}")
@@ -229,19 +209,25 @@ class AttemptClone:
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
         if exported.stashes:
             warnings.append("What it left in `git stash` is not kept.")
-        if exported.changed_submodules:
-            warnings.append(f"Its changes in {format_count(exported.changed_submodules, 'submodule')} are not kept.")
         if mixed := ", ".join(exported.mixed_files):
             warnings.append(f"What its setup wrote in {mixed} is kept too, as the work's changes build on it.")
         if (exported.head, exported.tree) == (clone.commit, clone.tree):
-            return CloneResult(clone.branch, clone.commit), None
+            return KeptWork(self._start.no_work)
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
         git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, _PATCH_NAME)
         branch = get_branch_prefix(request.task) + request.run_id
-        kept = store_work(git, clone, exported, pack, branch, patch, _secrets_to_search_for(request))
+        may_publish = request.authority.permissions.pull_request
+        subject = write_commit_subject(outcome, request.definition) if may_publish else None
+        terms = WorkTerms(branch, self._start.no_work, _secrets_to_search_for(request), may_publish, subject)
+        kept = store_work(git, clone, exported, pack, patch, terms)
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
         return kept
+
+
+def _explain_lost_changes(submodules: Sequence[str], lfs_files: Sequence[str]) -> str | None:
+    lost = [f"the submodule {path}" for path in submodules] + [f"the Git LFS file {path}" for path in lfs_files[:5]]
+    return f"Its changes to {', '.join(lost)} cannot be kept, as a branch holds only a pointer there." if lost else None
 
 
 def _secrets_to_search_for(request: Request) -> SecretMasks:

@@ -34,10 +34,11 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     pushes = tx.outbox.list_pushes(run.task_id, definition.repository.source)
     if _is_proposed_already(tx, run, work, pushes):
         return
+    branch = work.adds_to or _find_branch_made_meanwhile(work, definition.repository, pushes) or work.branch
     data = {
         "owner": run.owner,
         "grant": run.grant_id,
-        "branch": work.adds_to or work.branch,
+        "branch": branch,
         "own_branch": work.branch,
         "commit": work.commit,
         "base": work.target,
@@ -52,7 +53,7 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
         channel=definition.repository.source,
         event=PULL_REQUEST,
         title=pull_requests.write_title(run, work, definition),
-        body=pull_requests.write_body(run, work, definition, is_addition=data["branch"] != work.branch),
+        body=pull_requests.write_body(run, work, definition, is_addition=branch != work.branch),
         data=data | {"github": list(authority.github)},
         created_at=tx.now,
         expires_at=tx.now + LIFETIME,
@@ -74,7 +75,8 @@ def _is_proposed_already(tx: Transaction, run: Run, work: CloneResult, pushes: S
 
 def _find_branch_made_meanwhile(work: CloneResult, repository: Repository, pushes: Sequence[Push]) -> str | None:
     """Return the branch of the pull request that an overlapping run has queued since this one began, if any."""
-    since = list(takewhile(lambda push: push.run_id != work.last_push, pushes))
+    newer = takewhile(lambda push: push.run_id != work.last_push, pushes)
+    since = [push for push in newer if push.status is not DeliveryStatus.DEAD]
     shared = select_pushes(since, work.target, work.subject) if repository.when_open != "new" else []
     return shared[0].branch if shared else None
 

@@ -99,7 +99,11 @@ def test_a_secret_stops_it_only_where_the_base_did_not_have_it(world, by_token, 
     secrets.put(world.session, "KEY", "k3y-of-the-Sh0p")
     permissions = {"pull_request": True, "secrets": ["STAGE", "KEY"]}
     again = 'test ! -e "$REMIT_NOTES/ran" || echo $KEY >> top.txt; touch "$REMIT_NOTES/ran"'
-    proposing(world, shell=f"mv lid.txt top.txt; echo more >> top.txt; {again}", permissions=permissions)
+    script, repository = (
+        f"mv lid.txt top.txt; echo more >> top.txt; {again}",
+        {"source": "github:acme/shop", "when_open": "new"},
+    )
+    proposing(world, repository=repository, shell=script, permissions=permissions)
     assert world.run()["pull_request"] == by_token.pulls[0]["html_url"]
     run = world.run()
     assert (run["reason"], run["deliveries"], len(pushed(by_token))) == ("work-not-kept", [], 1)

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.support.github.routes import NOT_FOUND, helper, invalid, paged, route, setup
+from tests.support.github.routes import NOT_FOUND, helper, invalid, now, paged, route, setup
 
 
 @setup
@@ -28,6 +28,19 @@ def head_of(github, pull):
     """The commit that a pull request is at. A fork's is under refs/pull alone."""
     refs = (f"refs/pull/{pull['number']}/head", f"refs/heads/{pull['head']['ref']}")
     return next(filter(None, (github.git("rev-parse", "--verify", "--quiet", ref) for ref in refs)), "")
+
+
+@helper
+def merge(github, number, by="anna"):
+    """Squash a pull request into its base, and delete its branch."""
+    pull = github.find_pull(number)
+    head, base = github.head_of(pull), f"refs/heads/{pull['base']['ref']}"
+    tree, identity = github.git("merge-tree", "--write-tree", base, head), ("-c", "user.name=A", "-c", "user.email=a@b")
+    github.git("update-ref", base, github.git(*identity, "commit-tree", "-p", base, "-m", f"Merge #{number}", tree))
+    github.git("update-ref", f"refs/pull/{number}/head", head)
+    github.git("update-ref", "-d", f"refs/heads/{pull['head']['ref']}")
+    pull |= {"merged": True, "merged_at": now()}
+    github.set_state(number, "closed", by)
 
 
 @helper

@@ -83,6 +83,8 @@ class GitHub(Loopback):
         self.app_permissions = {"contents": "write", "pull_requests": "write", "metadata": "read", "issues": "write"}
         self.collaborators, self.tokens, self.calls = {}, {}, []
         self.before, self.after = {}, {}
+        self.others = {}
+        """The folders of more repositories, by name, which can only be cloned."""
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = f"{self.url}/api/v3"
         vars(self).update({name: partial(function, self) for name, function in HELPERS.items()})
@@ -110,6 +112,8 @@ class GitHub(Loopback):
         self.calls.append(call)
         if scripted := _step(self.before, call):
             return scripted
+        if call.path.startswith("/lfs/"):
+            return 200, self.lfs[call.path.removeprefix("/lfs/")]
         real = self._rest(call) if call.path.startswith("/api/v3/") else self._smart_http(call)
         return _step(self.after, call) or real
 
@@ -129,6 +133,8 @@ class GitHub(Loopback):
         if named in self.old_names:
             moved = {"Location": f"{self.api}/repositories/{REPOSITORY}{rest}"}
             return 301 if call.method == "GET" else 307, {"message": "Moved Permanently"}, moved
+        if named in self.others and not rest:
+            return 200, {"full_name": named, "permissions": {"pull": True}}
         if named and named.lower() != self.name.lower():
             return NOT_FOUND
         if as_app:
@@ -173,13 +179,15 @@ class GitHub(Loopback):
         token = self._live(b64decode(basic).decode().partition(":")[2])
         if not token and (pushes or not self.is_public):
             return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
-        if name.lower() != self.name.lower():
+        if name.lower() != self.name.lower() and name not in self.others:
             return 404, b"Repository not found."
         if token and self._level(token, "contents") < 1 + pushes:
             return 403, b"Access to repository not granted."
+        if rest == "/info/lfs/objects/batch":
+            return self.answer_lfs_batch(call)
         variables = {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
-            "GIT_PROJECT_ROOT": str(self.folder),
+            "GIT_PROJECT_ROOT": str(self.others.get(name, self.folder)),
             "GIT_HTTP_EXPORT_ALL": "1",
             "REMOTE_USER": "someone",
             "PATH_INFO": rest,

@@ -41,6 +41,10 @@ def add(
     ] = None,
     base: Annotated[Text, typer.Option(metavar="BRANCH", help="With --repository: start from this branch.")] = None,
     event_branch: Annotated[bool, typer.Option("--event-branch", help="Start from the event's branch.")] = False,
+    from_parent: Annotated[bool, typer.Option("--from-parent", help="Start from the parent's commits.")] = False,
+    when_open: Annotated[
+        Text, typer.Option(metavar="update", help="With a pull request open: or skip, or new.")
+    ] = None,
     pull_request: Annotated[bool, typer.Option("--pull-request", help="Request draft pull requests.")] = False,
     env: Annotated[Many, typer.Option(metavar="NAME=VALUE", help="A variable to give it.")] = None,
     read: Annotated[Many, typer.Option(metavar="PATH", help="Request reading this.")] = None,
@@ -79,7 +83,13 @@ def add(
         retries=retries,
         description=description,
         workspace=workspace,
-        repository=_drop_unset(source=repository, branch=base, event_branch=event_branch or None),
+        repository=_drop_unset(
+            source=repository,
+            branch=base,
+            event_branch=event_branch or None,
+            from_parent=from_parent or None,
+            when_open=when_open,
+        ),
         env=_parse_variables(env or []),
         permissions=_drop_unset(
             read=read,

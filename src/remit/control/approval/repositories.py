@@ -10,6 +10,8 @@ from remit.model.access.github_rights import may_post_unconfirmed
 from remit.model.outcome import AttemptEnded
 from remit.model.repository import TOKEN_SECRET, GitHubAccess, get_branch_prefix
 
+_WHEN_OPEN = {"update": "later runs add commits to it", "skip": "runs are skipped", "new": "each run opens another"}
+
 
 def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
     """Return review's lines about the repository, by label."""
@@ -24,7 +26,8 @@ def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
     if offer.authority.permissions.pull_request:
         lines["pull request"] = (
             f"after a run that succeeds with changes, Remit pushes {get_branch_prefix(offer.task.name)}RUN to "
-            f"{repository.on_github}, which can start its workflows, and opens a draft with the run's summary"
+            f"{repository.on_github}, which can start its workflows, and opens a draft with the run's summary; "
+            f"while that is open, {_WHEN_OPEN[repository.when_open]}"
         )
     return lines
 

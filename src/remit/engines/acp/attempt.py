@@ -92,11 +92,7 @@ class _CodingAgentAttempt:
         search = [offer_web_search(gateway, request)] if granted.may_search and not program.web_search else []
         shared = cleanup.enter_context(open_shared_tools(request, context, *search))
         self._tool_server = tool_server = cleanup.enter_context(
-            closing(
-                ToolServer(
-                    shared, may_ask="ask" in (granted.tools or ()), finish=choose_finish_tool(request.definition)
-                )
-            )
+            closing(ToolServer(shared, may_ask="ask" in (granted.tools or ()), finish=choose_finish_tool(request)))
         )
         self._listeners = listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
         self._transcript = transcript = MaskedTranscript(

@@ -73,7 +73,7 @@ class BuiltinAttempt:
                 toolbox = Toolbox(
                     self._request.authority.permissions.tools or (),
                     shared,
-                    choose_finish_tool(self._request.definition),
+                    choose_finish_tool(self._request),
                 )
                 outcome = outcome_of_finish(self._converse(toolbox), self._mask, self._meter.excess())
         except ToolRefused as error:

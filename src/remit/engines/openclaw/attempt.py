@@ -44,7 +44,7 @@ class OpenClawAttempt:
         name = re.sub(r"[^!-~]", "_", request.task)  # it goes into a header
         self._conversation = f"remit:{name}-{request.run_id}-{request.attempt}"
         self._usage = Usage(cost=None)
-        self._finish_tool = choose_finish_tool(request.definition)
+        self._finish_tool = choose_finish_tool(request)
         description, parameters = self._finish_tool.describe()
         tool = {"type": "function", "name": "finish", "description": description, "parameters": parameters}
         self._standing_fields = {"instructions": _build_instructions(context.environment), "tools": [tool]}

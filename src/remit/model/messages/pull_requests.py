@@ -29,6 +29,12 @@ def write_title(run: Run, work: CloneResult, definition: Definition) -> str:
     return disarm_closing(title, work.closes)
 
 
+def write_commit_subject(outcome: Outcome, definition: Definition) -> str | None:
+    """Write the subject of the commit that takes what a run left uncommitted, if there are words for it."""
+    lines = make_printable(outcome.title or definition.description or "").strip().splitlines()
+    return lines[0][:_TITLE_CHARS] if lines else None
+
+
 def write_body(run: Run, work: CloneResult, definition: Definition, *, is_addition: bool) -> str:
     """Write the description or, for an addition, the comment: the summary, and then where it comes from."""
     summary = make_printable(run.outcome.summary or "" if run.outcome else "").strip()

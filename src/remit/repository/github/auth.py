@@ -5,20 +5,25 @@ The App's rights are lent only to an owner who has those rights on the repositor
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from remit.model.advice import ask_to_set_secrets
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.repository.errors import RepositoryUnreachable
-from remit.repository.git import GitFailed
+from remit.repository.git import Git, GitFailed
 from remit.repository.github.api import GitHubClient, GitHubResponse
 from remit.repository.github.app import GitHubApp, can_publish
+from remit.repository.lfs import LfsObject
 from remit.repository.mirror import Mirror
+
+if TYPE_CHECKING:
+    from remit.repository.sources import RemoteSource
 
 _GIT_SIGN_IN_FAILED = re.compile(r"could not read Username|Authentication failed|returned error: 401")
 
@@ -44,8 +49,9 @@ class SignedInRepository:
 
     @property
     def git_settings(self) -> dict[str, str]:
+        """Git's settings to sign in. The token goes to this repository alone, and not to where LFS files are kept."""
         basic = b64encode(f"x-access-token:{self.token}".encode()).decode()
-        return {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
+        return {f"http.{self.url}.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
 
     def call(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
@@ -175,9 +181,16 @@ class GitHubSource:
         return self.repository.url
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
+        self._run_step(lambda remote: remote.update(mirror, needs_default=False))
+        return self.repository.default_branch
+
+    def fetch_commit(self, git: Git, commit: str) -> None:
+        self._run_step(lambda remote: remote.fetch_commit(git, commit))
+
+    def fetch_lfs_objects(self, git: Git, store: Path, objects: Sequence[LfsObject]) -> None:
+        self._run_step(lambda remote: remote.fetch_lfs_objects(git, store, objects))
+
+    def _run_step(self, step: Callable[["RemoteSource"], object]) -> None:
         from remit.repository.sources import RemoteSource  # not at the top, as a delivery needs none of the sandbox
 
-        self.repository.run_git_step(
-            lambda settings: RemoteSource(self.url, self.largest_file, settings).update(mirror, needs_default=False)
-        )
-        return self.repository.default_branch
+        self.repository.run_git_step(lambda settings: step(RemoteSource(self.url, self.largest_file, settings)))

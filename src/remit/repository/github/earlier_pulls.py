@@ -1,12 +1,10 @@
 """Finds the open pull request that a run adds to, and tells the run what has become of its task's pull requests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
-from remit.model.pushes import Push, RunWork, list_branches, select_pushes
+from remit.model.pushes import EarlierPulls, Push, Report, list_branches, select_pushes
 from remit.model.request import Request
 from remit.repository.github.auth import SignedInRepository
 from remit.repository.github.feedback import read_checks, read_discussion
@@ -16,33 +14,6 @@ _MOST_LOOKED_UP = 10
 _MOST_CLOSED = 3
 _OPEN_CHARS = 24_000
 _CLOSED_CHARS = 4_000
-
-
-class Report(NamedTuple):
-    """What a run is told of one pull request."""
-
-    facts: str
-    """Remit's own words."""
-    quoted: str = ""
-    """What others wrote, which cannot be trusted."""
-
-
-@dataclass
-class EarlierPulls:
-    """What a run goes on from, and is told of."""
-
-    branch: str | None = None
-    """The branch of the pull request that it adds to."""
-    is_open: bool = False
-    """Whether that is open already. If not, it waits in the outbox."""
-    target: str | None = None
-    """The branch that it goes into."""
-    subject: int | None = None
-    unsent: list[RunWork] = field(default_factory=list)
-    """The work that is still on its way there."""
-    ended: set[str] = field(default_factory=set)
-    """The branches of the pull requests that were found closed or merged."""
-    reports: list[Report] = field(default_factory=list)
 
 
 def find_earlier_pulls(
@@ -60,7 +31,7 @@ def find_earlier_pulls(
         own = [push for push in pushes if push.branch == branch]
         pull, unsent = _look_up(repository, own), [push.unsent for push in reversed(own) if push.unsent]
         if pull and pull["state"].text != "open":
-            found.ended.add(branch)
+            found.merged |= {branch} if is_merged(pull) else set()
             if not is_merged(pull) and (closed := closed + 1) <= _MOST_CLOSED:
                 found.reports.append(_report_closed(repository, pull))
             elif is_merged(pull) and not place:
@@ -70,7 +41,7 @@ def find_earlier_pulls(
                 state = f", {build_link(repository, pull)}, is still open" if pull else " is waiting to be opened"
                 raise AttemptEnded(Reason.NOTHING_TO_DO, f"Its pull request{state}, and it has `when_open: skip`.")
             reports = [_report_open(repository, pull) if pull else _report_unsent(), *found.reports]
-            return EarlierPulls(branch, bool(pull), own[0].target, own[0].subject, unsent, found.ended, reports)
+            return EarlierPulls(branch, bool(pull), own[0].target, own[0].subject, unsent, found.merged, reports)
     return found
 
 

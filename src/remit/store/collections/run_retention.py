@@ -93,7 +93,7 @@ class RunRetentionQueries(Queries):
             runs.c.slot.is_not(None) & ~exists().where(other.c.task_id == runs.c.task_id, other.c.slot > runs.c.slot),
             # A recovery run is what keeps its missed slot from being run by hand again.
             (runs.c.trigger == Trigger.RECOVERY) & exists().where(other.c.id == runs.c.parent),
-            exists().where(deliveries.c.run_id == runs.c.id, can_be_resent),
+            exists().where(deliveries.c.run_id == runs.c.id, can_be_resent | IS_LAST_PUSH),
             _holds_a_key(keys_since),
         )
         return self._list_records(runs.c.seq.in_(seqs), ~_is_needed(), ~must_keep_row)
