@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from remit.model.channels.pairing import ChatPost
 from remit.model.delivery import BodyFormat
 from remit.model.text.safe_text import strip_terminal_codes
 
@@ -55,6 +56,9 @@ class Message:
 class Sent:
     """The message arrived."""
 
+    posts: tuple[ChatPost, ...] = field(default=(), kw_only=True, repr=False)
+    """The record of each part, if a bot sent it."""
+
 
 @dataclass(frozen=True)
 class TryLater:
@@ -70,6 +74,8 @@ class TryLater:
     """The status of the answer, if there was one. `why` says it too."""
     reason: str = field(default="", compare=False, repr=False)
     """The destination's own words, which may quote a credential. `send` makes them safe and moves them to `why`."""
+    posts: tuple[ChatPost, ...] = field(default=(), repr=False)
+    """The record of each part that did arrive, if a bot sent it."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel add", "channel default",
-    "channel key", "channel list", "channel test",
+    "channel key", "channel list", "channel pair", "channel pairings", "channel test",
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "learn", "list", "logs", "migrate",
     "move", "notes", "open", "receipt", "recovery-key", "reject", "reply", "resend", "resettle", "restore", "resume",
     "review", "run", "runs", "secret list", "secret set", "serve", "server login", "service install", "service restart",

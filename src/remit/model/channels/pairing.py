@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from secrets import choice
 
-CODE_LIFE = timedelta(minutes=10)
+CODE_MINUTES = 10
+CODE_LIFE = timedelta(minutes=CODE_MINUTES)
 LISTENER_LEASE = timedelta(seconds=20)
 """How long a listener keeps a bot to itself without renewing its lease."""
 
@@ -44,6 +45,10 @@ class Pairing:
     account_name: str | None = None
     chat: str | None = None
     """Where the code was sent. The person's messages go there, unless the channel's address names a chat."""
+
+    def name_actor(self, channel: str | None = None) -> str:
+        """Return the name under which the account's changes are recorded, with the channel that they came through."""
+        return f"{self.owner} ({self.service.label} channel {channel or self.channel})"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Queries for two-way channels: pairings, the messages that bots have sent and heard, and their listeners' leases."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,6 +23,8 @@ _UNREVOKED = (
 )
 _PAIRED = _UNREVOKED.where(pairings.c.account.is_not(None))
 _LIVE = _UNREVOKED.where(tokens.c.expires_at.is_(None) | (tokens.c.expires_at > bindparam("now")))
+_ANY_LIVE = _LIVE.with_only_columns(pairings.c.token_id).order_by(None).limit(1)
+_DELIVERIES = DELIVERIES.where(deliveries.c.id.in_(bindparam("keys")))
 _OPEN_POSTS = select(chat_posts).where(chat_posts.c.bot == bindparam("of_bot"), chat_posts.c.open.is_not(None))
 
 
@@ -37,6 +39,10 @@ class BotQueries(Queries):
     def list_live(self, now: datetime) -> list[Pairing]:
         """Return everyone's pairings, with those whose code can still be used."""
         return [_pairing_from_row(**row._asdict()) for row in self._rows(_LIVE, now=now)]
+
+    def has_pairings(self, now: datetime) -> bool:
+        """Whether `list_live` would return any."""
+        return bool(self._rows(_ANY_LIVE, now=now))
 
     def add_posts(self, posts: Sequence[ChatPost]) -> None:
         """Record messages, except those that are on record already."""
@@ -57,10 +63,9 @@ class BotQueries(Queries):
             update(chat_posts).where(_is_post(post.bot, post.chat, post.message)).values(open=None)
         )
 
-    def find_delivery(self, delivery_id: str) -> Delivery | None:
-        """Find the delivery that a message or a button stands for, whoever owns it."""
-        rows = self._rows(DELIVERIES.where(deliveries.c.id == delivery_id))
-        return next((delivery_from_row(row._asdict()) for row in rows), None)
+    def get_deliveries(self, ids: Collection[str]) -> dict[str, Delivery]:
+        """Return the deliveries that messages or buttons stand for, by id, whoever owns them."""
+        return {row.id: delivery_from_row(row._asdict()) for row in self._rows_for_keys(_DELIVERIES, ids)}
 
     def has_event(self, bot: str, key: str) -> bool:
         return bool(self._rows(select(chat_events).where(chat_events.c.bot == bot, chat_events.c.key == key)))
