@@ -81,7 +81,7 @@ def test_uvicorn_calls_the_methods_that_our_server_overrides():
 def test_httpx_reads_the_stream_that_our_hook_puts_in_a_response(monkeypatch):
     monkeypatch.setattr(transports, "MESSAGE_BYTES", 10)
     url = "http://notes.test/mcp"
-    hooks = {"response": [transports.HttpTransport(McpServer("notes", url=url))._inspect_response]}
+    hooks = {"response": [transports.HttpTransport(McpServer("notes", url=url), None)._inspect_response]}
 
     async def body():
         yield b"more than ten bytes"

@@ -13,7 +13,7 @@ from remit.store.notes import read_notes
 from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
 
-STEP = 'work=$PWD; cd "$REMIT_NOTES"; . "$work/step"'
+STEP = 'work=$PWD; cd "$REMIT_NOTES"; eval "$(cat "$work/step")"'
 
 
 def stored(world):

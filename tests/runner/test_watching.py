@@ -9,7 +9,8 @@ from remit.model.rules.watch_history import MANY_CALLS, WatchHistory
 from tests.runner.receipts import python, refused, write
 from tests.support.programs import need_program
 
-BUSY = f"for n in $(seq {MANY_CALLS}); do echo >> out/log; done; . ./tonight"
+# A run whose script has changed is watched, so what differs from night to night is read as data.
+BUSY = f'for n in $(seq {MANY_CALLS}); do echo >> out/log; done; eval "$(cat tonight)"'
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def test_a_small_job_stays_watched(confined):
 
 def test_a_busy_job_goes_with_no_file_call_trapped_but_by_hand(settled):
     assert settled.run_job("mkdir out/a; mv out/log out/a; ls out; rm -r out/a")["watched"] is False
-    assert calls_trapped(settled) == len(["sh", "seq", "mkdir", "mv", "ls", "rm"])  # the start of each
+    assert calls_trapped(settled) == len(["sh", "seq", "cat", "mkdir", "mv", "ls", "rm"])  # the start of each
     assert settled.run()["watched"] is True
     assert settled.run_job()["watched"] is False
 

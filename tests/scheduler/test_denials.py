@@ -29,7 +29,7 @@ def test_a_shell_task_is_denied_keeps_its_cadence_and_is_repaired(confined):
 
 
 def test_a_refusal_that_a_success_did_without_is_told_once_and_blamed_for_nothing(world):
-    script = 'mktemp -p . || true; true > "log-$(date +%s%N)" || true; . ./next'
+    script = 'mktemp -p . || true; true > "log-$(date +%s%N)" || true; eval "$(cat next)"'
     world.approved(confined=True, shell=script, verify="true")
     for step in ("true", "true", "false", "true > other"):
         (world.work / "next").write_text(step)

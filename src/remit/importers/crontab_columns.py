@@ -67,7 +67,8 @@ def check_no_user(job: SourceJob, command: str, path: str) -> None:
         return
     is_program, is_account = _is_program(first, path), _is_account(first)
     starts_a_script = bool(_STARTS_A_SCRIPT.match(command.removeprefix(first).lstrip()))
-    if first == "root" or (is_account and not is_program and first not in _ALSO_PROGRAMS):
+    # In a system crontab, cron's own `-n` follows the user.
+    if first == "root" or (is_account and (not is_program or second == "-n") and first not in _ALSO_PROGRAMS):
         is_user = True
     elif is_program:
         is_user = is_account and (starts_a_script or (second.startswith("/") and _is_command(second, path)))

@@ -133,7 +133,7 @@ def _compare(found: Definition, wanted: Definition) -> dict[str, Any]:
     old, new = (
         definition.to_json() | {"permissions": _spell_permissions(definition)} for definition in (found, wanted)
     )
-    changes = {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
+    changes: dict[str, Any] = {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
     for key in changes.keys() & {"permissions", "limits"}:
         changes[key] = {inner: value for inner, value in new[key].items() if old[key].get(inner) != value}
     if github := changes.get("permissions", {}).get("github"):

@@ -47,3 +47,15 @@ def load_revision(number: int, text: str, author: str, created_at: datetime) -> 
     A run reads its task when it is fired, started and settled, in quick succession.
     """
     return (_make_cached_revision if len(text) <= _LONGEST_CACHED_TEXT else Revision)(number, text, author, created_at)
+
+
+@dataclass(frozen=True)
+class FormerName:
+    """A name that a task had, with the task's id and its present name."""
+
+    task_id: str
+    name: str
+    renamed_at: datetime
+    may_be_in_manifest: bool
+    """Whether the task came from a manifest, and has not been applied under a later name."""
+    present_name: str

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from remit.control.session import Session
 from remit.manifest import LoadedManifests
 from remit.manifest.errors import FileFault
-from remit.model.former_name import FormerName
+from remit.model.revision import FormerName
 from remit.model.task import Task
 from remit.store import Transaction
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from remit.model.former_name import FormerName
 from remit.model.notices import Notice
+from remit.model.revision import FormerName
 from remit.model.task import Task
 from remit.store.collections.base import Queries
 from remit.store.collections.inbox_audit import IS_OPEN, NOTICES, notice_from_row
