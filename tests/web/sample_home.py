@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from remit.control import inbox, lifecycle, secrets
-from remit.control.accounts import tokens
+from remit.control.accounts import people, tokens
 from remit.control.model_tools import dispatch
 from remit.control.tasks import propose
 from tests.support.cli import wait_for
@@ -35,6 +35,7 @@ def furnish(world):
         world.configure(model.provider("scripted", price=(300, 1500)) + f'[channels.ops]\nwebhook = "{hook.url}"')
         secrets.put(world.session, "GITHUB_TOKEN", "not a real one")
         tokens.create(world.session, "ci", ["schedule.read", "run.start"])
+        people.add(world.session, "support")
         agent = {"prompt": "Read the new issues, and label each.", "model": "scripted:any", "notify": "ops"}
         world.enable_all(
             health={"schedule": "every 5m", "shell": "test ! -e down && echo 200 OK", "description": "Is the shop up?"},
@@ -109,6 +110,7 @@ def furnish(world):
                 "spend": "/spend",
                 "audit": "/audit",
                 "settings": "/settings",
+                "person": "/settings/people/support",
                 "delete-secret": "/settings/secrets/GITHUB_TOKEN/delete",
                 "missing-task": "/tasks/nothing",
                 "missing-page": "/nothing",

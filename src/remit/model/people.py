@@ -1,5 +1,7 @@
 """The people who own tasks, and the bounds of what each may grant."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,6 +42,18 @@ class Person:
     @property
     def scopes(self) -> frozenset[Scope]:
         return frozenset(Scope) - (frozenset() if self.is_admin else ADMIN_SCOPES)
+
+    @property
+    def role(self) -> str:
+        return "disabled" if self.disabled_at else "admin" if self.is_admin else "member"
+
+    @property
+    def digest(self) -> str:
+        """A digest of what they may grant, by which a form can tell that someone has changed it meanwhile."""
+        return hashlib.sha256(json.dumps([self.is_admin, self.bounds.to_json()], sort_keys=True).encode()).hexdigest()
+
+    def describe_bounds(self) -> str:
+        return "anything" if self.is_admin else ", ".join(self.bounds.in_words()) or "no folder and no host"
 
     def may_grant_path(self, path: str, *, write: bool) -> bool:
         bounds = self.bounds.write if write else (*self.bounds.read, *self.bounds.write)

@@ -90,7 +90,7 @@ def list_people(as_json: Json = False) -> None:
     else:
         out.print_table(
             ("name", "role", "may grant"),
-            [((person.name, "bold"), _format_role(person), _format_bounds(person)) for person in everyone],
+            [((person.name, "bold"), person.role, person.describe_bounds()) for person in everyone],
         )
 
 
@@ -126,18 +126,10 @@ def _warn_of_sockets(out: Terminal, person: Person) -> None:
         out.print_paragraph("Warning: " + warning, "bold red" if warning in warnings.grave else "yellow")
 
 
-def _format_role(person: Person) -> str:
-    return "disabled" if person.disabled_at else "admin" if person.is_admin else "member"
-
-
-def _format_bounds(person: Person) -> str:
-    return "anything" if person.is_admin else ", ".join(person.bounds.in_words()) or "no folder and no host"
-
-
 def _report_person(out: Terminal, person: Person, verb: str) -> None:
     if out.as_json:
         out.print_json(documents.person(person))
     else:
         out.print_paragraph(
-            f"{verb} {person.name}." + ("" if person.disabled_at else f" They may grant: {_format_bounds(person)}.")
+            f"{verb} {person.name}." + ("" if person.disabled_at else f" They may grant: {person.describe_bounds()}.")
         )

@@ -13,10 +13,11 @@ from remit.control.lifecycle import revoke_grant
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.access.permission_kind import ValueType
-from remit.model.access.permissions import BOUNDED_KINDS, is_pattern
+from remit.model.access.permissions import BOUNDED_KINDS, Permissions, is_pattern
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, NotFound, Refused
-from remit.model.grants.grant import Rights, amend_permissions
+from remit.model.grants.grant import Rights, amend_permissions, list_rights, remove_rights
+from remit.model.messages.wording import format_count
 from remit.model.outcome import Reason
 from remit.model.people import Person, check_person_name
 from remit.model.task import State, Task
@@ -25,6 +26,24 @@ from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import home_folders
 from remit.store import Transaction
 from remit.transitions.finish_runs import cancel_run, stop_for_attention
+
+
+class WouldRevoke(Refused):
+    """A change to a person would revoke more of their grants than the admin has agreed to."""
+
+    def __init__(self, person: Person, count: int) -> None:
+        super().__init__(
+            f"This would stop {format_count(count, 'task')} of {person.name}'s: each loses its grant, and any run that "
+            "is going is cancelled. Nothing has been changed yet.",
+            code="would-revoke",
+        )
+        self.count = count
+
+
+@needs(Scope.ADMIN)
+def get(session: Session, name: str) -> Person:
+    with session.store.read() as tx:
+        return find_person(tx, name)
 
 
 @needs(Scope.ADMIN)
@@ -55,22 +74,30 @@ def change(
     """
     with session.begin_change() as tx:
         before = find_person(tx, name)
-        if before.is_first and admin is False:
-            raise Refused(f"{before.name} is the first owner, and stays an admin.", code="first-owner")
-        person = _amend_bounds(
-            session, replace(before, is_admin=before.is_admin if admin is None else admin), allow, deny
-        )
-        if person == before:
-            return person, 0
-        tx.owners.save(person)
-        _audit_person_change(session, tx, "person-changed", person)
-        if before.is_admin and not person.is_admin:
-            tx.tokens.revoke(_list_tokens_made_for_others(tx, person), tx.now)
-        tasks = tx.tasks.list_for_owner(person.name, with_deleted=True)
-        beyond = [task for task in tasks if _exceeds_bounds(tx, task, person, was_admin=before.is_admin)]
-        for task in beyond:
-            revoke_grant(session, tx, task, why=f"{session.actor.name} has narrowed what you may grant.")
-        return person, len(beyond)
+        role = replace(before, is_admin=before.is_admin if admin is None else admin)
+        person = _amend_bounds(session, role, allow, deny)
+        return person, _save_change(session, tx, before, person)
+
+
+@needs(Scope.ADMIN)
+def set_from_form(session: Session, name: str, *, admin: bool, wanted: Rights, seen: str, may_revoke: int = 0) -> int:
+    """Give a person a role and, if that is member, exactly the bounds `wanted`. Returns how many grants were revoked.
+
+    `seen` is the person's `digest` when the form was shown. Nothing changes if someone has changed them since, or if
+    more than `may_revoke` grants would be revoked.
+    """
+    with session.begin_change() as tx:
+        if (before := find_person(tx, name)).digest != seen:
+            raise Refused(f"{before.name} has been changed since this page was loaded.", code="person-changed")
+        person = replace(before, is_admin=admin)
+        if not admin:
+            # What they have already is not resolved again, as a folder may have gone, or have become a link.
+            held, typed = set(list_rights(before.bounds)), set(list_rights(Permissions(**vars(wanted))))
+            kept = replace(person, bounds=remove_rights(before.bounds, held - typed))
+            person = _amend_bounds(session, kept, Rights.from_rights(sorted(typed - held)), Rights())
+        if (revoked := _save_change(session, tx, before, person)) > may_revoke:
+            raise WouldRevoke(person, revoked)  # which rolls the change back
+        return revoked
 
 
 @needs(Scope.ADMIN)
@@ -122,6 +149,23 @@ def find_person(tx: Transaction, name: str) -> Person:
         hint = did_you_mean(name, known, linked_step("See them all", Command("user list")))
         raise NotFound(f"There is no person named {name[:80]!r}. " + hint)
     return known[name.lower()]
+
+
+def _save_change(session: Session, tx: Transaction, before: Person, person: Person) -> int:
+    """Save a person's new role and bounds, revoke their grants that lie beyond those, and return how many that was."""
+    if person.is_first and not person.is_admin:
+        raise Refused(f"{person.name} is the first owner, and stays an admin.", code="first-owner")
+    if person == before:
+        return 0
+    tx.owners.save(person)
+    _audit_person_change(session, tx, "person-changed", person)
+    if before.is_admin and not person.is_admin:
+        tx.tokens.revoke(_list_tokens_made_for_others(tx, person), tx.now)
+    tasks = tx.tasks.list_for_owner(person.name, with_deleted=True)
+    beyond = [task for task in tasks if _exceeds_bounds(tx, task, person, was_admin=before.is_admin)]
+    for task in beyond:
+        revoke_grant(session, tx, task, why=f"{session.actor.name} has narrowed what you may grant.")
+    return len(beyond)
 
 
 def _amend_bounds(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:

@@ -33,7 +33,9 @@ def find_trouble(task: Task, now: datetime) -> Trouble | None:
         return Trouble.FAILING
     if has_passed_deadline(task, now):
         return Trouble.OVERDUE
-    return incident and (Trouble.CAPPED if incident.level == AlertLevel.LIMIT else Trouble.OVERDUE)
+    if incident is None:
+        return None
+    return Trouble.CAPPED if incident.level == AlertLevel.LIMIT else Trouble.OVERDUE
 
 
 def has_passed_deadline(task: Task, now: datetime) -> bool:

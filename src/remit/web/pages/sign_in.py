@@ -1,5 +1,7 @@
 """Signs a browser in by a one-time link, and out again."""
 
+import re
+
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,11 +16,16 @@ from remit.web.routing import PageRouter, cookie_name
 
 router = PageRouter()
 
+# A chat service fetches each link that is sent through it, to show a preview. That must not use the link up.
+_LINK_PREVIEWERS = re.compile(
+    "Slackbot|TelegramBot|Discordbot|Mattermost-Bot|SkypeUriPreview|WhatsApp/|facebookexternalhit|Twitterbot"
+)
+
 
 def sign_in(request: Request) -> Response:
     """Exchange a one-time link for a cookie and a page key. With no link, show how to get one."""
     service, link = get_service(request), request.query_params.get("link")
-    if not link or request.method != "GET":
+    if not link or request.method != "GET" or _LINK_PREVIEWERS.search(request.headers.get("user-agent", "")):
         return render_html("sign_in.html")
     try:
         browser = signing_in.sign_in(service.store, service.home, link, request.cookies.get(cookie_name(service), ""))
