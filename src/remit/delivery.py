@@ -1,4 +1,4 @@
-"""Sends one message to a channel, or opens one pull request, with the secrets that it needs."""
+"""Sends one message to a channel, or one pull request or action to GitHub, with the secrets that it needs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class PullRequestOpened(Sent):
-    """The result of a delivery that opened a pull request, with the pull request's URL."""
+class SentToGitHub(Sent):
+    """The result of a delivery to GitHub, with the URL of what it made there."""
 
     link: str
 
@@ -54,7 +54,7 @@ def send_message(
     return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
 
 
-def open_pull_request(
+def send_to_github(
     home: Home,
     config: Config,
     delivery: Delivery,
@@ -63,10 +63,11 @@ def open_pull_request(
     is_cancelled: Callable[[], bool],
     bundle: "ReadableFile | None",
 ) -> Result:
-    """Push a run's branch and open its pull request, and block until there is a result.
+    """Carry out an action, or push a run's branch and open its pull request, and block until there is a result.
 
     The owner's access to GitHub is checked afresh. With no `bundle`, the branch is read from the home.
     """
+    from remit.repository.github.actions import deliver_action
     from remit.repository.github.deliver import deliver_pull_request
 
     if moved := explain_github_move(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
@@ -75,7 +76,9 @@ def open_pull_request(
         access = vault.reveal_github_access(
             home, config.github, delivery.data["owner"], owner_secrets, instance_secrets
         )
-        return PullRequestOpened(deliver_pull_request(home, access, delivery, bundle, is_cancelled))
+        if delivery.is_github_action:
+            return SentToGitHub(deliver_action(home, access, delivery, is_cancelled))
+        return SentToGitHub(deliver_pull_request(home, access, delivery, bundle, is_cancelled))
     except RepositoryUnavailable as fault:
         return TryLater(fault.detail or str(fault), fault.after)
     except AttemptEnded as refusal:

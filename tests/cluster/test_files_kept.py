@@ -9,7 +9,7 @@ from pathlib import Path
 from remit.control import lifecycle, secrets
 from remit.control.queries import inspect
 from remit.control.runs import run_actions
-from remit.delivery import PullRequestOpened
+from remit.delivery import SentToGitHub
 from remit.model.ids import new_id
 from remit.scheduler.delivery import outbox_poller
 from remit.scheduler.delivery.deliver import claim_due_deliveries
@@ -54,7 +54,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
             sender = DeliverySender(node.store, node.home, lambda: other.session.config, lambda: None)
             sender.send(parcel)
             assert list(wait_for(lambda sender=sender: sender.results).values()) == [
-                PullRequestOpened(github.pulls[0]["html_url"])
+                SentToGitHub(github.pulls[0]["html_url"])
             ]
             assert github.git("rev-parse", work["branch"]).strip() == work["commit"]
             assert not os.listdir(node.home.root / "scratch")

@@ -2,6 +2,7 @@
 
 import shlex
 
+from remit.cli.render.github_actions import print_github_actions
 from remit.cli.render.runs import print_message, print_run_status, print_summary, suggest_fetch, suggest_undo
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Terminal
@@ -11,7 +12,7 @@ from remit.control.queries.inspect import Receipt
 from remit.control.runs.reply import can_reply
 from remit.control.session import Session
 from remit.model.advice import Command, linked_step, next_step
-from remit.model.delivery import DeliveryStatus
+from remit.model.delivery import GITHUB_ACTION, PULL_REQUEST, DeliveryStatus
 from remit.model.ids import shorten_id
 from remit.model.messages.wording import describe_usage, format_count
 from remit.model.outcome import Status
@@ -48,6 +49,7 @@ def _print_outcome(stderr: Terminal, receipt: Receipt) -> None:
         stderr.print_line((usage_text, "dim"))
     if receipt.pull_request and receipt.pull_request.link:
         stderr.print_line("Its pull request: ", receipt.pull_request.link)
+    print_github_actions(stderr, receipt, with_texts=receipt.run.is_trial or receipt.open_confirmation is not None)
 
 
 def _print_unfinished_work(stderr: Terminal, session: Session, fired: Run) -> None:
@@ -68,8 +70,8 @@ def _print_unfinished_work(stderr: Terminal, session: Session, fired: Run) -> No
         if delivery.status is not DeliveryStatus.DELIVERED
     ]
     for delivery in unsent:
-        if delivery.error:
-            subject = "Its pull request" if delivery.is_pull_request else "A message"
+        if delivery.error and not (delivery.is_github_action and delivery.run_id == fired.id):
+            subject = {PULL_REQUEST: "Its pull request", GITHUB_ACTION: "A request"}.get(delivery.event, "A message")
             stderr.print_warning(f"{subject} to {delivery.channel} is {delivery.status}. " + delivery.error)
     live_runs = [receipt for receipt in receipts if receipt.run.status.is_live and not receipt.run.awaits_approval]
     pending = [delivery for delivery in unsent if delivery.status is DeliveryStatus.PENDING]

@@ -52,6 +52,9 @@ def _find_dismissable(session: Session, tx: Transaction, prefix: str) -> Notice:
         Command("inbox"),
     )
     if notice.kind in KINDS_OF_WAITING_RUNS and not notice.dismissed_at:
+        if session.find_run(tx, notice.run_id or "").outcome:
+            drop = next_step("To drop them", Command("reject", shorten_id(notice.id)))
+            raise Refused("A run's requests to GitHub are waiting on that. " + drop, code="waiting")
         raise Refused(
             "A run is waiting on that. " + next_step("To end it", Command("cancel", shorten_id(notice.run_id or ""))),
             code="waiting",

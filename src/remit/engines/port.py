@@ -73,6 +73,10 @@ class AttemptContext(Protocol):
     """None if the task has no `verify`."""
 
     @property
+    def github(self) -> object:
+        """The `GitHubSession` that the GitHub tools share, or None if the grant has no `github`."""
+
+    @property
     def sees_writes(self) -> bool:
         """Whether the access recorder is shown each write, and so keeps the journal."""
 

@@ -130,6 +130,8 @@ class _ManifestCopy:
 
 def _compare(found: Definition, wanted: Definition) -> dict[str, Any]:
     """Return the manifest keys whose values must change to make `found` into `wanted`. A map has only its changes."""
+    old: dict[str, Any]
+    new: dict[str, Any]
     old, new = (
         definition.to_json() | {"permissions": _spell_permissions(definition)} for definition in (found, wanted)
     )

@@ -12,6 +12,7 @@ from remit.model.learning import Learned
 
 if TYPE_CHECKING:
     from remit.model.access.scripts import ScriptChange
+    from remit.model.github.actions import GitHubAction
 
 
 # Where a run is in its life. The first four statuses are live, and the rest are final. A docstring would show in the
@@ -92,6 +93,7 @@ class Reason(StrEnum):
     QUESTION_UNANSWERED = "question-unanswered", Status.FAILED
     NOTES_LIMIT = "notes-limit", Status.FAILED
     WORK_NOT_KEPT = "work-not-kept", Status.FAILED
+    GITHUB_REQUEST = "github-request", Status.FAILED
     INTERNAL_ERROR = "internal-error", Status.FAILED
     PERMISSION = "permission", Status.DENIED
     GRANT_EXPIRED = "grant-expired", Status.DENIED
@@ -334,6 +336,8 @@ class Outcome:
     next_start: NextStart | None = None
     title: str | None = None
     """The title that the agent gave its pull request."""
+    github_actions: "tuple[GitHubAction, ...]" = ()
+    """What it asked Remit to do on GitHub, in the order in which that is sent."""
 
     @property
     def status(self) -> Status:

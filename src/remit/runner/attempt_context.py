@@ -21,6 +21,7 @@ from remit.sandbox.process import CommandSpec, Exit, Interaction, run_process
 from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
+    from remit.engines.tools.github.session import GitHubSession
     from remit.runner.learning import AttemptLearner
 
 
@@ -54,6 +55,7 @@ class LocalAttemptContext:
         self.environment = environment
         self.input: Input | None = None
         self.work_check: WorkCheck | None = None
+        self.github: GitHubSession | None = None
         self.usage = Usage()
         self.failed_output = b""
         """The last of what was printed by the programs that failed."""

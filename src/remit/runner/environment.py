@@ -14,7 +14,7 @@ from remit.runner.attempt_files import AttemptFiles
 
 def build_environment(request: Request, files: AttemptFiles, sandbox_variables: Mapping[str, str]) -> dict[str, str]:
     authority, definition = request.authority, request.definition
-    account = _account_name()
+    account, has_requests_file = _account_name(), authority.permissions.github and not definition.is_agent
     base = {
         "HOME": authority.user_home,
         "USER": account,
@@ -39,6 +39,7 @@ def build_environment(request: Request, files: AttemptFiles, sandbox_variables: 
         "REMIT_ARTIFACTS": files.scratch.artifacts,
         "REMIT_NOTES": files.notes,
         **({"REMIT_NEXT": files.scratch.next_file} if definition.next_run else {}),
+        **({"REMIT_GITHUB": files.scratch.github_file} if has_requests_file else {}),
         "REMIT_INPUT": os.devnull,
         "REMIT_PARENT_STATUS": request.parent.status if request.parent else "",
     }

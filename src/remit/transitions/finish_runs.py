@@ -17,6 +17,12 @@ from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.children import fire_children, withdraw_approvals
 from remit.transitions.create_runs import make_due_runs
+from remit.transitions.github_actions import (
+    enqueue_actions,
+    has_actions_to_send,
+    make_confirmation_notice,
+    needs_confirmation,
+)
 from remit.transitions.notices import close_proposals, dismiss_run_requests, notify_owner
 from remit.transitions.pull_requests import enqueue_pull_request
 from remit.transitions.script_changes import record_script_changes
@@ -56,6 +62,8 @@ def save_task_change(tx: Transaction, before: Task, after: Task) -> Task:
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
         close_proposals(tx, tx.proposals.list_open_for_task(after.id), Standing.VOID, SCHEDULER)
+    if after.state is State.DELETED:  # nothing is left to confirm
+        tx.inbox.dismiss_kind(after.id, NoticeKind.APPROVAL, tx.now, SCHEDULER)
     ended = [
         run
         for run in (gate_waiting_run(live_run, after, tx.now) for live_run in tx.runs.list_live_for_task(after.id))
@@ -114,9 +122,13 @@ def _apply_run_consequences(tx: Transaction, before: Task, run: Run, outcome: Ou
         notices += _tolerate_refusals(tx, before, run, outcome)
     if outcome.script_changes:
         notices += record_script_changes(tx, before, run, outcome)
+    if has_actions_to_send(run) and needs_confirmation(tx, run):
+        notices.append(make_confirmation_notice(tx, run, before))
     notify_owner(tx, before, notices, run)
     if outcome.work and run.status is Status.SUCCEEDED:
         enqueue_pull_request(tx, run, outcome.work)
+    if has_actions_to_send(run) and not needs_confirmation(tx, run):
+        enqueue_actions(tx, run, is_confirmed=False)
     if before.incident and not after.incident and before.has_children:
         withdraw_approvals(tx, before, before.incident)
     if after.state is not before.state:

@@ -11,8 +11,8 @@ from remit.model.outcome import CloneResult
 from remit.model.pushes import Push, RunWork, select_pushes
 from remit.model.repository import Repository
 from remit.model.run import Run
-from remit.model.task import State
 from remit.store import Transaction
+from remit.transitions.github_deliveries import explain_lost_grant
 from remit.transitions.notices import enqueue_delivery
 from remit.transitions.replies import list_replied_runs
 
@@ -99,12 +99,5 @@ def find_pull_request_run(tx: Transaction, task_id: str, number: int) -> Run | N
 
 def explain_why_not_to_open(tx: Transaction, delivery: Delivery) -> str | None:
     """Say why a queued pull request may no longer be opened, or return None if it may."""
-    task = tx.tasks.get_by_ids([delivery.task_id]).get(delivery.task_id)
-    if task is None or task.state is State.DELETED:
-        return "Its task has been deleted."
-    granted = tx.grants.get_by_ids([delivery.data["grant"]])[delivery.data["grant"]]
-    latest = tx.grants.get_latest(delivery.task_id) or granted
-    is_disabled = tx.owners.get_by_name(delivery.data["owner"]).disabled_at is not None
-    return pull_requests.explain_why_unpublishable(
-        granted, latest, is_disabled=is_disabled, has_expired=latest.has_expired(tx.now)
-    )
+    objection = "The task's grant no longer allows pull requests."
+    return explain_lost_grant(tx, delivery, lambda newest: None if newest.pull_request else objection)

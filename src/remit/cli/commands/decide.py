@@ -34,9 +34,10 @@ def allow(waiting: WaitingId, write_manifest: WriteManifest = False, yes: Yes = 
             how_to_reject = next_step("To turn it down", Command("reject", waiting))
             raise Refused("Nothing was changed. " + how_to_reject, code="declined")
         return
-    _report_decision(out, session, decide.allow(session, waiting), "Allowed")
+    _report_decision(out, session, run := decide.allow(session, waiting), "Allowed")
     if not inspect.is_scheduler_alive(session):
-        out.print_warning("No scheduler is starting runs. " + next_step("To start it now", Command("tick")))
+        activity, verb = ("running", "send") if run.outcome else ("starting runs", "start")
+        out.print_warning(f"No scheduler is {activity}. " + next_step(f"To {verb} it now", Command("tick")))
 
 
 def reject(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
@@ -65,6 +66,7 @@ def _report_decision(out: Terminal, session: Session, run: Run, verb: str) -> No
     if out.as_json:
         out.print_json(documents.receipt(inspect.get_receipt(session, run.id)))
         return
-    out.print_line(f"{verb} run {shorten_id(run.id)} of ", (run.task, "bold"), ".")
+    what = "the requests to GitHub from run" if run.outcome and run.outcome.reason is None else "run"
+    out.print_line(f"{verb} {what} {shorten_id(run.id)} of ", (run.task, "bold"), ".")
     if run.status.is_live:
         out.print_suggestion("To watch it", Command("logs", shorten_id(run.id), options="-f"))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from remit.cli.render.formatting import format_grant, format_local_time, format_status, format_time_and_distance
+from remit.cli.render.github_actions import print_github_actions
 from remit.cli.render.scripts import print_script_changes
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Line, Terminal, label_rows
@@ -112,7 +113,9 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             *label_rows(
                 "attempts", list(map(_format_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []
             ),
-            *label_rows("deliveries", list(map(_format_delivery, receipt.deliveries))),
+            *label_rows(
+                "deliveries", [_format_delivery(each) for each in receipt.deliveries if not each.is_github_action]
+            ),
             *label_rows("refused", [f"{refusal.kind} {refusal.target}" for refusal in outcome.refusals]),
             *label_rows("artifacts", artifacts),
             *label_rows("timeline", timeline),
@@ -125,6 +128,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
         out.print_heading(f"The reply, by {run.origin}")
         out.print_quote(make_printable(run.extras.reply))
     print_summary(out, outcome)
+    print_github_actions(out, receipt, with_texts=True)
     print_script_changes(out, outcome.script_changes)
     if (work := outcome.work) and work.count:
         _print_changes(out, "Changes in its clone", FileChanges(work.files, work.count, work.diff))

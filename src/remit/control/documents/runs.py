@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from remit.control.documents.common import instant
+from remit.control.documents.github_actions import GitHubActionDocument, github_action
 from remit.control.documents.grants import GrantDocument, grant
 from remit.control.documents.scripts import ScriptChangeDocument, script_change
 from remit.control.queries.inspect import Receipt
@@ -197,6 +198,7 @@ class RunDocument(TypedDict):
     undo: UndoableDocument | None
     work: WorkDocument | None
     pull_request: Annotated[str | None, "Its link, once it is open. Until then it is among the `deliveries`."]
+    github: Annotated[list[GitHubActionDocument], "What it asked for on GitHub, and what became of each."]
     artifacts: list[ArtifactDocument]
     warnings: list[str]
     deliveries: list[DeliveryDocument]
@@ -258,6 +260,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
         "work": _work(work) if work else None,
         "pull_request": receipt.pull_request.link if receipt.pull_request else None,
+        "github": list(map(github_action, receipt.github_actions)),
         "artifacts": list(map(artifact, outcome.artifacts)),
         "warnings": list(outcome.warnings),
         "deliveries": list(map(delivery, receipt.deliveries)),

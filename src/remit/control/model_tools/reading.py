@@ -58,4 +58,5 @@ def _describe_ending(run: Run) -> Iterator[str]:
     if outcome := run.outcome:
         yield from (f"Warning: {warning}" for warning in outcome.warnings)
         yield from (f"Refused: {refusal.kind} {refusal.target}" for refusal in outcome.refusals)
+        yield from (f"Asked for on GitHub: {action.headline}" for action in outcome.github_actions)
         yield from (f"Kept the file {artifact.name}" for artifact in outcome.artifacts)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remit import worker_wakeup
+from remit.control.queries.github_actions import ActionReport, report_actions
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
@@ -13,7 +14,7 @@ from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grants.grant import Grant
 from remit.model.ids import shorten_id
-from remit.model.notices import AuditEntry
+from remit.model.notices import AuditEntry, Notice, NoticeKind
 from remit.model.outcome import Artifact, Status
 from remit.model.rules.run_filter import ALL_RUNS, RunFilter
 from remit.model.rules.trouble import Trouble, find_trouble
@@ -37,6 +38,16 @@ class Receipt:
     """What the run is asking of a person, while it waits for approval or an answer."""
     why_blocked: str | None = None
     """Why the run cannot start, and the fix, while it is queued and no worker can take it."""
+    confirmation: Notice | None = None
+    """The notice, open or not, that asks a person to confirm the run's requests to GitHub."""
+
+    @property
+    def open_confirmation(self) -> Notice | None:
+        return self.confirmation if self.confirmation and not self.confirmation.dismissed_at else None
+
+    @property
+    def github_actions(self) -> list[ActionReport]:
+        return report_actions(self.run, self.deliveries, self.confirmation)
 
     @property
     def pull_request(self) -> Delivery | None:
@@ -91,7 +102,8 @@ def make_receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
 def _without_output(run: Run) -> Run:
     if not (run.outcome and run.attempts):
         return run
-    return replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None, work=None))
+    outcome = replace(run.outcome, summary=None, changes=None, work=None, github_actions=())
+    return replace(run, message=None, outcome=outcome)
 
 
 @needs(Scope.READ)
@@ -120,6 +132,15 @@ def get_receipt(session: Session, prefix: str) -> Receipt:
     """Return the receipt of a run, given the start of its id or its task's name."""
     with session.store.read() as tx:
         return load_receipts(tx, [session.find_run(tx, prefix)])[0]
+
+
+@needs(Scope.READ)
+def find_unconfirmed(session: Session, notices: Sequence[Notice]) -> dict[str, Receipt]:
+    """Return the receipt for each of these notices that asks for requests to GitHub to be confirmed, by its id."""
+    run_ids = {notice.run_id for notice in notices if notice.run_id and notice.kind is NoticeKind.APPROVAL}
+    with session.store.read() as tx:
+        runs = [run for run in tx.runs.get_by_ids(run_ids).values() if run.owner == session.actor.owner]
+        return {each.open_confirmation.id: each for each in load_receipts(tx, runs) if each.open_confirmation}
 
 
 @needs(Scope.READ)
@@ -195,6 +216,7 @@ def load_receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
             deliveries[run.id],
             requests.get(run.id),
             reasons.get(run.id),
+            tx.inbox.find_confirmation(run),
         )
         for run in update_names_in_advice(tx, found)
     ]

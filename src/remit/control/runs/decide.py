@@ -1,11 +1,12 @@
-"""Use cases for a run that waits for a person: allowing it, rejecting it, or answering its question."""
+"""Use cases for a run that waits for a person: allowing or rejecting it or its actions, or answering its question."""
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.advice import Command, linked_step
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.ids import shorten_id
 from remit.model.limits import QUESTION_CHARS
+from remit.model.notices import NoticeKind
 from remit.model.outcome import Outcome, Reason
 from remit.model.rules.gate import gate_waiting_run
 from remit.model.run import Run
@@ -13,6 +14,7 @@ from remit.model.task import Task
 from remit.model.text.storable import make_storable
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
+from remit.transitions.github_actions import enqueue_actions
 from remit.transitions.notices import dismiss_run_requests
 
 
@@ -26,6 +28,7 @@ def is_proposal_id(session: Session, prefix: str) -> bool:
     with session.store.read() as tx:
         if task := tx.tasks.get_by_names(owner, [make_storable(prefix)]).get(prefix):
             is_run_waiting = any(run.awaits_approval for run in tx.runs.list_live_for_task(task.id))
+            is_run_waiting = is_run_waiting or bool(_list_unconfirmed(session, tx, task))
             return not is_run_waiting and tx.proposals.find_open_learned(task.id) is not None
         if not (start.isascii() and start.isalnum() and tx.proposals.list_by_prefix(owner, start, 1)):
             return False
@@ -36,8 +39,10 @@ def is_proposal_id(session: Session, prefix: str) -> bool:
 
 @needs(Scope.APPROVE)
 def allow(session: Session, prefix: str) -> Run:
-    """Let a run that waits for approval start."""
+    """Let a run that waits for approval start, or send what a finished run has asked for on GitHub."""
     with session.begin_change() as tx:
+        if unconfirmed := _find_unconfirmed(session, tx, prefix):
+            return _decide_actions(session, tx, unconfirmed, is_confirmed=True)
         run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
             run = run.as_allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
@@ -47,8 +52,10 @@ def allow(session: Session, prefix: str) -> Run:
 
 @needs(Scope.APPROVE)
 def reject(session: Session, prefix: str) -> Run:
-    """End a run that waits for approval, without starting it."""
+    """End a run that waits for approval, without starting it, or drop what a finished run has asked for on GitHub."""
     with session.begin_change() as tx:
+        if unconfirmed := _find_unconfirmed(session, tx, prefix):
+            return _decide_actions(session, tx, unconfirmed, is_confirmed=False)
         run, task = _find_awaiting_approval(session, tx, prefix)
         if not run.outcome:
             rejected = Outcome(Reason.REJECTED, f"{session.actor.name} rejected it.")
@@ -74,6 +81,34 @@ def answer(session: Session, prefix: str, text: str) -> Run:
         run = run.as_answered(make_storable(text), session.actor.name, tx.now)
         _save_decision(session, tx, run, session.find_task(tx, run.task_id), "answered")
         return run
+
+
+def _find_unconfirmed(session: Session, tx: Transaction, prefix: str) -> Run | None:
+    """Find the finished run that `prefix` names, if its actions on GitHub wait to be confirmed."""
+    run = _find_waiting_run(session, tx, prefix, question=False)
+    if not (notice := tx.inbox.find_confirmation(run)) or notice.dismissed_at:
+        return None
+    # A late or second yes to the run's start must not also be a yes to text that its sender has not seen.
+    if run.extras.count("allowed") and not notice.id.startswith(prefix.lower()):
+        look = next_step("To see that", Command("receipt", shorten_id(run.id)))
+        message = f"Run {shorten_id(run.id)} has been allowed, and now asks for something on GitHub. "
+        raise Refused(message + look, code="not-waiting")
+    return run
+
+
+def _list_unconfirmed(session: Session, tx: Transaction, task: Task) -> list[Run]:
+    notices = tx.inbox.list_open_of_kinds(session.actor.owner, [NoticeKind.APPROVAL], None)
+    runs = tx.runs.get_by_ids([notice.run_id for notice in notices if notice.run_id and notice.task_id == task.id])
+    return [run for run in runs.values() if run.outcome]
+
+
+def _decide_actions(session: Session, tx: Transaction, run: Run, *, is_confirmed: bool) -> Run:
+    if is_confirmed:
+        enqueue_actions(tx, run, is_confirmed=True)
+    tx.inbox.dismiss_requests(run.id, tx.now, session.actor.name)
+    action = "confirmed" if is_confirmed else "rejected"
+    session.audit_task_change(tx, session.find_task(tx, run.task_id), action, run=run.id)
+    return run
 
 
 def _find_awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[Run, Task]:
@@ -102,6 +137,7 @@ def _find_waiting_run(session: Session, tx: Transaction, prefix: str, *, questio
             for run in tx.runs.list_live_for_task(task.id)
             if (run.awaits_answer if question else run.awaits_approval)
         ]
+        waiting += [] if question else _list_unconfirmed(session, tx, task)
         if waiting[1:]:
             ids = ", ".join(shorten_id(run.id) for run in waiting)
             raise BadInput(f"{len(waiting)} runs of {task.name} are waiting. Name one: {ids}")

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused
+from remit.engines.tools.github.acting import ACTION_TOOLS, GitHubWithdraw
+from remit.engines.tools.github.reading import READING_TOOLS
 from remit.engines.tools.offered import OfferedTool, RemitTool
 from remit.engines.tools.read_skill import ReadSkill
 from remit.model.access.permissions import parse_tool
@@ -14,7 +16,7 @@ from remit.model.mcp_servers import digest_json
 from remit.model.outcome import Refusal
 from remit.model.request import Request
 
-REMIT_TOOLS: tuple[type[RemitTool], ...] = (ReadSkill,)
+REMIT_TOOLS: tuple[type[RemitTool], ...] = (ReadSkill, *READING_TOOLS, *ACTION_TOOLS, GitHubWithdraw)
 
 _NAME_CHARS = 52
 """Providers take 64, and a coding agent puts up to 12 before the name."""

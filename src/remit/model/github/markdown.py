@@ -1,4 +1,4 @@
-"""Prepares Markdown that Remit posts on GitHub: disarms its mentions, and marks it as Remit's own."""
+"""Prepares Markdown for GitHub: disarms its mentions, images and commands, and marks it as Remit's own."""
 
 import re
 
@@ -9,6 +9,9 @@ _CODE_SPAN = r"(?<!`)(?P<ticks>`{1,3})[^`\n]+(?P=ticks)(?!`)"
 _MENTION = re.compile(f"(?P<at>{_AT})")
 _MENTION_IN_TEXT = re.compile(f"{_ADDRESS}|(?P<at>{_AT})")
 _MENTION_IN_MARKDOWN = re.compile(f"{_CODE_SPAN}|{_ADDRESS}|(?P<at>{_AT})")
+_IMAGE_TAG = r"<(?=(?i:img|image|picture|source|video)\b)"
+_IMAGE = re.compile(rf"!(?=\[)|{_IMAGE_TAG}")
+_COMMAND = re.compile(r"(?m)^[^\S\n]*+(?=/[A-Za-z][\w-]*+(?!\S))")
 
 
 def mark_as_own(body: str, key: str) -> str:
@@ -22,6 +25,34 @@ def find_own_mark(body: str) -> str | None:
     Anyone can type a mark, so it is a reason to do less and never to trust the text.
     """
     return keys[-1] if (keys := _MARK.findall(body)) else None
+
+
+def disarm_comment(markdown: str) -> str:
+    """Make a run's Markdown safe to post: it notifies nobody, loads nothing, and has no line that commands a bot.
+
+    Many bots look for a line such as `/approve` in the raw text, so code is not spared from that.
+    """
+    return _COMMAND.sub("\\g<0>\u200b", disarm_mentions(contain_markdown(markdown)))
+
+
+def contain_markdown(markdown: str) -> str:
+    """Keep Markdown from hiding the text after it, and turn its images into links.
+
+    GitHub fetches an image unasked, and its address could carry what the run has read.
+    """
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark").enable("table")
+    if (last := parser.parse(f"{markdown}\n\nEnd")[-1]).type == "fence":  # it was cut short, or never closed
+        markdown += f"\n{last.markup}"
+    elif last.type != "paragraph_close":  # as in an HTML comment that is left open
+        return quote_as_code(markdown)
+    return _IMAGE.sub("\\g<0>\u200b", markdown) if re.search(_IMAGE_TAG, parser.render(markdown)) else markdown
+
+
+def quote_as_code(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def disarm_mentions(markdown: str) -> str:

@@ -1,11 +1,10 @@
-"""Writes the title and body of a run's pull request, and decides whether it may still be opened."""
+"""Writes the title and body of a run's pull request."""
 
 import re
 
 from remit.model.definition import Definition
 from remit.model.github.closing import disarm_closing, disarm_closing_in_markdown
-from remit.model.github.markdown import disarm_mentions
-from remit.model.grants.grant import Grant
+from remit.model.github.markdown import contain_markdown, disarm_mentions, quote_as_code
 from remit.model.messages.wording import format_count
 from remit.model.outcome import CloneResult, Outcome
 from remit.model.run import Run
@@ -13,8 +12,6 @@ from remit.model.text.safe_text import make_printable
 
 _TITLE_CHARS = 100
 _SUMMARY_CHARS = 15_000  # GitHub takes 65,536 for the body, and disarming can make it much longer
-_IMAGE_TAG = r"<(?=(?i:img|image|picture|source|video)\b)"
-_IMAGE = re.compile(rf"!(?=\[)|{_IMAGE_TAG}")
 
 
 def write_title(run: Run, work: CloneResult, definition: Definition) -> str:
@@ -39,7 +36,7 @@ def write_body(run: Run, work: CloneResult, definition: Definition, *, is_additi
     """Write the description or, for an addition, the comment: the summary, and then where it comes from."""
     summary = make_printable(run.outcome.summary or "" if run.outcome else "").strip()
     text = summary[:_SUMMARY_CHARS]
-    text = text and (_contain_markdown(text) if definition.is_agent else _quote_as_code(text))
+    text = text and (contain_markdown(text) if definition.is_agent else quote_as_code(text))
     did = f"added commit {(work.commit or '')[:12]}" if is_addition else "opened this"
     parts = [
         disarm_mentions(disarm_closing_in_markdown(text, work.closes)),
@@ -49,37 +46,3 @@ def write_body(run: Run, work: CloneResult, definition: Definition, *, is_additi
         f"Remit {did} for run `{run.id}` of the task `{run.task}`. No person has reviewed it.",
     ]
     return "\n\n".join(filter(None, parts))
-
-
-def _contain_markdown(markdown: str) -> str:
-    """Keep Markdown from hiding the text after it, and turn its images into links.
-
-    GitHub fetches an image unasked, and its address could carry what the run has read.
-    """
-    from markdown_it import MarkdownIt
-
-    parser = MarkdownIt("commonmark").enable("table")
-    if (last := parser.parse(f"{markdown}\n\nEnd")[-1]).type == "fence":  # it was cut short, or never closed
-        markdown += f"\n{last.markup}"
-    elif last.type != "paragraph_close":  # as in an HTML comment that is left open
-        return _quote_as_code(markdown)
-    return _IMAGE.sub("\\g<0>\u200b", markdown) if re.search(_IMAGE_TAG, parser.render(markdown)) else markdown
-
-
-def _quote_as_code(text: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}"
-
-
-def explain_why_unpublishable(granted: Grant, latest: Grant, *, is_disabled: bool, has_expired: bool) -> str | None:
-    """Say why a run's work may no longer be published, or return None if it may.
-
-    `granted` is the grant that the run had, and `latest` is its task's newest.
-    """
-    if granted.revoked_at:
-        return "Its grant has been revoked."
-    if not latest.authority.permissions.pull_request:
-        return "The task's grant no longer allows pull requests."
-    if has_expired:
-        return "The task's grant has expired."
-    return "Its owner has been disabled." if is_disabled else None

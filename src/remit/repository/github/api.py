@@ -59,7 +59,7 @@ class GitHubClient:
 
     def __init__(self, url: str, rate_limits: Path, check: StopCheck, wait_budget: float) -> None:
         """`rate_limits` is the folder of markers. `wait_budget` is the seconds that may be spent, in all, waiting."""
-        self._url, self._rate_limits, self._check, self._wait_budget = url, rate_limits, check, wait_budget
+        self._url, self._rate_limits, self.check, self._wait_budget = url, rate_limits, check, wait_budget
         self._client: httpx2.Client | None = None
 
     def close(self) -> None:
@@ -113,7 +113,7 @@ class GitHubClient:
         self._wait_budget -= max(0.0, wait)
         until = time.monotonic() + wait
         while (left := until - time.monotonic()) > 0:
-            self._check()
+            self.check()
             time.sleep(min(left, POLL_SECONDS))
 
     def _send_request(self, method: str, url: str, token: str, body: Any, headers: Mapping[str, str]) -> GitHubResponse:
@@ -124,8 +124,8 @@ class GitHubClient:
             with self._client.stream(method, url, json=body, headers=sent) as reply:
                 return _read_response(reply, url, token)
 
-        self._check()
-        if not (future := run_with_deadline(exchange, _TIMEOUT_SECONDS, self._check)).done():
+        self.check()
+        if not (future := run_with_deadline(exchange, _TIMEOUT_SECONDS, self.check)).done():
             raise RepositoryUnavailable(f"{self._url} did not answer within {_TIMEOUT_SECONDS:g} s.")
         if error := future.exception():  # the library's message is left out, as it can quote a header
             raise RepositoryUnavailable(f"No answer could be had from {self._url} ({type(error).__name__}).")

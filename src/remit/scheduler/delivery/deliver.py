@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 
 from remit.channels.port import Result, Sent, TryLater
-from remit.delivery import PullRequestOpened
+from remit.delivery import SentToGitHub
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery
 from remit.store import Transaction
+from remit.transitions.github_actions import explain_why_not_to_act
 from remit.transitions.notices import dead_letter
 from remit.transitions.pull_requests import explain_why_not_to_open
 
@@ -26,25 +27,29 @@ def claim_due_deliveries(tx: Transaction, worker_id: str, busy_channels: Collect
             held_back += 1
             continue
         tx.outbox.save([claimed := due.as_claimed(worker_id, tx.now)])
-        owner_secrets = tx.secrets.get_for_owner(due.data["owner"]) if due.is_pull_request else {}
+        owner_secrets = tx.secrets.get_for_owner(due.data["owner"]) if due.is_for_github else {}
         channels = tx.channels.read_records(tx.outbox.get_owner(due))
         claims.append(ClaimedDelivery(claimed, channels, channels.secrets[channels.first_owner], owner_secrets))
         busy.add(due.channel_key)
     return claims
 
 
-def is_pull_request_barred(tx: Transaction, pull_request: Delivery) -> bool:
-    """Whether a pull request that is being opened must be called off."""
-    return bool(explain_why_not_to_open(tx, pull_request) or tx.halts.get_current())
+def is_barred_from_github(tx: Transaction, delivery: Delivery) -> bool:
+    """Whether a pull request or an action that is being sent must be called off."""
+    return bool(_find_objection(tx, delivery) or tx.halts.get_current())
+
+
+def _find_objection(tx: Transaction, delivery: Delivery) -> str | None:
+    return explain_why_not_to_act(tx, delivery) if delivery.is_github_action else explain_why_not_to_open(tx, delivery)
 
 
 def _hold_back(tx: Transaction, due: Delivery) -> bool:
     """End or put off a delivery that must not be sent now, and return whether it was one."""
     if due.expires_at <= tx.now:
         _finish_delivery(tx, due.as_expired())
-    elif due.is_pull_request and (objection := explain_why_not_to_open(tx, due)):
+    elif due.is_for_github and (objection := _find_objection(tx, due)):
         _finish_delivery(tx, due.as_dead(objection))
-    elif due.is_pull_request and tx.halts.get_current():
+    elif due.is_for_github and tx.halts.get_current():
         tx.outbox.save([due.as_postponed("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
     else:
         return False
@@ -63,7 +68,7 @@ def record_results(tx: Transaction, worker_id: str, results: Mapping[str, Result
             tx.outbox.save(
                 [updated := delivery.as_postponed(result.why, result.after, result.parts_sent, tx.now, behind)]
             )
-        elif isinstance(result, PullRequestOpened):
+        elif isinstance(result, SentToGitHub):
             _finish_delivery(tx, updated := delivery.as_opened(result.link, tx.now))
         else:
             _finish_delivery(

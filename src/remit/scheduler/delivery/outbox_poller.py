@@ -13,7 +13,7 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.ids import shorten_id
 from remit.model.worker import Role
-from remit.scheduler.delivery.deliver import claim_due_deliveries, is_pull_request_barred, record_results
+from remit.scheduler.delivery.deliver import claim_due_deliveries, is_barred_from_github, record_results
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery, DeliverySender
 from remit.store import Store, Transaction
 
@@ -66,9 +66,9 @@ class OutboxPoller:
         results = self._sender.results
         for failed in record_results(tx, self._worker_id, results):
             log.info("%s  to %s is %s: %s", shorten_id(failed.id), failed.channel, failed.status, failed.error)
-        for pull_request in self._sender.pull_requests.values():
-            if is_pull_request_barred(tx, pull_request):
-                self._sender.cancel_pull_request(pull_request.id)
+        for delivery in self._sender.for_github.values():
+            if is_barred_from_github(tx, delivery):
+                self._sender.cancel(delivery.id)
         busy = self._sender.find_busy_channels(results)
         self._next_try = tx.outbox.get_next_try_time(busy)
         if self._next_try and not self.fires_slots and worker_wakeup.has_server(self._home, tx.workers.list_all()):

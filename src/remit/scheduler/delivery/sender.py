@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from remit.channels.port import Result, TryLater
 from remit.config import Config
-from remit.delivery import open_pull_request, send_message
+from remit.delivery import send_message, send_to_github
 from remit.home import Home
 from remit.model.channels.stored import ChannelRecords
 from remit.model.delivery import Delivery
@@ -32,7 +32,7 @@ class ClaimedDelivery:
     instance_secrets: Mapping[str, Secret]
     """The sealed secrets that config.toml refers to, such as the GitHub App's key."""
     owner_secrets: Mapping[str, Secret] = field(default_factory=dict)
-    """The sealed secrets of the task's owner, with whose access a pull request is made."""
+    """The sealed secrets of the task's owner, with whose access GitHub is reached."""
 
 
 class DeliverySender:
@@ -46,8 +46,8 @@ class DeliverySender:
         self._channel_by_delivery: dict[str, str] = {}
         self._results: dict[str, Result] = {}
         self._cancelled: set[str] = set()
-        self.pull_requests: dict[str, Delivery] = {}
-        """The pull requests that are being opened, by delivery id."""
+        self.for_github: dict[str, Delivery] = {}
+        """The pull requests and actions that are being sent, by delivery id."""
         self._next_ping_at = 0.0
         self._is_beating = False
 
@@ -70,17 +70,17 @@ class DeliverySender:
         """Drop results that have been stored, which frees their channels."""
         for delivery_id in stored:
             del self._results[delivery_id], self._channel_by_delivery[delivery_id]
-            self.pull_requests.pop(delivery_id, None)
+            self.for_github.pop(delivery_id, None)
             self._cancelled.discard(delivery_id)
 
-    def cancel_pull_request(self, delivery_id: str) -> None:
-        """Tell the thread that is opening a pull request to stop."""
+    def cancel(self, delivery_id: str) -> None:
+        """Tell the thread that is sending a delivery to GitHub to stop."""
         self._cancelled.add(delivery_id)
 
     def send(self, claim: ClaimedDelivery) -> None:
         self._channel_by_delivery[claim.delivery.id] = claim.delivery.channel_key
-        if claim.delivery.is_pull_request:
-            self.pull_requests[claim.delivery.id] = claim.delivery
+        if claim.delivery.is_for_github:
+            self.for_github[claim.delivery.id] = claim.delivery
         threading.Thread(target=self._send, args=(claim, self._config()), name="delivery", daemon=True).start()
 
     def send_heartbeat_if_due(self) -> float:
@@ -98,10 +98,11 @@ class DeliverySender:
     def _send(self, claim: ClaimedDelivery, config: Config) -> None:
         delivery = claim.delivery
         try:
-            if delivery.is_pull_request:
+            if delivery.is_for_github:
                 secrets = claim.owner_secrets, claim.instance_secrets
-                bundle = self._store.run_files.get_branch_bundle(delivery.run_id or "")
-                result = open_pull_request(
+                files, run_id = self._store.run_files, delivery.run_id or ""
+                bundle = files.get_branch_bundle(run_id) if delivery.is_pull_request else None
+                result = send_to_github(
                     self._home, config, delivery, *secrets, lambda: delivery.id in self._cancelled, bundle
                 )
             else:

@@ -64,6 +64,14 @@ class InboxQueries(Queries):
         query = select(notices.c.message, notices.c.message_steps).where(_IS_OPEN_REQUEST)
         return next((with_stored_steps(*row) for row in self._rows(query, of_run=run_id)), None)
 
+    def find_confirmation(self, run: Run) -> Notice | None:
+        """Return the notice, open or not, that asks for a finished run's actions on GitHub to be confirmed."""
+        if not (run.finished_at and run.outcome and run.outcome.github_actions):
+            return None
+        asks = notices.c.run_id == run.id, unindexed(notices.c.kind) == NoticeKind.APPROVAL
+        query = NOTICES.where(*asks, unindexed(notices.c.created_at) >= run.finished_at).order_by(notices.c.seq.desc())
+        return next((notice_from_row(row._asdict()) for row in self._rows(query)), None)
+
     def dismiss_requests(self, run_id: str, now: datetime, actor: str) -> None:
         """Dismiss the notices in which this run waits for a person."""
         self._write(

@@ -6,7 +6,7 @@ from remit.control import dashboard, inbox
 from remit.control.approval.repairs import find_remedies_by_run
 from remit.control.learning.manifests import write_to_manifest
 from remit.control.proposals import decide as proposals
-from remit.control.queries import paging
+from remit.control.queries import inspect, paging
 from remit.control.runs import decide
 from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused
@@ -34,6 +34,7 @@ def notices(request: PageRequest) -> Response:
         notices=shown,
         kinds_to_decide=UNDISMISSABLE_KINDS,
         remedies=run_remedies,
+        unconfirmed=inspect.find_unconfirmed(request.session, shown),
         recoverable=dashboard.find_recoverable(request.session, {notice.run_id for notice in shown if notice.run_id}),
         trouble_count=0 if shown else dashboard.count_troubled_tasks(request.session),
     )
