@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from remit.api import errors, hooks, openapi, reference
 from remit.api.routes import (
+    channels,
     events,
     files,
     grants,
@@ -14,6 +15,7 @@ from remit.api.routes import (
     people,
     proposals,
     records,
+    channels,
     runs,
     secrets,
     system,
@@ -29,6 +31,7 @@ _ROUTE_MODULES = (
     trials,
     files,
     records,
+    channels,
     proposals,
     events,
     hooks,

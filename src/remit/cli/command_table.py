@@ -66,7 +66,7 @@ COMMANDS = {
     "dismiss": CommandEntry(_LOOK, "inbox:dismiss", "Clear notices from the inbox."),
     "audit": CommandEntry(_LOOK, "tasks:audit", "Show who changed what."),
     "workers": CommandEntry(_LOOK, "workers:workers", "List the workers, with their labels and load."),
-    "channel": CommandEntry(_SEND, "deliveries:channel_group", "List and test the channels that messages go to."),
+    "channel": CommandEntry(_SEND, "channels:group", "Add, list and test the channels that messages go to."),
     "deliveries": CommandEntry(_SEND, "deliveries:deliveries", "List messages, and whether they arrived."),
     "resend": CommandEntry(_SEND, "deliveries:resend", "Send dead letters again."),
     "token": CommandEntry(_SHARE, "tokens:group", "Create, list and revoke the tokens that programs use."),

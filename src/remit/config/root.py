@@ -1,12 +1,13 @@
 """The `Config` class, which holds every section of `config.toml`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from remit.agents.settings import AgentSettings
+from remit.channels.directory import explain_unknown_channel
 from remit.channels.settings import ChannelSettings, check_channel
 from remit.config.file import read_config_file
 from remit.config.openclaw import OpenClawSection
@@ -72,6 +73,7 @@ class Config(Section):
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
     servers: Servers = Field(default_factory=dict)
+    _list_stored_channels: Callable[[], Sequence[str]] | None = PrivateAttr(default=None)
 
     @classmethod
     def load(cls, home: Home) -> Self:
@@ -89,20 +91,24 @@ class Config(Section):
     def pool_size(self, name: str) -> int:
         return self.pools.get(name, 1)
 
-    def channel_name(self, written: str) -> str:
-        """Return a channel's name as the config spells it, whatever its letter case, or raise BadInput."""
-        matches = (name for name in self.channels if name.casefold() == written.casefold())
-        if (name := written if written in self.channels else next(matches, None)) is None:
-            hint = did_you_mean(written, self.channels, f"Add it as [channels.{written[:80]}].")
-            raise BadInput(f"there is no channel {written[:80]!r} in config.toml. {hint}")
-        return name
+    def with_stored_channels(self, list_names: Callable[[], Sequence[str]]) -> Self:
+        """Return a copy whose `check_channel` also takes the names of the channels that one person has in the store."""
+        copy = self.model_copy()
+        copy._list_stored_channels = list_names
+        return copy
 
-    def check_channel(self, name: str) -> None:
-        """Raise BadInput if a channel's settings cannot be used."""
+    def check_channel(self, written: str) -> str:
+        """Return a channel's name as it is spelt, whatever its letter case. Raises BadInput if it cannot be used."""
+        known = [*(self._list_stored_channels() if self._list_stored_channels else ()), *self.channels]
+        matches = (name for name in known if name.casefold() == written.casefold())
+        if (name := written if written in known else next(matches, None)) is None:
+            raise explain_unknown_channel(written, known)
         try:
-            check_channel(self.channels[name])
+            if name in self.channels:
+                check_channel(self.channels[name])
         except BadInput as error:
             raise BadInput(f"the channel {name} in config.toml cannot be used: " + error.message) from error
+        return name
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         """Return the MCP servers of the tools that are named `server.tool`, without the values of their secrets."""

@@ -1,4 +1,4 @@
-"""Use cases for outgoing messages: listing deliveries, resending dead letters, and testing a channel."""
+"""Use cases for outgoing messages: listing deliveries, resending dead letters, and the key that signs webhooks."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,7 @@ from remit.model.errors import Refused
 from remit.model.ids import new_id, shorten_id
 from remit.model.notices import NoticeKind
 from remit.store import Transaction
+from remit.transitions.notices import report_dead_letters
 
 
 @needs(Scope.READ)
@@ -35,35 +36,12 @@ def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
         for letter in revived:
             tx.outbox.advance_line(letter, tx.now)
             tx.outbox.retry_line(letter, tx.now)
-            tx.inbox.dismiss_kind(letter.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
             session.audit_task_change(
                 tx, session.find_task(tx, letter.task_id), "resent", delivery=letter.id, channel=letter.channel
             )
+        for task_id in {letter.task_id for letter in revived}:
+            report_dead_letters(tx, task_id, session.actor.name)
         return revived
-
-
-@needs(Scope.READ)
-def list_channels(session: Session) -> dict[str, str]:
-    """Return each channel's name with its destination, in a form that holds no token."""
-    return {name: settings.safe_description for name, settings in session.config.channels.items()}
-
-
-@needs(Scope.APPROVE)
-def send_test_message(session: Session, channel: str) -> str:
-    """Send a test message to a channel at once, bypassing the outbox, and return the channel's name.
-
-    If the message arrives, the channel's pending deliveries are retried.
-    """
-    with session.store.read() as tx:
-        records = tx.channels.read_records(session.actor.owner)
-    name = (found := ChannelDirectory(session.config.channels, records).get(channel)).name
-    body = f"This is a test of the channel {name}, sent by {session.actor.name}."
-    message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
-    if not isinstance(result := delivery.send_message(session.home, session.config, name, records, message), Sent):
-        raise Refused(f"The test did not reach {name}. " + result.why, code="undelivered")
-    with session.begin_change() as tx:
-        tx.outbox.retry_channel(found.key, tx.now)
-    return name
 
 
 @needs(Scope.ADMIN)

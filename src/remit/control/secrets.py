@@ -1,6 +1,7 @@
 """Use cases for an owner's secrets: setting, listing and deleting them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from remit import vault
@@ -8,8 +9,9 @@ from remit.control import key_check
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step
+from remit.model.channels.stored import is_address_secret
 from remit.model.definition import AgentWork
-from remit.model.errors import BadInput, NotFound
+from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.repository import TOKEN_SECRET
 from remit.model.secrets.logins import get_login_secret, is_login_secret
 from remit.model.secrets.secret import Secret, check_secret_name, check_secret_value
@@ -20,11 +22,18 @@ from remit.store import Transaction
 
 @dataclass(frozen=True)
 class SecretUsage:
-    """A stored secret, with the tasks that use it."""
+    """A stored secret, with the tasks and channels that use it."""
 
     secret: Secret
     tasks: tuple[str, ...]
     """The names of the tasks that use the secret, or would once approved."""
+    channels: tuple[str, ...]
+    """The names of the channels that cannot send without it."""
+
+    @property
+    def users(self) -> list[str]:
+        """All that uses the secret, in words, with the channels first."""
+        return [*(f"the channel {name}" for name in self.channels), *self.tasks]
 
 
 def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
@@ -37,9 +46,11 @@ def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
 
 
 @needs(Scope.APPROVE)
-def put(session: Session, name: str, value: str) -> SecretUsage:
+def put(session: Session, name: str, value: str, *, may_replace: bool = True) -> SecretUsage:
     """Set a secret, or replace its value."""
     with session.begin_change() as tx:
+        if not may_replace and name in tx.secrets.get_for_owner(session.actor.owner):
+            raise Refused(f"There is already a secret named {name}. Nothing was changed.", code="secret-exists")
         store_secret(session, tx, name, value)
     return find(session, name)
 
@@ -84,12 +95,31 @@ def _list_usage(session: Session) -> list[SecretUsage]:
         stored = tx.secrets.get_for_owner(session.actor.owner)
         tasks = tx.tasks.list_for_owner(session.actor.owner) if stored else []
     uses = {task.name: _find_secrets_used_by(session, task, stored) for task in tasks}
-    return [SecretUsage(secret, tuple(task for task in uses if name in uses[task])) for name, secret in stored.items()]
+    channels = _find_secrets_of_channels(session) if stored else {}
+    return [
+        SecretUsage(
+            secret,
+            tuple(task for task in uses if name in uses[task]),
+            tuple(channel for channel in channels if name in channels[channel]),
+        )
+        for name, secret in stored.items()
+    ]
+
+
+def _find_secrets_of_channels(session: Session) -> dict[str, Sequence[str]]:
+    """Return the names of the owner's secrets that each channel uses. The config's use the first owner's."""
+    with session.store.read() as tx:
+        stored = [each for each in tx.channels.list_usable(session.actor.owner) if each.owner == session.actor.owner]
+    uses: dict[str, Sequence[str]] = {}
+    with suppress(BadInput):  # as for tasks
+        if session.person.is_first:
+            uses |= {name: settings.secret_names for name, settings in session.config.channels.items()}
+    return uses | {each.name: (each.address_secret, *each.other_secrets, *uses.get(each.name, ())) for each in stored}
 
 
 def _require_stored(session: Session, name: str, stored: Collection[str]) -> None:
     if name not in stored:
-        if not is_login_secret(name):
+        if not (is_login_secret(name) or is_address_secret(name)):
             check_secret_name(name)
         hint = did_you_mean(
             name, list(stored) if session.may_read else [], linked_step("See them all", Command("secret list"))

@@ -25,6 +25,7 @@ from remit.store import Store, Transaction
 from remit.worker_wakeup import is_present
 
 if TYPE_CHECKING:
+    from remit.channels.directory import ChannelDirectory
     from remit.config import Config
 
 T = TypeVar("T")
@@ -52,7 +53,20 @@ class Session:
         """The config, read on first use so that a fault in it never stands in the way of pausing or revoking."""
         from remit.config import Config
 
-        return self.server_config() if self.server_config else Config.load(self.home)
+        config = self.server_config() if self.server_config else Config.load(self.home)
+        return config.with_stored_channels(self._list_stored_channels)
+
+    def _list_stored_channels(self) -> list[str]:
+        with self.store.read() as tx:
+            return [channel.name for channel in tx.channels.list_usable(self.actor.owner)]
+
+    def read_channels(self) -> "ChannelDirectory":
+        """Return the channels that the owner's tasks may name, as they are now."""
+        from remit.channels.directory import ChannelDirectory
+
+        with self.store.read() as tx:
+            records = tx.channels.read_records(self.actor.owner)
+        return ChannelDirectory(self.config.channels, records)
 
     @property
     def is_remote(self) -> bool:

@@ -8,7 +8,7 @@ from remit.manifest.github import build_github_trigger
 from remit.manifest.keys import BudgetKeys, TaskKeys
 from remit.model.access.sockets import ABSTRACT
 from remit.model.definition import Budget, Definition, ShellWork
-from remit.model.limits import IGNORED_TARGET_CHARS, IGNORED_TARGETS
+from remit.model.limits import ATTACHMENT_FILES, IGNORED_TARGET_CHARS, IGNORED_TARGETS
 from remit.model.task_options import After, NextRun, Notify
 
 _AGENT_DAILY_CAP = 100
@@ -20,7 +20,7 @@ class RunOptionsBuilder:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._checked_channels: set[str] = set()
+        self._channel_names: dict[str, str] = {}
 
     def build_fields(self, own: TaskKeys, keys: TaskKeys, *, is_agent: bool) -> dict[str, Any]:
         """Return the fields of the definition that follow from these keys. `own` has none of the defaults."""
@@ -46,16 +46,13 @@ class RunOptionsBuilder:
     def _build_notify(self, keys: TaskKeys, is_agent: bool) -> Notify | None:
         if not (notify := keys.notify):
             return None
-        names = []
         for index, written in enumerate(notify.to or ()):
             with at_key("notify", "to", index):
-                names.append(name := self._config.channel_name(written))
-                if name not in self._checked_channels:
-                    self._config.check_channel(name)
-                    self._checked_channels.add(name)
-        return Notify(
-            tuple(sorted(set(names))), notify.when or ("report" if is_agent else "failure"), notify.after or 1
-        )
+                if written not in self._channel_names:
+                    self._channel_names[written] = self._config.check_channel(written)
+        names = tuple(sorted({self._channel_names[written] for written in notify.to or ()}))
+        when = notify.when or ("report" if is_agent or notify.attach else "failure")
+        return Notify(names, when, notify.after or 1, _check_attachments(notify.attach or []))
 
 
 def build_budget(keys: BudgetKeys) -> Budget:
@@ -99,6 +96,16 @@ def _build_overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict
     if (own.concurrency or 1) > 1:
         raise KeyFault(("concurrency",), "needs `overlap: allow` or `overlap: queue`.")
     return {"overlap": overlap, "concurrency": 1}  # whatever the defaults say
+
+
+def _check_attachments(patterns: list[str]) -> tuple[str, ...]:
+    if len(set(patterns)) > ATTACHMENT_FILES:
+        raise KeyFault(("notify", "attach"), f"may have at most {ATTACHMENT_FILES} names. Use a pattern, as in *.pdf.")
+    for index, pattern in enumerate(patterns):
+        if pattern.startswith(("/", "~", "$")) or ".." in pattern.split("/"):
+            problem = "is the name of a file that the run saves in $REMIT_ARTIFACTS, as in report.pdf, and not a path."
+            raise KeyFault(("notify", "attach", index), problem)
+    return tuple(sorted(set(patterns)))
 
 
 def _check_ignored_targets(targets: list[str]) -> tuple[str, ...]:

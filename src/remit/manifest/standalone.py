@@ -62,12 +62,9 @@ class PermissiveConfig(Config):
         """The names that the real config must have, by their kind."""
         return self._assumed_names
 
-    def channel_name(self, written: str) -> str:
+    def check_channel(self, written: str) -> str:
         self.assumed_names["channels"].add(written)
         return written
-
-    def check_channel(self, name: str) -> None:
-        """Check nothing, since the channel's address is in the real config."""
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         for server in (get_server_name(tool) for tool in tools if "." in tool):

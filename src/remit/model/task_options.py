@@ -69,10 +69,17 @@ class Notify:
     """The channels that a task's messages go to, and when they are sent."""
 
     to: tuple[str, ...]
+    """If it is empty, they go to the owner's default channel."""
     when: str
     """`failure`, `report`, `always` or `never`."""
     after: int = 1
     """How many failures it takes to send the first alert."""
+    attach: tuple[str, ...] = ()
+    """The names of the artifacts to send with a message about a run, or patterns for them."""
+
+    def choose_channels(self, default: str | None) -> tuple[str, ...]:
+        """Return the names of the channels that are told, given the owner's default."""
+        return () if self.when == "never" else self.to or ((default,) if default else ())
 
     def to_json(self) -> dict[str, Any]:
         return encode_fields(self, always={"after"})
@@ -80,3 +87,7 @@ class Notify:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         return cls(**decode_fields(cls, data))
+
+
+DEFAULT_NOTIFY = Notify((), "failure")
+"""What holds for a task that has no `notify`."""

@@ -16,6 +16,7 @@ from remit.scheduler.runners import end_runners
 from remit.scheduler.settle import settle
 from remit.store import Store, Transaction
 from remit.store.handover_files import HandoverFiles
+from remit.transitions.notices import report_failing_channels
 
 
 @dataclass
@@ -81,6 +82,7 @@ class Maintenance:
         self._late_alerts.check(tx, shortage.message if shortage else None)
         has_more |= slot_corrections.replan_after_clock_set_back(tx) | slot_corrections.stop_expired_tasks(tx)
         tx.outbox.reset_distant_tries(tx.now)
+        report_failing_channels(tx)
         result.pause = (
             0 if has_more else min(result.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else result.pause
         )

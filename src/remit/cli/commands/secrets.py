@@ -11,7 +11,7 @@ from remit.cli.render.formatting import format_local_time
 from remit.cli.terminal import Terminal
 from remit.control import documents, secrets
 from remit.model.advice import Command, linked_step
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
 from remit.model.secrets.secret import SECRET_BYTES, check_secret_name
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -36,13 +36,18 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
         )
     check_secret_name(name)
     session, out = open_session(), Terminal(as_json)
-    stored = secrets.put(session, name, _read_value(name))
+    try:
+        verb, stored = "Set", secrets.put(session, name, value := read_hidden_value(f"Value of {name}"), may_replace=False)
+    except Refused as error:
+        if error.code != "secret-exists":
+            raise
+        verb, stored = "Replaced", secrets.put(session, name, value)
     if as_json:
         out.print_json(documents.secret(stored))
-    elif stored.tasks:
-        out.print_paragraph(f"Set the secret {name}. It is used by {', '.join(stored.tasks)}.")
+    elif stored.users:
+        out.print_paragraph(f"{verb} the secret {name}. It is used by {', '.join(stored.users)}.")
     else:
-        out.print_paragraph(f"Set the secret {name}. No task uses it yet.")
+        out.print_paragraph(f"{verb} the secret {name}. No task uses it yet.")
         out.print_paragraph(
             "A run can read it if `permissions.secrets` names it. Do not name a key that Remit itself uses, "
             "for a model, GitHub or an MCP server: those stay outside the sandbox."
@@ -51,7 +56,7 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
 
 @group.command("list")
 def list_secrets(as_json: Json = False) -> None:
-    """List secrets and the tasks that use them. No command shows a value."""
+    """List secrets and the tasks and channels that use them. No command shows a value."""
     out, entries = Terminal(as_json), secrets.list_secrets(open_session())
     if as_json:
         out.print_json([documents.secret(entry) for entry in entries])
@@ -60,13 +65,13 @@ def list_secrets(as_json: Json = False) -> None:
         out.print_suggestion("Set one", Command("secret set", "NAME"))
     else:
         out.print_table(
-            ("name", "set", "by", "tasks"),
+            ("name", "set", "by", "used by"),
             [
                 (
                     (entry.secret.name, "bold"),
                     format_local_time(entry.secret.set_at),
                     entry.secret.set_by,
-                    ", ".join(entry.tasks),
+                    ", ".join(entry.users),
                 )
                 for entry in entries
             ],
@@ -78,7 +83,8 @@ def delete_secret(name: SecretName, yes: Yes = False, as_json: Json = False) -> 
     """Delete a secret. A run that is going keeps its copy."""
     session, out = open_session(), Terminal(as_json)
     entry = secrets.find(session, name)
-    used_by = f" It is used by {', '.join(entry.tasks)}." if entry.tasks else ""
+    used_by = f" It is used by {', '.join(entry.users)}." if entry.users else ""
+    used_by += " No alert or result can be sent there without it." if entry.channels else ""
     if not yes:
         out.require_yes(f"Delete the secret {name}?{used_by}", "Nothing was deleted.")
     secrets.delete(session, name)
@@ -88,12 +94,12 @@ def delete_secret(name: SecretName, yes: Yes = False, as_json: Json = False) -> 
         out.print_paragraph(f"Deleted the secret {name}.{used_by}")
 
 
-def _read_value(name: str) -> str:
+def read_hidden_value(label: str) -> str:
     """Read a secret's value from the terminal, unseen, or from standard input. One line ending is dropped."""
     if sys.stdin is not None and sys.stdin.isatty():
         from remit.cli.hidden_input import ask_hidden
 
-        raw = ask_hidden(f"Value of {name} (not shown): ")
+        raw = ask_hidden(f"{label} (not shown): ")
     else:
         # Enough over the limit that what is too large stays so without its line ending.
         raw = sys.stdin.buffer.read(SECRET_BYTES + 8) if sys.stdin else b""

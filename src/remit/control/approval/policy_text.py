@@ -14,11 +14,6 @@ from remit.model.text.formats import format_dollars
 from remit.schedule.due import grace_for, schedule_of
 
 _LIMIT_NOUNS = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
-_NOTIFIED_OF = {
-    "failure": "once an incident, its recovery, and whatever waits for you",
-    "report": "every result worth reporting, once an incident, its recovery, and whatever waits for you",
-    "always": "of every run, and whatever waits for you",
-}
 
 
 def describe_policies(definition: Definition, config: Config, now: datetime) -> Iterator[tuple[str, str]]:
@@ -74,13 +69,6 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
         yield "budget", _describe_budget(work, config)
     if within := definition.expect_success_within:
         yield "watchdog", f"alerts after {format_duration(within)} with no success"
-    if (notify := definition.notify) and notify.to and notify.when != "never":
-        channels = (
-            f"{name} ({config.channels[name].safe_description if name in config.channels else 'not in config.toml'})"
-            for name in notify.to
-        )
-        wait = f"; it alerts after {notify.after} failures" if notify.after > 1 else ""
-        yield "tells", f"{', '.join(channels)}: {_NOTIFIED_OF[notify.when]}{wait}"
 
 
 def _describe_github(github: GitHubTrigger) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from remit.channels.directory import ChannelDirectory
 from remit.control.approval import (
+    alerts,
     carried_rights,
     coding_agents,
     destinations,
@@ -91,6 +93,8 @@ class Review:
     """The revision that the last grant was for."""
     scripts: list[ScriptReview]
     """The local scripts that its commands name."""
+    channels: ChannelDirectory
+    """The channels that its owner's tasks may name."""
 
     @property
     def last_approved(self) -> int | None:
@@ -110,7 +114,8 @@ def build_reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]
         tasks = tx.tasks.list_for_owner(session.actor.owner)
     tampering = TamperingCheck(tasks, offers, ScriptReader(session.person, str(session.home.root)))
     hide_secrets = make_script_mask(session)
-    return (_build_review(session, offer, tampering, hide_secrets) for offer in offers)
+    channels, is_first = session.read_channels(), alerts.is_first_unattended(tasks)
+    return (_build_review(session, offer, tampering, hide_secrets, channels, is_first) for offer in offers)
 
 
 def diff_definitions(old: Definition, new: Definition) -> list[str]:
@@ -120,7 +125,7 @@ def diff_definitions(old: Definition, new: Definition) -> list[str]:
 
 
 def _build_review(
-    session: Session, offer: Offer, tampering: TamperingCheck, hide_secrets: Callable[[str], str]
+    session: Session, offer: Offer, tampering: TamperingCheck, hide_secrets: Callable[[str], str], channels: ChannelDirectory, is_first: bool
 ) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
@@ -154,9 +159,10 @@ def _build_review(
         *find_agent_warnings(session, task),
         *find_worker_warnings(session, definition),
         *find_schedule_warnings(definition, tx.now),
+        *alerts.find_warnings(offer, channels, is_first=is_first and not last_grant),
     ]
     added, withheld = carried_rights.compare_with_request(offer)
-    policies, allowed, never = describe_terms(session, offer, has_own_temp=has_own_temp)
+    policies, allowed, never = describe_terms(session, offer, channels, has_own_temp=has_own_temp)
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
@@ -172,17 +178,19 @@ def _build_review(
         last_grant=last_grant,
         approved=approved,
         scripts=scripts,
+        channels=channels,
     )
 
 
 def describe_terms(
-    session: Session, offer: Offer, *, has_own_temp: bool
+    session: Session, offer: Offer, channels: ChannelDirectory, *, has_own_temp: bool
 ) -> tuple[dict[str, str], dict[str, list[str]], tuple[str, ...]]:
     """Return the `policies`, `allowed` and `never` of an offer's review."""
     definition = offer.task.definition
     policies = (
         repositories.describe_policies(session, offer)
         | dict(describe_policies(definition, session.config, session.store.clock()))
+        | alerts.describe_policies(offer, channels)
         | _describe_pipelines(offer)
         | script_review.describe_policies(offer)
         | destinations.describe_policies(offer)

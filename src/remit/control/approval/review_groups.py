@@ -137,7 +137,7 @@ def _compare_with_approved(session: Session, review: Review, finder: KeyChangeFi
     }:
         return None
     old_offer = Offer(replace(offer.task, revision=approved), grant.authority, grant.expires_at, offer.model_keys)
-    old = _list_terms(old_offer, *describe_terms(session, old_offer, has_own_temp=review.has_own_temp))
+    old = _list_terms(old_offer, *describe_terms(session, old_offer, review.channels, has_own_temp=review.has_own_temp))
     new = _list_terms(offer, review.policies, review.allowed, review.never)
     term_changes = [*(f"-{line}" for line in old if line not in new), *(f"+{line}" for line in new if line not in old)]
     return ChangeReview(review, finder.compare(approved, offer.task.revision), term_changes)

@@ -5,6 +5,7 @@ beside it. The API's reference is derived from those types (see `remit.api.shape
 public: a class's name without `Document`, its docstring, and any text in a key's `Annotated`.
 """
 
+from remit.control.documents.channels import added_channel, channel
 from remit.control.documents.common import Document
 from remit.control.documents.grants import grant, listed_grant
 from remit.control.documents.learning import learning, one_run_review, watched_tasks
@@ -18,8 +19,10 @@ from remit.control.documents.trials import trial_review
 
 __all__ = [
     "Document",
+    "added_channel",
     "artifact",
     "audit_entry",
+    "channel",
     "decided_proposal",
     "delivery",
     "examined_proposal",

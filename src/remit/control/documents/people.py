@@ -76,6 +76,7 @@ class SecretDocument(TypedDict):
     set_at: Instant
     set_by: str
     tasks: list[str]
+    channels: list[str]
 
 
 def secret(listed: "SecretUsage") -> SecretDocument:
@@ -85,4 +86,5 @@ def secret(listed: "SecretUsage") -> SecretDocument:
         "set_at": format_rfc3339(stored.set_at),
         "set_by": stored.set_by,
         "tasks": list(listed.tasks),
+        "channels": list(listed.channels),
     }

@@ -68,7 +68,7 @@ class _ImportPlanner:
 
     def __init__(self, session: Session, origin: str, jobs: list[SourceJob]) -> None:
         self._session, self._origin, self._jobs = session, origin, jobs
-        self._channels = {name.lower() for name in session.config.channels}
+        self._channels = {channel.name.lower() for channel in session.read_channels()}
         with session.store.read() as tx:
             self._now, self._owner_secrets = tx.now, tx.secrets.get_for_owner(session.actor.owner)
             self._tasks = {task.name: task for task in tx.tasks.list_for_owner(session.actor.owner)}

@@ -27,7 +27,8 @@ def list_tasks(session: Session, arguments: ListTasks) -> Tasks:
     )
     summaries = [TaskSummary.of(overview.task) for overview in page.items]
     is_halted = halt.get_current(session) is not None
-    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=is_halted, channels=sorted(session.config.channels))
+    channels = sorted(channel.name for channel in session.read_channels())
+    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=is_halted, channels=channels)
 
 
 @needs(Scope.READ)

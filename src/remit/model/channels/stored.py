@@ -11,6 +11,7 @@ from remit.model.people import Person
 from remit.model.secrets.secret import Secret
 
 _NAME_CHARS = 40
+_SECRET_PREFIX = "REMIT_CHANNEL_"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class ChannelRecords:
     first_owner: str
     secrets: Mapping[str, Mapping[str, Secret]] = field(repr=False)
     """The sealed secrets of the first owner and of those channels' owners, by owner."""
+    people: Mapping[str, Person]
+    """The same owners, by name."""
     pairings: Sequence[Pairing] = ()
     """Everyone's paired chat accounts."""
 
@@ -56,3 +59,12 @@ def check_channel_name(written: str) -> str:
 def format_channel_key(owner: str, name: str) -> str:
     """Return what tells a channel from others of the same name. `owner` is "" unless it is one person's own."""
     return f"{owner}/{name}"
+
+
+def get_address_secret(name: str) -> str:
+    """Return the name of the secret that holds a stored channel's address. No grant can name it."""
+    return _SECRET_PREFIX + name
+
+
+def is_address_secret(name: str) -> bool:
+    return name.startswith(_SECRET_PREFIX)

@@ -35,6 +35,8 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "channel default": ("/settings#channels", "choose a default channel in the settings"),
     "channel list": ("/settings#channels", "see the channels"),
     "channel test": ("/settings#channels", "send it a test from the settings"),
+    "deliveries": ("/settings/deliveries", "see the deliveries"),
+    "resend": ("/settings/deliveries?status=dead", "resend from the list of dead letters"),
     "halt": ("/settings", "lift the halt"),
     "secret set": ("/settings", "set the secret {}"),
 }

@@ -16,6 +16,7 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.engines import REMOTE_AGENTS
 from remit.model.outcome import Status
 from remit.model.task import State, Task
+from remit.model.task_options import Notify
 from remit.store.collections.base import Queries, is_within_a_day, unindexed
 from remit.store.collections.runs import IS_LIVE, is_trial
 from remit.store.collections.tasks import TASKS, TASKS_WITH_REVISION, task_from_row
@@ -121,13 +122,6 @@ class MetricQueries(Queries):
         query = select(deliveries.c.status, func.count()).join(tasks).where(is_open, _is_owned_by(tasks, owner))
         return self._count_groups(query.group_by(deliveries.c.status))
 
-    def count_failed_deliveries(self) -> Counter[tuple[str, DeliveryStatus]]:
-        """Count, by channel and status, the dead letters and the messages that wait after a failed try."""
-        is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
-        keys = deliveries.c["channel", "status"]
-        query = select(*keys, func.count()).where(is_open, deliveries.c.error.is_not(None)).group_by(*keys)
-        return Counter({(row[0], row[1]): row[2] for row in self._rows(query)})
-
     def sum_day_cost(self, owner: str, now: datetime) -> float:
         """Return one owner's part of the last day's spending, as the budget for all tasks counts it."""
         in_a_day = is_within_a_day(starts.c.at, now)
@@ -189,11 +183,11 @@ class MetricQueries(Queries):
         query = TASKS.where(_MAY_RUN, tasks.c.grant_id.is_not(None), reaches_out)
         return [task_from_row(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
 
-    def list_channels_in_use(self) -> Collection[str]:
-        lists = (
-            select(_DEFINITION["notify", "to"].as_string()).select_from(TASKS_WITH_REVISION).where(_MAY_RUN).distinct()
-        )
-        return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}
+    def list_notify_keys(self, owner: str | None) -> list[tuple[str, str, State, Notify | None]]:
+        """Return the owner, name, state and `notify` of each task that may still run: one owner's, or everyone's."""
+        query = select(*tasks.c["owner", "name", "state"], _DEFINITION["notify"].as_string().label("notify"))
+        rows = self._rows(query.select_from(TASKS_WITH_REVISION).where(_MAY_RUN, _is_owned_by(tasks, owner)).order_by(tasks.c.name))
+        return [(row.owner, row.name, row.state, row.notify and Notify.from_json(json.loads(row.notify))) for row in rows]
 
     def _scalar(self, statement: Executable) -> Any:
         return self._rows(statement)[0][0]

@@ -123,6 +123,12 @@ class OutboxQueries(Queries):
         """Return the owner of the delivery's task."""
         return str(self._rows(select(tasks.c.owner).where(tasks.c.id == delivery.task_id))[0].owner)
 
+    def list_dead(self, task_id: str, limit: int) -> tuple[list[Delivery], int]:
+        """Return a task's newest dead letters, and how many it has in all."""
+        is_dead = deliveries.c.status == DeliveryStatus.DEAD, deliveries.c.task_id == task_id
+        newest = self._list_deliveries(DELIVERIES.where(*is_dead).order_by(deliveries.c.seq.desc()).limit(limit))
+        return newest, int(self._rows(select(func.count()).where(*is_dead))[0][0])
+
     def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
         return [delivery_from_row(row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 

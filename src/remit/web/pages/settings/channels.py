@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from remit.control import deliveries
+from remit.control import channels
 from remit.model.errors import BadInput
 from remit.web.page_request import PageRequest, redirect
 from remit.web.pages.settings.page import form_route, section
@@ -13,12 +13,12 @@ from remit.web.pages.settings.page import form_route, section
 @section("channels", 20)
 def load(request: PageRequest) -> dict[str, Any]:
     try:
-        return {"channels": deliveries.list_channels(request.session), "config_fault": None}
+        return {"channels": {each.channel.name: each.channel.description for each in channels.list_channels(request.session)}, "config_fault": None}
     except BadInput as error:  # a fault in the config must not take the halt switch away
         return {"channels": {}, "config_fault": error.message}
 
 
 @form_route("/settings/channels", "channels")
 def try_channel(request: PageRequest) -> Response:
-    deliveries.send_test_message(request.session, request.field("channel"))
+    channels.send_test_message(request.session, request.field("channel"))
     return redirect("/settings", "channel-tested")
