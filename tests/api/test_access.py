@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from remit.control import secrets
+from remit.control import channels, secrets
 from remit.control.accounts import tokens
 from remit.control.webhooks import webhook_secrets
 from remit.model.access.actor import Scope
@@ -22,6 +22,7 @@ NEEDS = {
         GET /tasks/{task}/webhook, GET /runs, GET /runs/{run}, GET /runs/{run}/receipt, GET /runs/{run}/tree,
         GET /runs/{run}/undo, GET /runs/{run}/transcript, GET /runs/{run}/artifacts, GET /runs/{run}/artifacts/{name},
         GET /inbox, GET /deliveries, GET /audit, GET /proposals, GET /proposals/{proposal}, GET /events, GET /secrets,
+        GET /channels,
         GET /preview, GET /workers, GET /runs/{run}/learned, GET /tasks/{task}/notes, GET /tasks/{task}/notes/{name}""",
     "schedule.write": """
         POST /tasks, PUT /tasks/{task}, POST /tasks/{task}/pause, POST /tasks/{task}/resume,
@@ -32,7 +33,8 @@ NEEDS = {
     "grant.approve": """
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,
         POST /runs/{run}/allow, POST /runs/{run}/reject, POST /runs/{run}/answer, POST /runs/{run}/undo,
-        POST /runs/{run}/reply,
+        POST /runs/{run}/reply, POST /channels, DELETE /channels/{channel}, POST /channels/{channel}/test,
+        PUT /default-channel,
         POST /proposals/{proposal}/allow, POST /proposals/{proposal}/reject, PUT /secrets/{secret},
         DELETE /secrets/{secret}, POST /tasks/{task}/rename, POST /trials, POST /trials/review""",
     "sweep": "POST /sweep",
@@ -116,7 +118,8 @@ def test_the_body_is_not_asked_for_until_token_and_scope_are_good(api, http, sco
 
 
 def test_another_owners_things_are_not_there(world, api, admin):
-    ids = furnish(world) | {"number": 1, "name": "report.txt", "secret": "THEIRS"}
+    ids = furnish(world) | {"number": 1, "name": "report.txt", "secret": "THEIRS", "channel": "theirs"}
+    channels.add(world.session, "theirs", "https://hooks.example/theirs", test=False)
     secrets.put(world.session, "THEIRS", "a-private-value")
     member(world)
     other = api(*MEMBER_SCOPES, owner="second")

@@ -20,15 +20,6 @@ def units(text):
     return len(text.encode("utf-16-le")) // 2
 
 
-@pytest.fixture
-def chat(hook, monkeypatch):
-    for scheme, name in [("slack", "webhook_url"), ("tgram", "notify_url"), ("discord", "notify_url")]:
-        plugin = NotificationManager()[scheme]
-        monkeypatch.setattr(plugin, name, hook.url + "/")
-        monkeypatch.setattr(plugin, "request_rate_per_sec", 0)
-    return lambda address, what: send_parts(address, what, 0, lambda _: None)
-
-
 def counted(title, count):
     assert count > 1
     return [f"{title} ({number}/{count})" for number in range(1, count + 1)]

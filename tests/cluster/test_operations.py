@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from remit import vault
-from remit.control import deliveries, halt, key_check, lifecycle, secrets
+from remit.control import channels, deliveries, halt, key_check, lifecycle, secrets
 from remit.control.webhooks import webhook_secrets
 from remit.delivery import load_signing_key
 from remit.model.errors import BadInput, Refused
@@ -70,13 +70,13 @@ def test_every_node_signs_with_one_key(shared):
             open_home_store(node.home, shared.url).close()
             node.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
         assert "Copy secrets.key" in refusal(key_check.require_shared_keys, other.store, other.home).message
-        assert refusal(deliveries.send_test_message, other.session, "ops") and "lacks the key that signs" in doctor(
+        assert refusal(channels.send_test_message, other.session, "ops") and "lacks the key that signs" in doctor(
             other
         )
         shutil.copy(vault.key_file(shared.home), vault.key_file(other.home))
         for node in (shared, other):
             open_home_store(node.home, shared.url).close()
-            deliveries.send_test_message(node.session, "ops")
+            channels.send_test_message(node.session, "ops")
     for request in hook.wait_for(2):
         Webhook(deliveries.get_signing_key(shared.session)).verify(request.body, request.headers)
     assert [each.read_text().strip() for each in (other.home.root / "replaced").iterdir()] == [its_own]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from standardwebhooks import Webhook
 
-from remit.control import deliveries, halt, secrets
+from remit.control import channels, deliveries, halt, secrets
 from remit.control.queries import inspect
 from remit.control.runs import undo
 from remit.control.session import Session
@@ -70,7 +70,7 @@ def test_a_released_home_is_whole_and_goes_on(released):
 
     with Hook() as hook:
         secrets.put(world.session, "OPS_URL", hook.url)
-        deliveries.send_test_message(world.session, "ops")
+        channels.send_test_message(world.session, "ops")
     Webhook(KEYS["signing_key"]).verify(hook.requests[0].body, hook.requests[0].headers)
 
     [edited] = world.runs("editor")

@@ -30,8 +30,9 @@ class Request:
 class Hook(Loopback):
     """An HTTP server that records every request, then answers with the next of `statuses`, or else with `status`.
 
-    Each is a number, a (number, headers) pair, HANG (silent until `release()`, then 200), TRICKLE (headers that never
-    end) or FLOOD (200, and a body that never ends). `hung_up` is set when a client leaves one of the last two.
+    Each is a number, a tuple of it with headers and perhaps a body, HANG (silent until `release()`, then 200), TRICKLE
+    (headers that never end) or FLOOD (200, and a body that never ends). `hung_up` is set when a client leaves one of
+    the last two.
     """
 
     HANG, TRICKLE, FLOOD = "hang", "trickle", "flood"
@@ -80,8 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST
 
-    def _reply(self, status, headers):
-        body = b"ok" if status == 200 else b""  # as Slack does
+    def _reply(self, status, headers, body=b""):
+        body = body or (b"ok" if status == 200 else b"")  # as Slack does
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, value)

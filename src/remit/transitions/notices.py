@@ -1,12 +1,17 @@
 """Puts notices in the inbox, and those that a task's `notify` asks for in the outbox."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from remit.model.access.actor import SCHEDULER
-from remit.model.advice import Command, inline_step, next_step, rewrite
+from remit.model.advice import Command, inline_step, join_lines, next_step, rewrite
+from remit.model.channels.attachments import match_artifacts
+from remit.model.channels.trouble import REPORTED_AFTER
+from remit.model.messages.wording import format_count
 from remit.model.definition import Definition
-from remit.model.delivery import LIFETIME, Delivery
+from remit.model.delivery import LIFETIME, BodyFormat, Delivery
 from remit.model.ids import new_id, shorten_id
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.messages.approval_request import write_approval_request
@@ -17,7 +22,7 @@ from remit.model.proposal import ProposedChange, Standing
 from remit.model.rules.consequences import write_headline
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.model.task_options import Notify
+from remit.model.task_options import DEFAULT_NOTIFY, Notify
 from remit.model.text.formats import format_rfc3339
 from remit.model.text.storable import make_storable
 from remit.store import Transaction
@@ -36,6 +41,7 @@ _TITLES = {
 }
 """The title of a message for each kind of notice that is sent to channels. Other kinds stay in the inbox."""
 _EXPIRY_BATCH = 100
+_DEAD_LETTERS_NAMED = 5
 _ABOUT_THE_OUTCOME = (NoticeKind.RESULT, NoticeKind.FAILURE, NoticeKind.MISSED, NoticeKind.ATTENTION)
 
 
@@ -46,29 +52,38 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
     """
     tx.inbox.add([add_script_diffs(notice, run) for notice in notices])
     definition = _find_reviewed_definition(tx, task, run)
-    if not definition or not (notify := definition.notify) or notify.when == "never" or not notify.to:
+    if not definition or (notify := definition.notify or DEFAULT_NOTIFY).when == "never":
         return
-    messages = [(notice.kind, notice.message) for notice in notices if notice.kind in _TITLES]
-    if run and not any(kind in _ABOUT_THE_OUTCOME for kind, _ in messages):
+    messages = [
+        (notice.kind, notice.message, BodyFormat.MARKDOWN if notice.kind is NoticeKind.RESULT else BodyFormat.TEXT)
+        for notice in notices
+        if notice.kind in _TITLES and (notice.kind is not NoticeKind.RESULT or notify.when != "failure")
+    ]
+    if run and not any(kind in _ABOUT_THE_OUTCOME for kind, _, _ in messages):
         messages += _write_report(tx, run, notify, definition)
-    for kind, body in messages:
-        if kind is not NoticeKind.RESULT or notify.when != "failure":
-            title = _TITLES[kind].format(task=task.name, status=run and run.status)
-            for channel in notify.to:
-                delivery = Delivery(
-                    id=new_id(),
-                    task_id=task.id,
-                    task=task.name,
-                    run_id=run.id if run else None,
-                    channel=channel,
-                    event=kind,
-                    title=title,
-                    body=rewrite(body, make_storable),
-                    data=_build_delivery_data(task, run),
-                    created_at=tx.now,
-                    expires_at=tx.now + LIFETIME,
-                )
-                enqueue_delivery(tx, delivery)
+    if not messages or not (channels := notify.choose_channels(tx.channels.get_default(task.owner))):
+        return
+    own = {channel.name for channel in tx.channels.list_usable(task.owner) if not channel.is_shared}
+    for kind, body, body_format in messages:
+        has_files = run and run.outcome and run.attempts and kind in _ABOUT_THE_OUTCOME
+        for channel in channels:
+            delivery = Delivery(
+                id=new_id(),
+                task_id=task.id,
+                task=task.name,
+                run_id=run.id if run else None,
+                channel=channel.casefold() if channel.casefold() in own else channel,
+                event=kind,
+                title=_TITLES[kind].format(task=task.name, status=run and run.status),
+                body=rewrite(body, make_storable),
+                data=_build_delivery_data(task, run),
+                created_at=tx.now,
+                expires_at=tx.now + LIFETIME,
+                channel_owner=task.owner if channel.casefold() in own else "",
+                body_format=body_format,
+                attach=list(notify.attach) if has_files else [],
+            )
+            enqueue_delivery(tx, delivery)
 
 
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
@@ -90,16 +105,41 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
     if not dead:
         return
     tx.outbox.save(dead)
-    last = dead[-1]
-    if last.is_github_action:
-        message = f"Remit gave up on this for {last.task} at {last.channel}: {last.title}. " + (last.error or "")
-    elif last.is_pull_request:
-        message = f"Remit gave up on a pull request from {last.task} to {last.channel}. " + (last.error or "")
-    else:
-        message = f"A message from {last.task} did not reach {last.channel}. " + (last.error or "")
-    message += "\n" + next_step("To send it again", Command("resend", shorten_id(last.id)))
-    tx.inbox.dismiss_kind(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
-    tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
+    report_dead_letters(tx, dead[-1].task_id, SCHEDULER)
+
+
+def report_dead_letters(tx: Transaction, task_id: str, actor: str) -> None:
+    """Replace a task's notice of its dead letters with one that names those it has now, if it has any."""
+    tx.inbox.dismiss_kind(task_id, NoticeKind.UNDELIVERED, tx.now, actor)
+    newest, count = tx.outbox.list_dead(task_id, _DEAD_LETTERS_NAMED)
+    if not newest:
+        return
+    lines = [_describe_dead_letter(letter) for letter in reversed(newest)]
+    resend = Command("resend", " ".join(shorten_id(letter.id) for letter in reversed(newest)))
+    if count > len(newest):
+        lines.append(f"It has {format_count(count - len(newest), 'earlier dead letter')} too.")
+        resend = Command("resend", options="--all")
+    message = join_lines([*lines, next_step(f"To send {'them' if count > 1 else 'it'} again", resend)])
+    tx.inbox.add([Notice(new_id(), task_id, newest[0].task, NoticeKind.UNDELIVERED, message, tx.now, newest[0].run_id)])
+
+
+def _describe_dead_letter(letter: Delivery) -> str:
+    if letter.is_pull_request:
+        return f"Remit gave up on a pull request from {letter.task} to {letter.channel}. " + (letter.error or "")
+    return f"A message from {letter.task} did not reach {letter.channel}. " + (letter.error or "")
+
+
+def report_failing_channels(tx: Transaction) -> None:
+    """Tell each owner, once for an outage, of a channel that has been failing for some minutes."""
+    for waiting in tx.channels.list_unreported_failures(tx.now - REPORTED_AFTER):
+        minutes = (tx.now - (waiting.failing_since or tx.now)) // timedelta(minutes=1)
+        lines = [
+            f"The channel {waiting.channel} has been failing for {minutes:,} minutes. " + (waiting.error or ""),
+            "Its messages wait, and each is tried again for 24 hours.",
+            next_step("When it is mended", Command("channel test", waiting.channel)),
+        ]
+        notice = Notice(new_id(), waiting.task_id, waiting.task, NoticeKind.CHANNEL, join_lines(lines), tx.now)
+        tx.inbox.add([replace(notice, subject=waiting.channel_key)])
 
 
 def _find_reviewed_definition(tx: Transaction, task: Task, run: Run | None) -> Definition | None:
@@ -116,7 +156,7 @@ def _find_reviewed_definition(tx: Transaction, task: Task, run: Run | None) -> D
     return task.definition if is_current or not run else tx.tasks.get_revision(task.id, run.revision).definition
 
 
-def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str]]:
+def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str, BodyFormat]]:
     """Write the message about a finished run that `notify.when` asks for, if it asks for one."""
     if not (outcome := run.outcome) or notify.when == "failure":
         return []
@@ -126,11 +166,16 @@ def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definit
             rest = inline_step("[It goes on: {}]", Command("logs", shorten_id(run.id)))
             output = f"{output[:AGENT_SUMMARY_CHARS]}\n" + rest
         has_shell_output = bool(output.strip()) and not definition.is_agent
-        body = output if output.strip() else f"{run.task} succeeded, with nothing to report."
-        return [(NoticeKind.RESULT, body)] if has_shell_output or notify.when == "always" else []
+        has_files = bool(match_artifacts(notify.attach, outcome.artifacts)) and not outcome.nothing_to_report
+        if not (has_shell_output or has_files or notify.when == "always"):
+            return []
+        if output.strip():
+            return [(NoticeKind.RESULT, output, BodyFormat.MARKDOWN if definition.is_agent else BodyFormat.OUTPUT)]
+        ending = "." if has_files else ", with nothing to report."
+        return [(NoticeKind.RESULT, f"{run.task} succeeded{ending}", BodyFormat.TEXT)]
     is_reported = notify.when == "always" and (run.attempts or run.status.is_failure)
     kind = NoticeKind.RESULT if run.status is Status.SKIPPED else NoticeKind.FAILURE
-    return [(kind, write_headline(run, outcome))] if is_reported else []
+    return [(kind, write_headline(run, outcome), BodyFormat.TEXT)] if is_reported else []
 
 
 def _build_delivery_data(task: Task, run: Run | None) -> dict[str, Any]:

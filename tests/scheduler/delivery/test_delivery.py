@@ -1,7 +1,7 @@
 import pytest
 from standardwebhooks.webhooks import Webhook
 
-from remit.control import deliveries, secrets
+from remit.control import channels, deliveries, secrets
 from remit.control.runs import run_actions
 from remit.model.errors import Refused
 from remit.model.worker import Role
@@ -159,7 +159,7 @@ def test_a_message_made_just_before_the_channel_recovers_waits_only_seconds(worl
 def test_any_message_that_arrives_ends_the_backoff_of_other_tasks(world, hook, sign):
     fail_for_hours(world, hook, "a", "b")
     world.approved(notify=ALWAYS)
-    world.fire() if sign == "message" else deliveries.send_test_message(world.session, "ops")
+    world.fire() if sign == "message" else channels.send_test_message(world.session, "ops")
     world.tick()
     assert (sorted(titles(hook)[1:]), set(statuses(world))) == (["a: failed", "b: failed"], {"delivered"})
 
@@ -240,10 +240,10 @@ def test_a_channel_takes_its_secrets_from_the_owner_and_a_run_leaks_none_into_it
 
 
 def test_a_channel_can_be_tried(world, hook):
-    assert deliveries.send_test_message(world.session, "ops") == "ops"
+    assert channels.send_test_message(world.session, "ops") == "ops"
     hook.status = 404
     with pytest.raises(Refused, match="404"):
-        deliveries.send_test_message(world.session, "ops")
+        channels.send_test_message(world.session, "ops")
 
 
 def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch):

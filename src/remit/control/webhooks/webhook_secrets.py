@@ -1,5 +1,6 @@
 """Use cases for a task's incoming webhook: showing its URLs, and making or replacing the secret that senders hold."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 from remit import vault
@@ -31,6 +32,11 @@ class WebhookInfo:
     secret: str | None = field(default=None, repr=False)
     """The secret in the clear, given only when it has just been made."""
 
+    @property
+    def version(self) -> str:
+        """What tells this secret from any before or after it, and says nothing of its value."""
+        return _get_version(self.stored)
+
 
 @needs(Scope.READ)
 def describe(session: Session, name: str) -> WebhookInfo:
@@ -46,15 +52,17 @@ def describe(session: Session, name: str) -> WebhookInfo:
 
 
 @needs(Scope.APPROVE)
-def rotate(session: Session, name: str, *, only_first: bool = False) -> WebhookInfo:
+def rotate(session: Session, name: str, *, only_first: bool = False, replaces: str | None = None) -> WebhookInfo:
     """Make a new secret for a task's webhook. An earlier one stops working at once.
 
-    With `only_first`, a task that has a secret keeps it.
+    With `only_first`, a task that has a secret keeps it. With `replaces`, so does one whose secret is no longer at that
+    version, as when a form is sent twice.
     """
     server_url, secret = get_server_url(session), None  # first, or a fault in the config would lose the new secret
     with session.begin_change() as tx:
         task = _find_task_with_trigger(session, tx, name)
-        if not ((earlier := tx.webhook_secrets.get_for_task(task)) and only_first):
+        earlier = tx.webhook_secrets.get_for_task(task)
+        if not (earlier and (only_first or replaces not in (None, _get_version(earlier)))):
             secret = new_signing_key()
             sealed = key_check.seal(session.home, tx, task.owner, tx.webhook_secrets.secret_name_for(task), secret)
             tx.webhook_secrets.put(task, sealed, session.actor.name, tx.now)
@@ -68,6 +76,10 @@ def reveal_secret(home: Home, stored: Secret) -> str | None:
         return vault.reveal(home, {stored.name: stored}, [stored.name])[stored.name]
     except Refused:
         return None
+
+
+def _get_version(stored: Secret | None) -> str:
+    return hashlib.sha256(stored.sealed.encode()).hexdigest()[:16] if stored else "none"
 
 
 def _find_task_with_trigger(session: Session, tx: Transaction, name: str) -> Task:

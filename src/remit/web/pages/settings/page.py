@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from remit.http.errors import to_http_status
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused, Unauthenticated
-from remit.web.page_request import PageRequest
+from remit.web.page_request import PageRequest, build_url
 from remit.web.routing import Handler, PageRouter
 
 Loader = Callable[[PageRequest], dict[str, Any]]
@@ -42,6 +42,11 @@ def form_route(path: str, section_name: str) -> Callable[[Handler], Handler]:
         return router.post(path)(guarded)
 
     return register
+
+
+def return_to_section(name: str, done: str) -> Response:
+    """Redirect to a section after its form. `done` names one of the section's confirmations, for it to show."""
+    return RedirectResponse(f"{build_url('/settings', **{name: done})}#{name}", 303)
 
 
 def render_settings(request: PageRequest, status: int = 200, **given: Any) -> Response:
