@@ -4,9 +4,7 @@ import html
 import re
 
 import pytest
-from apprise.manager_plugins import NotificationManager
 
-from remit.channels.apprise_send import send_parts
 from remit.channels.port import Rejected, Sent, TryLater
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Hook, Mailbox

@@ -70,9 +70,7 @@ def test_every_node_signs_with_one_key(shared):
             open_home_store(node.home, shared.url).close()
             node.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
         assert "Copy secrets.key" in refusal(key_check.require_shared_keys, other.store, other.home).message
-        assert refusal(channels.send_test_message, other.session, "ops") and "lacks the key that signs" in doctor(
-            other
-        )
+        assert refusal(channels.send_test_message, other.session, "ops") and "lacks the key that signs" in doctor(other)
         shutil.copy(vault.key_file(shared.home), vault.key_file(other.home))
         for node in (shared, other):
             open_home_store(node.home, shared.url).close()

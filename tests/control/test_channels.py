@@ -4,7 +4,6 @@ import pytest
 
 from remit.channels.settings import ChannelSettings, check_channel
 from remit.control import channels, deliveries, inbox, secrets
-from remit.control.accounts import people
 from remit.control.approval import approve
 from remit.control.approval.review import build_reviews
 from remit.model.errors import BadInput, Forbidden, Refused
@@ -47,18 +46,28 @@ def test_a_channel_is_tested_and_its_address_is_kept_only_as_a_secret(world, hoo
 def test_the_default_hears_of_failures_in_tasks_that_name_no_channel(world, hook):
     channels.add(world.session, "phone", hook.url, as_default=True, test=False)
     channels.add(world.session, "team", hook.url + "/team", test=False)
-    tasks = {"plain": {}, "quiet": {"notify": {"when": "never"}}, "named": {"notify": "TEAM"}, "fine": {"shell": "date"}}
+    tasks = {
+        "plain": {},
+        "quiet": {"notify": {"when": "never"}},
+        "named": {"notify": "TEAM"},
+        "fine": {"shell": "date"},
+    }
     for name, keys in tasks.items():
         world.approved(name, **{"shell": "false"} | keys)
         world.run(name)
-    assert [(each.json["data"]["task"], each.path) for each in hook.requests] == [("plain", "/hook"), ("named", "/hook/team")]
+    assert [(each.json["data"]["task"], each.path) for each in hook.requests] == [
+        ("plain", "/hook"),
+        ("named", "/hook/team"),
+    ]
     assert review(world, "plain").policies["tells"].startswith("your default channel, phone (webhook at 127.0.0.1)")
     assert channels.remove(world.session, "phone").loss.startswith("Messages from fine, plain will no longer")
     assert channels.get_default(world.session) is None
 
 
 def test_the_first_approval_says_that_alerts_would_reach_nobody(world, hook):
-    world.apply(job={"shell": "date", "schedule": "daily at 2:00"}, other={"shell": "date", "schedule": "daily at 3:00"})
+    world.apply(
+        job={"shell": "date", "schedule": "daily at 2:00"}, other={"shell": "date", "schedule": "daily at 3:00"}
+    )
     assert "Alerts would reach nobody" in review(world).warnings[0]
     world.approve()
     assert review(world, "other").warnings == [] and review(world, "other").policies["tells"].startswith("nobody")
@@ -73,7 +82,10 @@ def test_people_have_their_own_channels_and_an_admin_may_share_one(world, hook):
     assert [each.channel.name for each in channels.list_channels(second)] == ["phone", "team"]
     channels.send_test_message(second, "team")
     assert [request.path for request in hook.requests] == ["/hook/first", "/hook/second", "/hook/team"]
-    for forbidden in (lambda: channels.remove(second, "team"), lambda: channels.add(second, "x", hook.url, shared=True)):
+    for forbidden in (
+        lambda: channels.remove(second, "team"),
+        lambda: channels.add(second, "x", hook.url, shared=True),
+    ):
         with pytest.raises(Forbidden):
             forbidden()
 
@@ -98,7 +110,9 @@ def test_a_member_is_held_to_their_hosts_also_when_a_secret_changes(world, hook)
         assert other.requests == []
 
 
-@pytest.mark.parametrize("address", ["https://hooks.slack.com/services/T1/B2/c3", "https://discord.com/api/webhooks/1/t0k"])
+@pytest.mark.parametrize(
+    "address", ["https://hooks.slack.com/services/T1/B2/c3", "https://discord.com/api/webhooks/1/t0k"]
+)
 def test_a_chats_address_is_not_taken_for_a_webhook(world, address):
     with pytest.raises(BadInput, match="Write `url` in place of `webhook`"):
         check_channel(ChannelSettings(webhook=address))
@@ -156,4 +170,6 @@ def test_the_notice_of_dead_letters_names_each_until_all_are_resent(world, hook)
     deliveries.resend(world.session, [dead["phone"]])
     assert notices(world, "undelivered") == []
     channels.remove(world.session, "team")
-    assert [each.error for each in deliveries.list_deliveries(world.session, 9, dead_only=True)] == ["The channel was removed."]
+    assert [each.error for each in deliveries.list_deliveries(world.session, 9, dead_only=True)] == [
+        "The channel was removed."
+    ]

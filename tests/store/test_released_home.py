@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from standardwebhooks import Webhook
 
-from remit.control import channels, deliveries, halt, secrets
+from remit.control import channels, halt, secrets
 from remit.control.queries import inspect
 from remit.control.runs import undo
 from remit.control.session import Session

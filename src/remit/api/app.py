@@ -15,7 +15,6 @@ from remit.api.routes import (
     people,
     proposals,
     records,
-    channels,
     runs,
     secrets,
     system,

@@ -17,7 +17,8 @@ _NTFY_SH = re.compile(r"ntfys?://(ntfy\.sh/)?[A-Za-z0-9_-]+/?", re.IGNORECASE)
 _PORTS = {
     **dict.fromkeys(("http", "ntfy", "gotify", "mmost", "json"), 80),
     **dict.fromkeys(("https", "ntfys", "gotifys", "mmosts", "jsons"), 443),
-    **{"mailto": 25, "mailtos": 587},
+    "mailto": 25,
+    "mailtos": 587,
 }
 _SAFE_OPTIONS = (
     *("app_token", "auth", "channel", "from", "key", "name", "pass", "priority", "silent", "sound", "tags", "thread"),
@@ -34,7 +35,9 @@ def check_within_bounds(person: Person, address: str, *, is_webhook: bool) -> No
     if not is_webhook:
         options = [name.lower() for name, _ in parse_qsl(query.replace(";", "&"), keep_blank_values=True)]
         if any(name not in _SAFE_OPTIONS for name in options):
-            raise Forbidden(f"The address of a member's channel may have only these options: {', '.join(_SAFE_OPTIONS)}.")
+            raise Forbidden(
+                f"The address of a member's channel may have only these options: {', '.join(_SAFE_OPTIONS)}."
+            )
         if scheme in _WELL_KNOWN or _NTFY_SH.fullmatch(start):
             return
         if find_service_of_web_address(address) in ("slack", "discord", "gchat", "ntfy"):

@@ -6,7 +6,8 @@ from typing import Literal
 
 from remit.channels.settings import ChannelSettings
 from remit.model.advice import Command, inline_step, next_step
-from remit.model.channels.stored import ChannelRecords, StoredChannel, format_channel_key, is_address_secret
+from remit.model.channels.stored import ChannelRecords, StoredChannel, is_address_secret
+from remit.model.delivery import format_channel_key
 from remit.model.errors import BadInput
 from remit.model.people import Person
 from remit.model.secrets.secret import Secret
@@ -68,7 +69,9 @@ class ChannelDirectory:
     def __init__(self, configured: Mapping[str, ChannelSettings], records: ChannelRecords) -> None:
         self.records = records
         first = records.first_owner
-        stored = [Channel(one.name, one, records.people[one.owner], records.secrets[one.owner]) for one in records.stored]
+        stored = [
+            Channel(one.name, one, records.people[one.owner], records.secrets[one.owner]) for one in records.stored
+        ]
         self._by_name = {channel.name: channel for channel in stored if channel.owner}
         own = set(self._by_name)
         for name, settings in configured.items():

@@ -36,7 +36,6 @@ from remit.model.errors import BadInput
 from remit.model.mcp_servers import McpServer, get_server_name
 from remit.model.providers import MODELS
 from remit.model.request import Endpoint
-from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
 from remit.repository.settings import GitHubSettings
 from remit.validation import Section

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 
 from remit import delivery
-from remit.channels.directory import ChannelDirectory
-from remit.channels.port import Message, Sent
 from remit.control.session import Session, find_by_prefix, needs
 from remit.model.access.actor import Scope
 from remit.model.advice import Command
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import Refused
-from remit.model.ids import new_id, shorten_id
-from remit.model.notices import NoticeKind
+from remit.model.ids import shorten_id
 from remit.store import Transaction
 from remit.transitions.notices import report_dead_letters
 

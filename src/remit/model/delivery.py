@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Self
 
-from remit.model.channels.stored import format_channel_key
 
 LIFETIME = timedelta(hours=24)
 """How long a delivery is retried for. News any older would mislead."""
@@ -152,3 +151,8 @@ class Delivery:
 
     def _as_ended(self, status: DeliveryStatus, error: str | None) -> Self:
         return replace(self, status=status, error=error, worker=None, next_try_at=None)
+
+
+def format_channel_key(owner: str, name: str) -> str:
+    """Return what tells a channel from others of the same name. `owner` is "" unless it is one person's own."""
+    return f"{owner}/{name}"

@@ -9,13 +9,13 @@ from remit.model.access.actor import SCHEDULER
 from remit.model.advice import Command, inline_step, join_lines, next_step, rewrite
 from remit.model.channels.attachments import match_artifacts
 from remit.model.channels.trouble import REPORTED_AFTER
-from remit.model.messages.wording import format_count
 from remit.model.definition import Definition
 from remit.model.delivery import LIFETIME, BodyFormat, Delivery
 from remit.model.ids import new_id, shorten_id
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.messages.approval_request import write_approval_request
 from remit.model.messages.script_changes import add_script_diffs
+from remit.model.messages.wording import format_count
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.proposal import ProposedChange, Standing
@@ -124,6 +124,8 @@ def report_dead_letters(tx: Transaction, task_id: str, actor: str) -> None:
 
 
 def _describe_dead_letter(letter: Delivery) -> str:
+    if letter.is_github_action:
+        return f"Remit gave up on this for {letter.task} at {letter.channel}: {letter.title}. " + (letter.error or "")
     if letter.is_pull_request:
         return f"Remit gave up on a pull request from {letter.task} to {letter.channel}. " + (letter.error or "")
     return f"A message from {letter.task} did not reach {letter.channel}. " + (letter.error or "")
@@ -156,7 +158,9 @@ def _find_reviewed_definition(tx: Transaction, task: Task, run: Run | None) -> D
     return task.definition if is_current or not run else tx.tasks.get_revision(task.id, run.revision).definition
 
 
-def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str, BodyFormat]]:
+def _write_report(
+    tx: Transaction, run: Run, notify: Notify, definition: Definition
+) -> list[tuple[NoticeKind, str, BodyFormat]]:
     """Write the message about a finished run that `notify.when` asks for, if it asks for one."""
     if not (outcome := run.outcome) or notify.when == "failure":
         return []

@@ -49,7 +49,13 @@ def list_channels(session: Caller, window: Paging) -> PageDocument[ChannelDocume
 @router.declare("POST /channels", channels.add, 201)
 def add_channel(session: Caller, body: NewChannel) -> AddedChannelDocument:
     added = channels.add(
-        session, body.name, body.url, as_default=body.default, shared=body.shared, replacing=body.replace, test=body.test
+        session,
+        body.name,
+        body.url,
+        as_default=body.default,
+        shared=body.shared,
+        replacing=body.replace,
+        test=body.test,
     )
     return documents.added_channel(added)
 

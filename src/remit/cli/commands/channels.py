@@ -47,7 +47,9 @@ def add_channel(
     saved = f"Saved the channel {name} ({added.status.channel.description})"
     if added.test_error:
         correct = next_step("To correct its address", Command("channel add", name, "URL --replace"))
-        raise Refused(f"{saved}, but the test did not reach it. " + added.test_error + "\n" + correct, code="undelivered")
+        raise Refused(
+            f"{saved}, but the test did not reach it. " + added.test_error + "\n" + correct, code="undelivered"
+        )
     if as_json:
         return out.print_json(documents.added_channel(added))
     out.print_paragraph(f"{saved}.{' The test reached it.' if added.is_tested else ''}")
@@ -66,7 +68,8 @@ def list_channels(as_json: Json = False) -> None:
         out.print_json([documents.channel(status) for status in listed])
     elif listed:
         rows = [
-            ((each.channel.name, "bold"), each.channel.description, each.channel.kind, _describe(each)) for each in listed
+            ((each.channel.name, "bold"), each.channel.description, each.channel.kind, _describe(each))
+            for each in listed
         ]
         out.print_table(("name", "to", "kind", "state"), rows)
     else:

@@ -18,7 +18,6 @@ from remit.model.errors import BadInput
 from remit.model.ids import shorten_id
 
 
-
 def deliveries(
     dead: Annotated[bool, typer.Option("--dead", help="Only dead letters.")] = False,
     limit: Limit = 50,

@@ -37,7 +37,10 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
     check_secret_name(name)
     session, out = open_session(), Terminal(as_json)
     try:
-        verb, stored = "Set", secrets.put(session, name, value := read_hidden_value(f"Value of {name}"), may_replace=False)
+        verb, stored = (
+            "Set",
+            secrets.put(session, name, value := read_hidden_value(f"Value of {name}"), may_replace=False),
+        )
     except Refused as error:
         if error.code != "secret-exists":
             raise

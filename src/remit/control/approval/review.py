@@ -125,7 +125,12 @@ def diff_definitions(old: Definition, new: Definition) -> list[str]:
 
 
 def _build_review(
-    session: Session, offer: Offer, tampering: TamperingCheck, hide_secrets: Callable[[str], str], channels: ChannelDirectory, is_first: bool
+    session: Session,
+    offer: Offer,
+    tampering: TamperingCheck,
+    hide_secrets: Callable[[str], str],
+    channels: ChannelDirectory,
+    is_first: bool,
 ) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:

@@ -56,11 +56,6 @@ def check_channel_name(written: str) -> str:
     return name
 
 
-def format_channel_key(owner: str, name: str) -> str:
-    """Return what tells a channel from others of the same name. `owner` is "" unless it is one person's own."""
-    return f"{owner}/{name}"
-
-
 def get_address_secret(name: str) -> str:
     """Return the name of the secret that holds a stored channel's address. No grant can name it."""
     return _SECRET_PREFIX + name

@@ -47,12 +47,16 @@ def check_channels(installation: Installation) -> Iterator[Finding]:
     yield from findings or [ok("There are no channels, so alerts go only to the inbox.")]
 
 
-def _check_tasks(channels: ChannelDirectory, tasks: Sequence[tuple[str, State, Notify]], whose: str) -> Iterator[Finding]:
+def _check_tasks(
+    channels: ChannelDirectory, tasks: Sequence[tuple[str, State, Notify]], whose: str
+) -> Iterator[Finding]:
     """Check that the channels which one person's tasks send to exist, and that their enabled tasks have one."""
     default = channels.records.default
     for name in sorted({name for _, _, notify in tasks for name in notify.choose_channels(default)}):
         if not channels.find(name):
-            fix = next_step("Take it out of their `notify` and the default, or add it", Command("channel add", name, "URL"))
+            fix = next_step(
+                "Take it out of their `notify` and the default, or add it", Command("channel add", name, "URL")
+            )
             yield failure(f"{name}: {whose}tasks send to it, but there is no such channel.", fix)
     unheard = [
         name
@@ -62,7 +66,9 @@ def _check_tasks(channels: ChannelDirectory, tasks: Sequence[tuple[str, State, N
     if unheard:
         more = f" and {len(unheard) - _NAMES_SHOWN:,} more" if unheard[_NAMES_SHOWN:] else ""
         message = f"Alerts from {whose}{', '.join(unheard[:_NAMES_SHOWN])}{more} would reach nobody, only the inbox."
-        yield warning(message, "They can choose a default channel in Settings." if whose else channels.suggest_default())
+        yield warning(
+            message, "They can choose a default channel in Settings." if whose else channels.suggest_default()
+        )
 
 
 def _check_settings(home: Home, label: str, channel: Channel) -> Finding | None:

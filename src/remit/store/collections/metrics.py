@@ -5,7 +5,6 @@ Each query reads an index, the tasks or only the new runs, and never all of the 
 
 import json
 from collections import Counter
-from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
@@ -186,8 +185,12 @@ class MetricQueries(Queries):
     def list_notify_keys(self, owner: str | None) -> list[tuple[str, str, State, Notify | None]]:
         """Return the owner, name, state and `notify` of each task that may still run: one owner's, or everyone's."""
         query = select(*tasks.c["owner", "name", "state"], _DEFINITION["notify"].as_string().label("notify"))
-        rows = self._rows(query.select_from(TASKS_WITH_REVISION).where(_MAY_RUN, _is_owned_by(tasks, owner)).order_by(tasks.c.name))
-        return [(row.owner, row.name, row.state, row.notify and Notify.from_json(json.loads(row.notify))) for row in rows]
+        rows = self._rows(
+            query.select_from(TASKS_WITH_REVISION).where(_MAY_RUN, _is_owned_by(tasks, owner)).order_by(tasks.c.name)
+        )
+        return [
+            (row.owner, row.name, row.state, row.notify and Notify.from_json(json.loads(row.notify))) for row in rows
+        ]
 
     def _scalar(self, statement: Executable) -> Any:
         return self._rows(statement)[0][0]

@@ -21,7 +21,8 @@ def load(request: PageRequest) -> dict[str, Any]:
         "channels": listed,
         "config_fault": fault,
         "default_channel": channels.get_default(request.session),
-        "channel_to_replace": request.query("replace_channel") or (request.field("replace") and request.field("channel_name")),
+        "channel_to_replace": request.query("replace_channel")
+        or (request.field("replace") and request.field("channel_name")),
     }
 
 

@@ -18,7 +18,10 @@ _PAGE_SIZE = 50
 def load(request: PageRequest) -> dict[str, Any]:
     dead = deliveries.list_deliveries(request.session, _SHOWN_IN_SETTINGS, dead_only=True)
     latest = deliveries.list_deliveries(request.session, _SHOWN_IN_SETTINGS)
-    return {"deliveries": [*dead, *(each for each in latest if each.status is not DeliveryStatus.DEAD)], "has_dead": dead}
+    return {
+        "deliveries": [*dead, *(each for each in latest if each.status is not DeliveryStatus.DEAD)],
+        "has_dead": dead,
+    }
 
 
 @router.get("/settings/deliveries")

@@ -18,7 +18,10 @@ def load(request: PageRequest) -> dict[str, Any]:
 
 def _describe(request: PageRequest, to_replace: str | None) -> dict[str, Any]:
     listed = secrets.list_secrets(request.session)
-    return {"secrets": listed, "secret_to_replace": next((each for each in listed if each.secret.name == to_replace), None)}
+    return {
+        "secrets": listed,
+        "secret_to_replace": next((each for each in listed if each.secret.name == to_replace), None),
+    }
 
 
 @form_route("/settings/secrets", "secrets")
