@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from remit.channels.port import Attachment, Rejected, Sent
 from remit.channels.rendering.parts import render_parts
-from remit.channels.rendering.services import MattermostMarkup, TelegramMarkup
+from remit.channels.rendering.services import ZERO_WIDTH_SPACE, MattermostMarkup, TelegramMarkup
 from remit.model.delivery import BodyFormat
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Mailbox
@@ -74,7 +74,7 @@ def test_any_plain_text_is_shown_as_it_is_written():
     for _ in range(300):
         text = "".join(chance.choices([*"*_`~[]()<>#-+=!\\|&.a1", " a", "&amp;", "\na"], k=12)).strip()
         [(_, rendered)] = render_parts(message(text, ""), MattermostMarkup())
-        shown = MarkdownIt().enable(["strikethrough", "table"]).render(rendered)
+        shown = MarkdownIt().enable(["strikethrough", "table"]).render(rendered).replace(ZERO_WIDTH_SPACE, "")
         assert html.unescape(shown.removeprefix("<p>").removesuffix("</p>\n")) == text
 
 

@@ -26,7 +26,7 @@ def notices(world, kind):
 
 
 def review(world, name="job"):
-    [found] = build_reviews(world.session, [approve.make_offer(world.session, name)])
+    [found] = build_reviews(world.session, approve.make_offers(world.session, [name], approve.GrantTerms()))
     return found
 
 

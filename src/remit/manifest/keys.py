@@ -110,11 +110,12 @@ class RepositoryKeys(Section):
 
 
 class NotifyKeys(Section):
-    to: values.Lines | None = key("The names of channels in config.toml.")
+    to: values.Lines | None = key("The names of channels. By default, your default channel.")
     when: values.Choice[Literal["failure", "report", "always", "never"]] | None = key(
-        "By default, failure for a shell task and report for an agent."
+        "By default, report for an agent or with `attach`, and otherwise failure."
     )
     after: Annotated[int, Field(ge=1, le=1_000_000)] | None = key("Failures before the first alert. By default, 1.")
+    attach: values.Lines | None = key("Artifacts to send with a result or failure, by name or pattern, as in *.csv.")
 
 
 class SkillKeys(Section):
