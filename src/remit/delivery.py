@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from remit import vault
+from remit.channels.bounds import check_within_bounds
 from remit.channels.directory import Channel, ChannelDirectory
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.channels.settings import ChannelSettings, parse_address
@@ -36,7 +37,10 @@ def reveal_channel(home: Home, channel: Channel) -> tuple[ChannelSettings, dict[
     settings = channel.source
     if isinstance(settings, StoredChannel):
         settings = parse_address(vault.reveal(home, channel.sealed, [settings.address_secret])[settings.address_secret])
-    return settings, vault.reveal(home, channel.sealed, settings.secret_names)
+    secrets = vault.reveal(home, channel.sealed, settings.secret_names)
+    if channel.is_stored:  # a secret in the address, or its keeper's bounds, may have changed since it was added
+        check_within_bounds(channel.keeper, settings.fill_address(secrets), is_webhook=bool(settings.webhook))
+    return settings, secrets
 
 
 def send_message(

@@ -57,10 +57,11 @@ def test_a_report_has_the_services_own_markup(received, address, expected):
 
 @pytest.mark.parametrize("body_format", BodyFormat)
 @pytest.mark.parametrize("address", [SLACK, MATTERMOST])
-def test_mentions_stay_disarmed(received, address, body_format):
+def test_mentions_stay_disarmed(received, hook, address, body_format):
     body = "@channel **@here** `@all` <!everyone> <@U1> &#64;channel [@channel](https://a.example)\n```\n@here\n```"
     text = received(address, replace(message(body), format=body_format))
-    assert not re.search(r"@(channel|here|all)|<[!@]\w", text)
+    is_literal = (sent := hook.requests[0].json).get("mrkdwn") is False and "link_names" not in sent
+    assert not re.search(r"<[!@]\w", text) and (is_literal or not re.search("@(channel|here|all)", text))
 
 
 def test_a_commands_output_stays_literal(received):

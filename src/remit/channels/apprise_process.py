@@ -64,7 +64,7 @@ def _main() -> None:
     message = Message(**{**fields, "at": datetime.fromisoformat(fields["at"]), "format": BodyFormat(fields["format"])})
     with redirect_stdout(sys.stderr):
         result = send_parts(address, message, parts_sent, lambda count: report("part", count))
-    report(type(result).__name__, asdict(result))
+    report(type(result).__name__, {name: value for name, value in asdict(result).items() if name != "posts"})
 
 
 if __name__ == "__main__":

@@ -163,7 +163,7 @@ def send_test_message(session: Session, channel: str) -> str:
     If the message arrives, the channel's pending deliveries are retried.
     """
     directory = session.read_channels()
-    name = directory.get(channel).name
+    name = _get_channel(directory, channel).name
     if error := _send_test(session, directory, name):
         raise Refused(f"The test did not reach {name}. " + error, code="undelivered")
     return name

@@ -73,7 +73,7 @@ def test_an_agents_report_arrives_word_for_word_by_webhook_and_by_mail(model, wo
     [request], [mail] = hook.requests, mailbox.messages
     signed = Webhook(deliveries.get_signing_key(world.session)).verify(request.body, request.headers)
     assert (signed["data"]["body"], signed["data"]["run"]["id"]) == (report, run["id"])
-    assert mail.get_content().replace("\r\n", "\n").rstrip("\n") == report
+    assert mail.get_body(["plain"]).get_content().replace("\r\n", "\n").rstrip("\n") == report
 
 
 def test_only_the_delivery_is_retried_with_backoff_under_one_id_and_in_order(world, hook):

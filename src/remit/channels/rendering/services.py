@@ -204,7 +204,7 @@ class LiteralSlackMarkup(PlainMarkup):
         return utf16_length(body) <= 3000
 
     def text(self, text: str) -> str:
-        return disarm_broadcasts(escape(text, quote=False))
+        return escape(text, quote=False)
 
 
 class SlackMarkup(LiteralSlackMarkup):
@@ -219,10 +219,10 @@ class SlackMarkup(LiteralSlackMarkup):
         return self._MARK.sub(lambda match: match[1] or f"{ZERO_WIDTH_SPACE}{match[0]}{ZERO_WIDTH_SPACE}", safe)
 
     def code(self, code: str) -> str:
-        return self.text(code) if "`" in code else f"`{super().text(code)}`"
+        return self.text(code) if "`" in code else f"`{disarm_broadcasts(super().text(code))}`"
 
     def block(self, code: str) -> str:
-        return _fence(super().text(code))
+        return _fence(disarm_broadcasts(super().text(code)))
 
     def link(self, span: Span) -> str:
         return f"<{escape(span.href or '', quote=False)}|{_disarm_mentions(super().text(span.text))}>"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from remit.channels.port import Result, Sent, TryLater
 from remit.delivery import SentToGitHub
+from remit.model.access.actor import SCHEDULER
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery
 from remit.store import Transaction
@@ -86,4 +87,5 @@ def _finish_delivery(tx: Transaction, ended: Delivery) -> None:
     else:
         tx.outbox.save([ended])
         tx.outbox.retry_channel(ended.channel_key, tx.now)
+        tx.channels.dismiss_failure_notices(ended.channel_key, tx.now, SCHEDULER)
     tx.outbox.advance_line(ended, tx.now)
