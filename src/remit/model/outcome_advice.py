@@ -48,6 +48,10 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.GITHUB_SIGN_IN: ("Remit could not sign in to GitHub.", next_step("Then", _RUN)),
     Reason.SERVER_LOGIN: ("An MCP server needs a login.", next_step("Then", _RUN)),
     Reason.WORK_NOT_KEPT: ("Its work in the clone could not be kept.", _READ_LOGS),
+    Reason.GITHUB_REQUEST: (
+        "A request to GitHub was refused.",
+        next_step("To change the command or its rights", _EDIT),
+    ),
     Reason.MODEL: ("The model could not be used.", step_then("Check the model's name, address and key, then", _RUN)),
     Reason.SECRET_MISSING: ("A secret that it needs is not set.", next_step("Then", _RUN)),
     Reason.TOOL_UNAVAILABLE: (

@@ -9,6 +9,7 @@ from remit.cli.guidance import report_change
 from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
 from remit.control.tasks import propose
+from remit.model.access.github_rights import format_github_rights, parse_github_right, sort_github_rights
 from remit.model.errors import BadInput
 
 Text = str | None
@@ -46,6 +47,9 @@ def add(
         Text, typer.Option(metavar="update", help="With a pull request open: or skip, or new.")
     ] = None,
     pull_request: Annotated[bool, typer.Option("--pull-request", help="Request draft pull requests.")] = False,
+    github_right: Annotated[
+        Many, typer.Option(metavar="RIGHT", help="Request this on GitHub, such as comment=1 or label=bug.")
+    ] = None,
     env: Annotated[Many, typer.Option(metavar="NAME=VALUE", help="A variable to give it.")] = None,
     read: Annotated[Many, typer.Option(metavar="PATH", help="Request reading this.")] = None,
     write: Annotated[Many, typer.Option(metavar="PATH", help="Request writing here.")] = None,
@@ -102,6 +106,7 @@ def add(
             secrets=secret,
             delete=delete or None,
             pull_request=pull_request or None,
+            github=format_github_rights(sort_github_rights(map(parse_github_right, github_right or ()))),
             unconfined=unconfined or None,
         ),
         timeout=timeout,

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, i
 from remit.model.access.scripts import ScriptChange
 from remit.model.advice import steps_to_json, with_stored_steps
 from remit.model.fast_dataclass import fast_construct
+from remit.model.github.actions import GitHubAction
 from remit.model.learning import Learned
 from remit.model.outcome import (
     RUN_TRANSITIONS,
@@ -227,6 +228,8 @@ def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, A
         stored["learned"] = outcome.learned.to_json()
     if chosen := stored.pop("next_start", None):
         stored["next_start"] = [chosen.asked.total_seconds(), chosen.at and chosen.at.isoformat(), chosen.why_not]
+    if actions := stored.pop("github_actions", None):
+        stored["github_actions"] = [action.to_json() for action in actions]
     texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
     if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
         stored["steps"] = steps
@@ -247,6 +250,7 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
         "script_changes": tuple(ScriptChange(**change) for change in data.get("script_changes", ())),
         "learned": data.get("learned") and Learned.from_json(data["learned"]),
         "next_start": data.get("next_start") and _next_start_from_json(*data["next_start"]),
+        "github_actions": tuple(map(GitHubAction.from_json, data.get("github_actions", ()))),
     }
     fields = data | typed
     if fields.pop("steps", None):
