@@ -50,7 +50,7 @@ def test_an_artifacts_name_cannot_write_headers(world, admin):
     file = admin.get(f"/runs/{world.run()['id']}/artifacts/.%C3%A9%22;%20a=%0D%0AX:%20y")
     assert (
         file.headers["content-disposition"]
-        == "attachment; filename=\"_____a___X__y\"; filename*=UTF-8''_%C3%A9___a___X__y"
+        == "attachment; filename=\"____ a=__X_ y\"; filename*=UTF-8''_%C3%A9_%3B%20a%3D__X_%20y"
     )
 
 

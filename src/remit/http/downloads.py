@@ -12,6 +12,10 @@ from remit.runfiles.artifacts import ReadableFile
 
 OCTET_STREAM = "application/octet-stream"
 
+_UNSAFE = re.compile(r"""^[.\- ]|[/\\:*?"<>|`]|\$(?=[({])""")
+"""What some file system refuses in a name, and what a shell would run even between double quotes."""
+_JOINERS = "\u200c\u200d"  # part of the spelling of Persian, and of emoji
+
 
 def download_response(artifact: Artifact, file: ReadableFile) -> Response:
     """Stream an artifact's file as an attachment."""
@@ -22,10 +26,10 @@ def download_response(artifact: Artifact, file: ReadableFile) -> Response:
 def attachment_headers(name: str) -> dict[str, str]:
     """Build the header that makes a browser save a response under a safe form of `name`.
 
-    A run chose the name, so it must not make a hidden file, or hold a character that a shell or a header would act on.
+    A run chose the name, so it must not make a hidden file or an option, hide its ending, or end the header.
     """
-    safe = re.sub(r"^[.-]|[^\w.-]", "_", name)
-    ascii_only = re.sub(r"[^\w.-]", "_", safe, flags=re.ASCII)
+    safe = "".join(char if char.isprintable() or char in _JOINERS else "_" for char in _UNSAFE.sub("_", name))
+    ascii_only = re.sub(r"[^ -~]|[%;]", "_", safe)
     return {"Content-Disposition": f"attachment; filename=\"{ascii_only}\"; filename*=UTF-8''{quote(safe)}"}
 
 
