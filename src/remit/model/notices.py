@@ -67,6 +67,15 @@ class Notice:
         return cls(new_id(), task.id, task.name, kind, message, now, run_id)
 
 
+ACTIONS_FOR_EVERYONE = frozenset({"halted", "halt-lifted"})
+"""The changes that are in every person's audit trail, since they stop and start everyone's tasks."""
+ACTIONS_FOR_ADMINS = frozenset(
+    {"person-added", "person-changed", "person-disabled", "person-enabled", "service-installed", "database-copied"}
+    | {"backed-up", "recovery-key-shown", "recovery-key-replaced"}
+)
+"""The changes to the installation, which are in every admin's audit trail."""
+
+
 @dataclass(frozen=True)
 class AuditEntry:
     """One entry of the audit trail: who did what to which task, and when."""

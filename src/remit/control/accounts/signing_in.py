@@ -50,6 +50,8 @@ def create_link(session: Session, owner: str | None = None, url: str | None = No
         person = find_person(tx, name)
         tx.tokens.remove_expired_sign_ins(tx.now)
         issued = issue(tx, session.actor.name, person, "sign-in link", TokenKind.LINK, person.scopes, LINK_LIFE)
+        if person.name != session.actor.owner:
+            session.audit_change(tx, "sign-in-link-made", also_for=person.name, person=person.name)
     return f"{url or get_server_url(session)}/sign-in?link={issued.text}"
 
 
@@ -89,6 +91,7 @@ def sign_in(store: Store, home: Home, link_text: str, old_cookie: str) -> Browse
 def sign_out(session: Session) -> None:
     with session.begin_change() as tx:
         tx.tokens.revoke([session.actor.token_id or ""], tx.now)
+        session.audit_change(tx, "signed-out")
 
 
 def _read_page_key_seed(home: Home) -> bytes:
