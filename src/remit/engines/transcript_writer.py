@@ -1,16 +1,23 @@
 """Writes what an agent says and does into the transcript, with its secrets masked."""
 
-from collections.abc import Sequence
+import codecs
+from collections.abc import Callable, Sequence
 
 from remit.engines.quoting import cut_middle
-from remit.model.limits import KIB
+from remit.model.limits import KIB, MIB
 from remit.model.secrets.masking import MASK, Mask
+from remit.model.text.storable import make_storable
 from remit.runfiles.transcript import EntryKind, TranscriptWriter
 
 _MESSAGE_BYTES = 256 * KIB
 _ENTRY_BYTES = 256 * KIB
 _STDERR_BYTES = 4 * KIB
 _NAME_CHARS = 200
+_LIVE_COMMAND_BYTES, _LIVE_ATTEMPT_BYTES = 1 * MIB, 8 * MIB
+"""How much of what commands print is shown as they run: for one command, and for all in an attempt."""
+_LIVE_PAUSE_NOTE = "\n[Live output pauses here. The command goes on, and its end is shown when it has finished.]\n"
+
+COMMAND_STOPPED = "[The command was stopped before it finished.]"
 
 
 class MaskedTranscript:
@@ -26,6 +33,7 @@ class MaskedTranscript:
         self._message_masker = mask.stream()
         self._message = bytearray()
         self._stderr = b""
+        self._live_bytes = 0
 
     def mask(self, text: str) -> str:
         for key in self._keys:
@@ -34,8 +42,10 @@ class MaskedTranscript:
 
     def mask_truncated(self, text: str) -> str:
         """Mask the start of a longer text, which can end in the middle of a secret, and say that it is cut."""
-        start = self._mask.excerpt(text.encode(errors="replace"), cut_after=True).decode(errors="replace")
-        return f"{start}\n[The rest is left out.]"
+        return f"{self.mask_cut_off(text)}\n[The rest is left out.]"
+
+    def mask_cut_off(self, text: str) -> str:
+        return self._mask.excerpt(text.encode(errors="replace"), cut_after=True).decode(errors="replace")
 
     def add(self, kind: EntryKind, text: str, tool: str | None = None) -> None:
         """Write an entry, after any message that is still being streamed."""
@@ -51,6 +61,25 @@ class MaskedTranscript:
     def end_message(self) -> None:
         self._message += self._message_masker.end()
         self._write_message()
+
+    def start_tool_output(self, tool: str) -> Callable[[bytes], None]:
+        """Return a function that shows a command's output as it comes, in chunks that can split a secret."""
+        secrets, keys = self._mask.stream(), Mask({key: key for key in self._keys}).stream()
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        limit, is_paused = min(self._live_bytes + _LIVE_COMMAND_BYTES, _LIVE_ATTEMPT_BYTES), False
+
+        def show(chunk: bytes) -> None:
+            nonlocal is_paused
+            if is_paused:
+                return
+            room = max(0, limit - self._live_bytes)
+            text = decoder.decode(secrets.add(keys.add(chunk[:room])))
+            if is_paused := len(chunk) > room:
+                text += _LIVE_PAUSE_NOTE
+            if text:
+                self._live_bytes += self._writer.add_tool_output(make_storable(text), tool)
+
+        return show
 
     def add_stderr(self, chunk: bytes) -> None:
         """Take what the agent prints outside its protocol. That is mostly noise, so only the end is kept."""

@@ -9,15 +9,15 @@ import json
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
-from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
+from remit.model.limits import MIB, TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
 from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
@@ -25,9 +25,19 @@ from remit.runfiles.folders import make_run_folder
 OutputKind = Literal["output", "setup", "precheck", "verify"]
 """The kinds of entry that hold what a process printed: the task's command, or its setup, precheck or verify."""
 OUTPUT_KINDS = get_args(OutputKind)
-EntryKind = OutputKind | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+EntryKind = (
+    OutputKind
+    | Literal["attempt", "prompt", "message", "tool_call", "tool_output", "tool_result", "tool_error", "note"]
+)
+"""`tool_output` is what an agent's command has printed so far. The call's result takes its place."""
+RESULT_KINDS = ("tool_result", "tool_error")
 CONVERSATION_KINDS = ("prompt", "message", "tool_call", "tool_result", "tool_error")
 """The kinds of entry that hold what an agent was told, said and did."""
+
+PAUSE_NOTE = (
+    f"Live output pauses here, at {TRANSCRIPT_HEAD_BYTES // MIB} MiB. The run goes on, "
+    f"and its last {TRANSCRIPT_TAIL_BYTES // MIB} MiB is added when it ends."
+)
 
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 
@@ -38,6 +48,8 @@ class TranscriptEntry:
     kind: EntryKind
     text: str
     tool: str | None = None
+    pauses: bool = False
+    """Whether the entry reached the limit, so that nothing follows it until its attempt ends."""
 
 
 class TranscriptWriter:
@@ -74,6 +86,16 @@ class TranscriptWriter:
 
     def add(self, kind: EntryKind, text: str, tool: str | None = None) -> None:
         self._add_entry(kind, text.encode(errors="replace"), tool)
+
+    def add_tool_output(self, text: str, tool: str) -> int:
+        """Write what a command has printed so far, if that can be done at once. Returns the bytes that it took.
+
+        The caller limits these entries. They do not count here, where they would crowd out the conversation.
+        """
+        if self._tail or self._gap_bytes or self._written_bytes >= TRANSCRIPT_HEAD_BYTES:
+            return 0
+        line = _encode_line({"at": round(time.time(), 3), "kind": "tool_output", "text": text, "tool": tool})
+        return len(line) if self._append(line) else 0
 
     def close(self) -> None:
         """Write the buffered entries. Those that the disk has no space for are counted as lost."""
@@ -130,7 +152,16 @@ class TranscriptWriter:
         decoder_state = self._decoder.getstate()
         text = self._decoder.decode(data) if kind in OUTPUT_KINDS else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
-        line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
+        line = _encode_line(entry)
+        if self._written_bytes < TRANSCRIPT_HEAD_BYTES <= self._written_bytes + len(line):
+            line = _encode_line(entry | {"pauses": True})
+        if not self._append(line):
+            self._decoder.setstate(decoder_state)
+            return False
+        self._written_bytes += len(line)
+        return True
+
+    def _append(self, line: bytes) -> bool:
         with suppress(OSError):
             if self._file is None:
                 make_run_folder(os.path.dirname(self._path))
@@ -138,10 +169,12 @@ class TranscriptWriter:
                 _drop_unfinished_line(self._file)
             if self._has_space(len(line)):
                 append_all_or_nothing(self._file, line)
-                self._written_bytes += len(line)
                 return True
-        self._decoder.setstate(decoder_state)
         return False
+
+
+def _encode_line(entry: Mapping[str, object]) -> bytes:
+    return json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
 def _drop_unfinished_line(file: BinaryIO) -> None:
@@ -193,9 +226,8 @@ class TranscriptReader:
                     return
                 self.entry_at, self.position = self.position, self.position + len(line)
                 entry = json.loads(line)
-                yield TranscriptEntry(
-                    datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool")
-                )
+                at = datetime.fromtimestamp(entry["at"], UTC)
+                yield TranscriptEntry(at, entry["kind"], entry["text"], entry.get("tool"), "pauses" in entry)
                 if most_bytes is not None and self.position - start >= most_bytes:
                     return
 
@@ -210,6 +242,24 @@ class TranscriptReader:
 
     def _open(self) -> BinaryIO:
         return self._path.open("rb")
+
+
+def drop_replaced_output(entries: Iterable[TranscriptEntry]) -> Iterator[TranscriptEntry]:
+    """Leave out what an agent's command printed as it ran, where its result follows. Any other is joined into one."""
+    printed: list[TranscriptEntry] = []
+    for entry in entries:
+        if entry.kind == "tool_output":
+            printed.append(entry)
+            continue
+        if entry.kind not in RESULT_KINDS:
+            yield from _join(printed)
+        printed.clear()
+        yield entry
+    yield from _join(printed)
+
+
+def _join(entries: list[TranscriptEntry]) -> list[TranscriptEntry]:
+    return [replace(entries[0], text="".join(entry.text for entry in entries))] if entries else []
 
 
 def read_output_file(transcript: str, summary: str | None) -> str:

@@ -1,12 +1,22 @@
 """Prepares a run's transcript for the web: as pages of blocks to show, or as plain text to download."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from remit.model.limits import KIB
-from remit.runfiles.transcript import OUTPUT_KINDS, TranscriptEntry, TranscriptReader
+from remit.runfiles.transcript import (
+    OUTPUT_KINDS,
+    PAUSE_NOTE,
+    RESULT_KINDS,
+    TranscriptEntry,
+    TranscriptReader,
+    drop_replaced_output,
+)
 
 PAGE_BYTES = 128 * KIB
+_GIST_CHARS = 140
 _MAX_BLOCK_CHARS = 2 * PAGE_BYTES
 """An entry can be megabytes long, so a page shows only this much of it. The download has it all."""
 
@@ -21,6 +31,17 @@ class Block:
     tool: str | None = None
     result: "Block | None" = None
     omitted_chars: int = 0
+    printed: str = ""
+    """What a call's command has printed, until it has a result."""
+    pauses: bool = False
+
+    @property
+    def gist(self) -> str:
+        """The start of the text, or of the command if this is a call that runs one."""
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            if self.kind == "tool_call" and isinstance(command := json.loads(self.text)["command"], str):
+                return command[:_GIST_CHARS]
+        return self.text[:_GIST_CHARS]
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,13 @@ class TranscriptPage:
     blocks: list[Block]
     number: int
     page_count: int
+    first_number: int
+    """The number of the first of the pages that were read as one."""
+
+    @property
+    def pause_note(self) -> str | None:
+        """Why nothing follows this page for now, if that is so."""
+        return PAUSE_NOTE if self.number == self.page_count and self.blocks and self.blocks[-1].pauses else None
 
 
 def read_transcript_page(reader: TranscriptReader, number: int | None) -> TranscriptPage:
@@ -38,13 +66,25 @@ def read_transcript_page(reader: TranscriptReader, number: int | None) -> Transc
     size = reader.size
     page_count = max(1, -(-size // PAGE_BYTES))
     shown = page_count if number is None else min(max(number, 1), page_count)
-    reader.position = (max(0, shown - 2) if number is None else shown - 1) * PAGE_BYTES
-    return TranscriptPage(list(_read_blocks(reader, shown * PAGE_BYTES)), shown, page_count)
+    first = max(1, shown - 1) if number is None else shown
+    reader.position = (first - 1) * PAGE_BYTES
+    return TranscriptPage(_read_blocks(reader, shown * PAGE_BYTES), shown, page_count, first)
 
 
 def stream_as_text(reader: TranscriptReader) -> Iterator[str]:
+    texts, size = list[str](), 0
+    for entry in drop_replaced_output(_read_all(reader)):
+        texts.append(_format_entry(entry))
+        if (size := size + len(texts[-1])) >= PAGE_BYTES:
+            yield "".join(texts)
+            texts, size = [], 0
+    yield "".join(texts)
+
+
+def _read_all(reader: TranscriptReader) -> Iterator[TranscriptEntry]:
+    # A page at a time, so that nothing is held open while a slow download waits.
     while entries := list(reader.read(PAGE_BYTES)):
-        yield "".join(map(_format_entry, entries))
+        yield from entries
 
 
 def _format_entry(entry: TranscriptEntry) -> str:
@@ -54,21 +94,26 @@ def _format_entry(entry: TranscriptEntry) -> str:
 
 def _read_blocks(reader: TranscriptReader, end: int) -> list[Block]:
     blocks: list[Block] = []
+    open_calls: dict[str | None, list[Block]] = {}
     for entry in reader.read():
         if reader.entry_at >= end:
             break
         text = entry.text[:_MAX_BLOCK_CHARS]
         block = Block(reader.entry_at, entry.kind, text, entry.tool, omitted_chars=len(entry.text) - len(text))
-        unanswered = (
-            earlier
-            for earlier in blocks
-            if earlier.kind == "tool_call" and earlier.tool == entry.tool and not earlier.result
-        )
+        unanswered = open_calls.setdefault(entry.tool, [])
         if entry.kind in OUTPUT_KINDS and blocks and blocks[-1].kind == entry.kind:
             blocks[-1].text += text
             blocks[-1].omitted_chars += block.omitted_chars
-        elif entry.kind in ("tool_result", "tool_error") and (call := next(unanswered, None)):
-            call.result = block
+        elif entry.kind in RESULT_KINDS and unanswered:
+            unanswered.pop(0).result = block
+        elif entry.kind == "tool_output":
+            if not unanswered:  # the call is on an earlier page
+                blocks.append(Block(block.offset, "tool_call", "", entry.tool))
+                unanswered.append(blocks[-1])
+            unanswered[-1].printed += entry.text[-_MAX_BLOCK_CHARS:]
         else:
             blocks.append(block)
+            if entry.kind == "tool_call":
+                unanswered.append(block)
+        blocks[-1].pauses = entry.pauses
     return blocks

@@ -6,7 +6,7 @@ The comparison only explains. The agents do not always ask, nor say what they do
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from remit.engines.acp.tool_server import SERVER_NAME, ToolServer
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, report_reads_named_in, report_refused_read
-from remit.engines.transcript_writer import MaskedTranscript
+from remit.engines.transcript_writer import COMMAND_STOPPED, MaskedTranscript
 from remit.model.access.hosts import allows_host, canonical_host, format_host_port
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
@@ -46,12 +46,17 @@ class _AgentToolCall:
     kind: str = ""
     arguments: str = ""
     result: str = ""
+    description: str = ""
+    """What stood in the place of a result before the call began."""
     printed: str = ""
     url: str = ""
     paths: list[str] = field(default_factory=list)
     is_command: bool = False
     is_remits: bool = False
     is_recorded: bool = False
+    show_output: Callable[[bytes], None] | None = None
+    shown: str = ""
+    """The output that the transcript has had while the command runs."""
 
     @property
     def name(self) -> str:
@@ -61,6 +66,11 @@ class _AgentToolCall:
     def size(self) -> int:
         return sum(map(len, (self.title, self.kind, self.arguments, self.result, self.printed, self.url, *self.paths)))
 
+    @property
+    def output(self) -> str:
+        """What a command has printed so far. Some agents send the new part, and others all of it as the result."""
+        return self.printed or ("" if self.result == self.description else self.result)
+
     def apply_update(self, update: LooseJson, remits_schemas: Mapping[str, Json]) -> None:
         arguments, content = update["rawInput"].fields, update["content"].objects
         self.title = update["title"].raw_text or self.title
@@ -69,6 +79,8 @@ class _AgentToolCall:
             json.dumps(arguments, ensure_ascii=False) if arguments else self.arguments or _format_edits(content)
         )
         self.result = _format_result(content, update["rawOutput"]) or self.result
+        if not self.is_recorded:
+            self.description = self.result
         if len(self.printed) < _PRINTED_CHARS:
             output = update["_meta.terminal_output"]
             self.printed += (output if output.value else update["_meta.terminal_output_delta"])["data"].raw_text
@@ -118,7 +130,12 @@ class ToolCallTracker:
             raise ProtocolError("began tool calls without end")
         # Until then, its arguments may still be arriving.
         is_whole = is_asking or is_over or (status == "in_progress" and bool(call.arguments or call.paths))
-        if call.is_remits or not is_whole:  # Remit records those when it answers them
+        if call.is_remits:  # Remit records those when it answers them
+            return
+        if call.is_command and not is_over and (is_whole or call.is_recorded or call.printed):
+            self._record(call)
+            self._show_output(call)
+        if not is_whole:
             return
         if is_over or call.arguments or call.kind != "edit":  # Gemini says what it wrote only when it has
             self._record(call)
@@ -145,6 +162,9 @@ class ToolCallTracker:
         for call in self._open.values():
             if not call.is_remits and (call.title or call.arguments):
                 self._record(call)
+                if call.is_command and call.output:
+                    printed = self._transcript.mask_cut_off(call.output)
+                    self._transcript.add("tool_error", f"{printed}\n{COMMAND_STOPPED}", call.name)
         self._open.clear()
         self._open_chars = 0
 
@@ -152,6 +172,13 @@ class ToolCallTracker:
         if not call.is_recorded:
             call.is_recorded = True
             self._transcript.add("tool_call", call.arguments or call.title, call.name)
+
+    def _show_output(self, call: _AgentToolCall) -> None:
+        # Output that does not go on from what was shown has lost its start, which may be inside a secret.
+        if len(call.output) > len(call.shown) and call.output.startswith(call.shown):
+            call.show_output = call.show_output or self._transcript.start_tool_output(call.name)
+            call.show_output(call.output[len(call.shown) :].encode(errors="replace"))
+            call.shown = call.output
 
     def _find_refusal(self, call: _AgentToolCall, *, has_failed: bool) -> Refusal | None:
         """Find what a file tool or a fetch was refused. A command's refusals are the sandbox's to list."""

@@ -23,7 +23,7 @@ class Shell(BuiltinTool):
     def run(self, context: ToolContext) -> str:
         context.note_unseen_changes()
         earlier = context.refusals
-        output = context.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
+        output = context.run_command(self.command, self.timeout or None)
         context.find_refusals_of(self.command, output.data)
         text = decode_text(output.data)
         if refused := [refusal for refusal in context.refusals if refusal not in earlier]:

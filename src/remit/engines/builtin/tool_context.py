@@ -9,9 +9,10 @@ from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.tools.offered import RESULT_BYTES, ToolError
+from remit.engines.transcript_writer import COMMAND_STOPPED, MaskedTranscript
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import QUESTIONS
-from remit.model.outcome import Refusal
+from remit.model.outcome import AttemptEnded, Refusal
 from remit.model.request import Request
 from remit.sandbox.policy.paths import parents
 
@@ -32,6 +33,7 @@ class ToolContext:
 
     def __init__(self, context: AttemptContext, request: Request) -> None:
         self._context = context
+        self._transcript = MaskedTranscript(context.transcript, request.mask)
         self.request = request
         self.stop_signal = context.stop_signal
         self._question_count = 0
@@ -107,6 +109,26 @@ class ToolContext:
         ended = self._context.run(argv, output.add, stdin=stdin, limit=limit)
         if ended.stop:
             end_if_stopped(self.stop_signal)
+        output.code, output.timed_out = ended.code, ended.stop is not None
+        return output
+
+    def run_command(self, command: str, limit: float | None) -> ProgramOutput:
+        """Run the model's command. The transcript gets its output as it comes, and keeps it if the attempt stops."""
+        end_if_stopped(self.stop_signal)
+        output, show = ProgramOutput(RESULT_BYTES, self.request.mask), self._transcript.start_tool_output("shell")
+
+        def add(chunk: bytes) -> None:
+            output.add(chunk)
+            show(chunk)
+
+        try:
+            ended = self._context.run(("/bin/sh", "-c", "--", command), add, limit=limit)
+            if ended.stop:
+                end_if_stopped(self.stop_signal)
+        except AttemptEnded:
+            printed = decode_text(self.request.mask.excerpt(output.data, cut_after=True))
+            self._transcript.add("tool_error", f"{printed}\n{COMMAND_STOPPED}".lstrip("\n"), "shell")
+            raise
         output.code, output.timed_out = ended.code, ended.stop is not None
         return output
 
