@@ -4,6 +4,7 @@ const POLL_TIMEOUT_MS = 10_000;
 const CLICK_GUARD_MS = 1_500;
 const banner = document.getElementById("connection");
 const browserOwnedAttributes = new Set(["open", "aria-busy", "aria-disabled", "data-moved"]);
+const heldUpdates = new WeakMap();
 let lastUpdatedAt = new Date();
 let timer;
 let isPolling = false;
@@ -17,7 +18,8 @@ function update(old, fresh) {
     return;
   }
   if (old.isEqualNode(fresh)) return;
-  const follows = "follows" in old.dataset && old.scrollHeight - old.scrollTop - old.clientHeight < 40;
+  if (holdWhileReading(old, fresh)) return;
+  const follows = "follows" in old.dataset && isAtEnd(old);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (browserOwnedAttributes.has(name) || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
@@ -25,6 +27,27 @@ function update(old, fresh) {
   }
   updateChildren(old, fresh);
   if (follows) old.scrollTop = old.scrollHeight;
+}
+
+function isAtEnd(box) {
+  return box.scrollHeight - box.scrollTop - box.clientHeight < 8;
+}
+
+// A long transcript shows only its end. That must not move on from under someone who has scrolled back in it.
+function holdWhileReading(old, fresh) {
+  const holds = old.dataset.startsAt !== fresh.dataset.startsAt && !isAtEnd(old.querySelector("[data-follows]"));
+  if (holds) {
+    heldUpdates.set(old, fresh);
+    old.classList.add("held");
+  } else {
+    heldUpdates.delete(old);
+  }
+  return holds;
+}
+
+function catchUp({ target: box }) {
+  const part = box.closest?.("[data-starts-at]");
+  if (heldUpdates.has(part) && isAtEnd(part.querySelector("[data-follows]"))) update(part, heldUpdates.get(part));
 }
 
 // An element with an id is reused only for that id, so that no button comes to act on another task or run.
@@ -36,12 +59,35 @@ function updateChildren(old, fresh) {
     if (kept) update(kept, node);
     return kept ?? node;
   });
-  for (const node of [...reusable.values()].flat()) node.remove();
+  const gone = new Set();
+  for (const node of [...reusable.values()].flat()) {
+    if (keepTypedText(node)) gone.add(node);
+    else node.remove();
+  }
   let place = old.firstChild;
   for (const node of wanted) {
+    // Moving an element would take its focus and its scrolling, so what stands in its way is moved instead.
+    const stays = node.parentNode === old && node.nodeType === Node.ELEMENT_NODE;
+    const isInItsWay = () => place.nodeType !== Node.ELEMENT_NODE || gone.has(place) || node.contains(document.activeElement);
+    while (stays && place !== node && isInItsWay()) {
+      const passed = place;
+      place = place.nextSibling;
+      if (!gone.has(passed)) passed.remove();
+    }
     if (node === place) place = place.nextSibling;
     else old.insertBefore(node, place);
   }
+}
+
+// Says whether a node that has gone from the page holds typed text. It then stays, with nothing left to press.
+function keepTypedText(node) {
+  const box = [...(node.querySelectorAll?.("textarea") ?? [])].find((each) => each.value !== each.defaultValue);
+  if (box && !node.querySelector(".gone")) {
+    const textContent = "This no longer waits for you, so what you typed was not sent. It stays here for you to copy.";
+    box.after(Object.assign(document.createElement("p"), { className: "gone caution", role: "status", textContent }));
+    for (const button of node.querySelectorAll("button")) button.remove();
+  }
+  return Boolean(box);
 }
 
 function showConnectionProblem(problem) {
@@ -109,6 +155,11 @@ if (location.search.includes("done=")) {
 for (const box of document.querySelectorAll("[data-follows]")) {
   if (document.querySelector("#content[data-live]") && !location.search) box.scrollTop = box.scrollHeight;
 }
+document.addEventListener("scroll", catchUp, { capture: true });
+document.addEventListener("click", ({ target }) => {
+  const box = target.closest("[data-follow]")?.closest("[data-starts-at]").querySelector("[data-follows]");
+  if (box) box.scrollTop = box.scrollHeight;
+});
 document.addEventListener("visibilitychange", poll);
 addEventListener("pageshow", (event) => event.persisted && poll());
 timer = setTimeout(poll, Number(document.body.dataset.every));
