@@ -21,16 +21,19 @@ class DraftPage(CursorPage[ReviewGroup]):
 
     faults: dict[str, str]
     """Why a draft on this page cannot be reviewed, by its name."""
+    draft_count: int
+    """How many drafts there are, on all pages."""
 
 
 @needs(Scope.READ)
 def review_drafts(session: Session, window: PageWindow) -> DraftPage:
     """Review a page of drafts, by name. Those with the same edit count as one, and come with the first of them."""
-    remaining = [tasks for tasks in _list_drafts_by_edit(session) if tasks[0].name > (window.key or "")]
+    by_edit = _list_drafts_by_edit(session)
+    remaining = [tasks for tasks in by_edit if tasks[0].name > (window.key or "")]
     shown, faults = remaining[: window.limit], dict[str, str]()
     offers = _make_possible_offers(session, [task for tasks in shown for task in tasks], faults)
     cursor = encode_cursor(shown[-1][0].name) if remaining[window.limit :] else None
-    return DraftPage(group_reviews(session, offers), cursor, faults)
+    return DraftPage(group_reviews(session, offers), cursor, faults, sum(map(len, by_edit)))
 
 
 def _list_drafts_by_edit(session: Session) -> list[list[Task]]:

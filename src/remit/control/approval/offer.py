@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from remit.control.approval.model_key import ModelKey
 from remit.model.access.scripts import digest_scripts
 from remit.model.grants.carried_rights import CarriedRights
+from remit.model.grants.grant import list_rights
 from remit.model.people import Person
 from remit.model.request import Authority
 from remit.model.task import Task
@@ -41,6 +42,16 @@ class Offer:
     def keeps_pause(self) -> bool:
         """Whether the task stays paused even if it is approved with `enable`."""
         return self.in_bulk and self.task.paused_for is not None
+
+    def only_narrows(self, shown: "Offer") -> bool:
+        """Whether this differs from an offer for the same task only by having fewer rights or ignoring less."""
+        mine, theirs = self.authority, shown.authority
+        rest = replace(mine, permissions=theirs.permissions, ignored=theirs.ignored, denied=theirs.denied)
+        return (
+            set(list_rights(mine.permissions)) <= set(list_rights(theirs.permissions))
+            and set(mine.ignored) <= set(theirs.ignored)
+            and replace(self, authority=rest).fingerprint == shown.fingerprint
+        )
 
     @property
     def fingerprint(self) -> str:

@@ -1,7 +1,7 @@
 """The page for reviewing and approving one task, where a person may narrow or widen its grant."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from starlette.responses import Response
@@ -25,7 +25,7 @@ from remit.model.access.permissions import KINDS_BY_NAME, Right
 from remit.model.errors import BadInput, Refused
 from remit.model.grants.grant import LISTING_ORDER, Rights, list_rights
 from remit.model.run import Run
-from remit.model.task import Task
+from remit.model.task import State, Task
 from remit.web.page_request import PageRequest, redirect
 from remit.web.routing import PageRouter
 
@@ -34,7 +34,7 @@ router = PageRouter()
 CHANGED_NOTICE = "This has changed since you loaded it, so nothing was approved. Read it again."
 
 _ADDABLE_KINDS = [kind for kind in LISTING_ORDER if kind.add_label]
-_DEFAULT_CONTEXT: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "ignoring": None}
+_DEFAULT_CONTEXT: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "ignoring": None, "is_amended": False}
 
 
 @router.get("/tasks/{target}/review")
@@ -82,14 +82,31 @@ def decide(request: PageRequest) -> Response:
     if request.field("do") not in ("approve", "enable"):
         return _render_review(request, task, offer)
     if offer.fingerprint != request.field("seen"):
-        notice = "The grant now differs from the one that was shown, so nothing was approved. Read it, then approve."
-        return _render_review(request, task, offer, status=409, notice=notice)
+        if not (seen := _find_seen_offer(request, task)):
+            return _render_review(request, task, offer, status=409, notice=CHANGED_NOTICE)
+        if not offer.only_narrows(seen):
+            return _render_review(request, task, offer, status=409, is_amended=True)
     try:
         [approved] = approve(request.session, [offer], enable=request.field("do") == "enable")
     except Refused as error:
         return _render_review(request, task, offer, status=to_http_status(error), notice=error.message)
-    done = "enabled" if request.field("do") == "enable" and approved.next_run_at else "approved"
-    return redirect(f"/tasks/{task.id}", done)
+    if request.field("do") != "enable":
+        return redirect(f"/tasks/{task.id}", "approved")
+    return redirect(f"/tasks/{task.id}", "approved-enabled" if approved.state is State.ENABLED else "approved-spent")
+
+
+def _find_seen_offer(request: PageRequest, task: Task) -> Offer | None:
+    """Make again the offer that the form's page showed. Returns None if it would no longer be the same."""
+    rights, ignored = _read_rights(request, "seen-right"), request.form.getlist("seen-ignored")
+    with suppress(BadInput):
+        offer = _make_offer(request, task, rights, ignored, request.field("seen-expires"))
+        if offer.fingerprint == request.field("seen"):
+            return offer
+    return None
+
+
+def _read_rights(request: PageRequest, field: str) -> list[Right]:
+    return [Right(kind, target) for kind, _, target in (box.partition(":") for box in request.form.getlist(field))]
 
 
 def _requested_terms(task: Task) -> tuple[list[Right], list[str]]:
@@ -103,7 +120,7 @@ def _find_run_in_query(request: PageRequest, parameter: str) -> Run | None:
 
 def _read_wanted_rights(request: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
     """Return the rights that are ticked or typed in the form, and an error for each field that is wrong."""
-    wanted = [Right(kind, target) for kind, _, target in (box.partition(":") for box in request.form.getlist("right"))]
+    wanted = _read_rights(request, "right")
     errors: dict[str, str] = {}
     for kind in _ADDABLE_KINDS:
         if not kind.is_switch and (typed := request.field(kind.name).strip()):

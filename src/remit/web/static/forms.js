@@ -1,4 +1,4 @@
-// Adds the editor's live preview, "tick all" boxes and a busy state while a form is sent. Forms work without it.
+// Adds the editor's live preview and a busy state while a form is sent. Forms work without it.
 
 const body = document.body;
 
@@ -26,12 +26,6 @@ function stopWaiting() {
 
 addEventListener("pageshow", stopWaiting);
 window.navigation?.addEventListener("navigateerror", stopWaiting);
-
-for (const tickAll of document.querySelectorAll("[data-ticks]")) {
-  tickAll.addEventListener("change", () => {
-    for (const box of tickAll.form.querySelectorAll(`[name="${tickAll.dataset.ticks}"]`)) box.checked = tickAll.checked;
-  });
-}
 
 const editor = document.getElementById("editor");
 const preview = document.getElementById("preview");
