@@ -13,6 +13,7 @@ from remit.model.text.safe_text import escape_invisible
 from remit.web.times import render_moment
 
 _CODE_SPAN = re.compile(r"`([^`\n]{1,60})`")
+_PURPOSE = re.compile(r"To (\w+)(.*), ")
 _DECISIONS = ("allow", "reject", "answer")
 
 
@@ -53,8 +54,18 @@ def _render_part(part: Part, zone: tzinfo | None) -> Markup:
     links = find_page_links(part)
     if part.commands and not links:
         return Markup("{}<code>{}</code>{}").format(_render_text(part.before), part.command_line, part.after)
+    if purpose := _find_repeated_purpose(part, links):
+        return _render_link(links[0], purpose) + _render_text(part.page_after)
     anchors = Markup(", then ").join(_render_link(link, part.link_text or link.words) for link in links)
     return _render_text(part.page_before) + anchors + _render_text(part.page_after)
+
+
+def _find_repeated_purpose(step: Step, links: list[PageLink]) -> str | None:
+    """Return a step's purpose as an instruction, if its link would only repeat it, as in "To run it, run it"."""
+    if len(links) != 1 or step.link_text or not (stated := _PURPOSE.fullmatch(step.page_before)):
+        return None
+    verb, rest = stated.groups()
+    return verb.capitalize() + rest if links[0].words.split()[0] == verb else None
 
 
 def _render_link(link: PageLink, text: str) -> Markup:
