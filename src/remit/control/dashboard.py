@@ -13,7 +13,8 @@ from remit.control.queries.trouble import TroubledTask, explain_trouble, list_tr
 from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.notices import UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
+from remit.model.messages.settled_request import describe_decision, describe_settlement
+from remit.model.notices import KINDS_OF_WAITING_RUNS, UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
 from remit.model.outcome import ModelUsage, Status
 from remit.model.rules.run_filter import get_day_bounds
 from remit.model.run import Run
@@ -125,6 +126,25 @@ def list_undecided(session: Session, limit: int) -> list[Notice]:
     """List the owner's open notices that wait for a decision."""
     with session.store.read() as tx:
         return tx.inbox.list_open_of_kinds(session.actor.owner, UNDISMISSABLE_KINDS, limit)
+
+
+@needs(Scope.READ)
+def describe_settlements(session: Session, notices: Collection[Notice]) -> dict[str, str]:
+    """Say how each approval, question or proposal that no longer waits was settled, by its notice's id."""
+    closed = [notice for notice in notices if notice.dismissed_at and notice.kind in UNDISMISSABLE_KINDS]
+    settlements = {}
+    with session.store.read() as tx:
+        runs = tx.runs.get_by_ids([notice.run_id for notice in closed if notice.run_id])
+        for notice in closed:
+            if notice.kind is NoticeKind.PROPOSAL:
+                found = tx.proposals.list_by_prefix(session.actor.owner, notice.id, 1)
+                settlement = describe_decision(found[0]) if found else None
+            elif notice.kind in KINDS_OF_WAITING_RUNS:
+                settlement = describe_settlement(notice, runs.get(notice.run_id or ""))
+            else:
+                continue
+            settlements[notice.id] = settlement or "It no longer waits."
+    return settlements
 
 
 @needs(Scope.READ)

@@ -1,18 +1,20 @@
-"""Says how a request for approval or a question was settled."""
+"""Says how a request for approval, a question or a proposal was settled."""
 
 from remit.model.delivery import Delivery
-from remit.model.notices import NoticeKind
+from remit.model.notices import Notice, NoticeKind
+from remit.model.proposal import ProposedChange, Standing
 from remit.model.run import Run
 
 _DECISIONS = ("allowed", "rejected", "answered")
 
 
-def describe_settlement(request: Delivery, run: Run | None) -> str | None:
-    """Say who or what settled the request that a message carries, or return None if it still waits.
+def describe_settlement(request: Delivery | Notice, run: Run | None) -> str | None:
+    """Say who or what settled the request in a message or a notice, or return None if it still waits.
 
     A run may ask several questions, and each message stands for the one that was asked when it was made.
     """
-    opening = "asked" if request.event == NoticeKind.QUESTION else "approval-requested"
+    kind = request.kind if isinstance(request, Notice) else request.event
+    opening = "asked" if kind == NoticeKind.QUESTION else "approval-requested"
     events = run.extras.events if run else ()
     openings = [index for index, event in enumerate(events) if event.name == opening]
     if not run or not openings:
@@ -28,3 +30,13 @@ def describe_settlement(request: Delivery, run: Run | None) -> str | None:
     if run.awaits_approval:
         return None
     return f"It no longer waits: the run is {run.status}. " + (run.message or "").partition("\n")[0][:300]
+
+
+def describe_decision(proposal: ProposedChange) -> str | None:
+    """Say who or what settled a proposal, or return None if it is still open."""
+    return {
+        Standing.ALLOWED: f"Allowed by {proposal.decided_by}.",
+        Standing.REJECTED: f"Rejected by {proposal.decided_by}.",
+        Standing.EXPIRED: "It expired before anyone decided.",
+        Standing.VOID: "It no longer applies, as its task has changed.",
+    }.get(proposal.status)
