@@ -35,7 +35,8 @@ SERVE, APPROVE, RESUME = Command("serve"), Command("approve", "job", "--allow-wr
             "<code>remit webhook job --event ab12</code>",
         ),
         (next_step("To go on", RESUME, SERVE), "<code>remit resume job &amp;&amp; remit serve</code>"),
-        (next_step("To see <b>", Command("show", '"><b>')), 'To see &lt;b&gt;, <a href="/tasks/%22%3E%3Cb%3E"'),
+        (next_step("To find <b>", Command("show", '"><b>')), 'To find &lt;b&gt;, <a href="/tasks/%22%3E%3Cb%3E"'),
+        (next_step("To see <b>", Command("show", "job")), 'title="remit show job">See &lt;b&gt;</a>.'),
     ],
 )
 def test_a_command_becomes_a_link_where_a_page_does_the_same(advice, shown):
@@ -52,6 +53,9 @@ def test_text_that_only_looks_like_advice_stays_text():
         (step_then("Wait, or", Command("cancel", "ab12")), "Wait, or cancel it on its page."),
         (next_step("To allow it", Command("allow", "ab12")), "To allow it, go to the inbox."),
         (next_step("To allow it", APPROVE, RESUME), "To allow it, review the task, then resume it on its page."),
+        (next_step("To review it", APPROVE), "Review it."),
+        (next_step("To enable it", Command("enable", "job")), "Enable it."),
+        (next_step("To run it now", Command("run", "job")), "Run it now."),
         ("A is not set " + ask_to_set_secrets("A") + ".", "A is not set (set the secret A)."),
         ("It was widened." + terminal_only(" To undo that: --deny-delete"), "It was widened."),
     ],

@@ -17,8 +17,6 @@ _LIVE_COMMAND_BYTES, _LIVE_ATTEMPT_BYTES = 1 * MIB, 8 * MIB
 """How much of what commands print is shown as they run: for one command, and for all in an attempt."""
 _LIVE_PAUSE_NOTE = "\n[Live output pauses here. The command goes on, and its end is shown when it has finished.]\n"
 
-COMMAND_STOPPED = "[The command was stopped before it finished.]"
-
 
 class MaskedTranscript:
     """An agent's transcript, in which every entry is masked and bounded in size.

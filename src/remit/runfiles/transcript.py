@@ -38,6 +38,8 @@ PAUSE_NOTE = (
     f"Live output pauses here, at {TRANSCRIPT_HEAD_BYTES // MIB} MiB. The run goes on, "
     f"and its last {TRANSCRIPT_TAIL_BYTES // MIB} MiB is added when it ends."
 )
+COMMAND_STOPPED = "[The command was stopped before it finished.]"
+"""How the result of an agent's command ends if its attempt was stopped meanwhile."""
 
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 

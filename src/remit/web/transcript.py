@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from remit.model.limits import KIB
 from remit.runfiles.transcript import (
+    COMMAND_STOPPED,
     OUTPUT_KINDS,
     PAUSE_NOTE,
     RESULT_KINDS,
@@ -17,6 +18,7 @@ from remit.runfiles.transcript import (
 
 PAGE_BYTES = 128 * KIB
 _GIST_CHARS = 140
+_STOPPED_CHARS = 2_000
 _MAX_BLOCK_CHARS = 2 * PAGE_BYTES
 """An entry can be megabytes long, so a page shows only this much of it. The download has it all."""
 
@@ -34,6 +36,13 @@ class Block:
     printed: str = ""
     """What a call's command has printed, until it has a result."""
     pauses: bool = False
+
+    @property
+    def output_in_view(self) -> str:
+        """A command's output that shows with its call closed: all while it runs, and the end if it was stopped."""
+        if self.result:
+            return self.result.text[-_STOPPED_CHARS:] if self.result.text.endswith(COMMAND_STOPPED) else ""
+        return self.printed
 
     @property
     def gist(self) -> str:

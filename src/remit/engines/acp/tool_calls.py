@@ -16,13 +16,14 @@ from remit.engines.acp.tool_server import SERVER_NAME, ToolServer
 from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, report_reads_named_in, report_refused_read
-from remit.engines.transcript_writer import COMMAND_STOPPED, MaskedTranscript
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import allows_host, canonical_host, format_host_port
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import Refusal
 from remit.model.refusals import make_host_refusal
 from remit.model.text.storable import is_storable
+from remit.runfiles.transcript import COMMAND_STOPPED
 from remit.sandbox.policy.variables import LOOPBACK
 
 _MOST_OPEN_CALLS = 1_000

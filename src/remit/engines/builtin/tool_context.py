@@ -9,11 +9,12 @@ from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.tools.offered import RESULT_BYTES, ToolError
-from remit.engines.transcript_writer import COMMAND_STOPPED, MaskedTranscript
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import QUESTIONS
 from remit.model.outcome import AttemptEnded, Refusal
 from remit.model.request import Request
+from remit.runfiles.transcript import COMMAND_STOPPED
 from remit.sandbox.policy.paths import parents
 
 _VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT", "REMIT_EVENT", "REMIT_PULL_REQUEST")
