@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from remit.model.access.hosts import RESERVED_WORDS, Address, format_host_port, parse_ip_address
 from remit.model.access.permissions import PERMISSION_KINDS, SETUP_HOST, Right
+from remit.model.access.request_rules import EVERY_METHOD, METHODS, PATH_CHARS, get_rule
 from remit.model.advice import Command
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Refusal, Status
@@ -43,9 +44,20 @@ def make_host_refusal(host: str, port: int) -> Refusal:
 
     For a web site it suggests granting the name, and for anything else only the one port.
     """
+    return Refusal("host", format_host_port(host, port), None if host in RESERVED_WORDS else _suggest_host(host, port))
+
+
+def make_request_refusal(method: str, host: str, port: int, path: str, *, has_repair: bool = True) -> Refusal:
+    """Make the refusal for a request that no rule of its host allows. It suggests the rule for just that request."""
+    method, shown = (ascii(text)[1:-1] for text in (method[:20], "/" + path[:PATH_CHARS].removeprefix("/")))
+    rule = f"{method} {_suggest_host(host, port)}{shown}"
+    can_be_granted = has_repair and method in (*METHODS, EVERY_METHOD) and len(path) <= PATH_CHARS
+    return Refusal("host", rule, rule if can_be_granted else None)
+
+
+def _suggest_host(host: str, port: int) -> str:
     is_site = port in _WEB_PORTS and host != "localhost" and not parse_ip_address(host)
-    target = format_host_port(host, port)
-    return Refusal("host", target, None if host in RESERVED_WORDS else host if is_site else target)
+    return host if is_site else format_host_port(host, port)
 
 
 def make_address_refusal(host: str, address: Address, port: int) -> Refusal:
@@ -122,7 +134,12 @@ def describe_refusals(refusals: Sequence[Refusal], *, in_setup: bool = False) ->
     """
     first, more = refusals[0], len(refusals) - 1
     when = " in its setup" if first.kind == SETUP_HOST and not in_setup else ""
-    return f"{_VERBS.get(first.kind, first.kind)} {first.target}{when}" + (f" (and {more:,} more)" if more else "")
+    return f"{choose_verb(first.kind, first.target)} {first.target}{when}" + (f" (and {more:,} more)" if more else "")
+
+
+def choose_verb(kind: str, target: str) -> str:
+    """Return the verb for what was refused: a run reaches a host, and sends a request."""
+    return "send" if kind in ("host", SETUP_HOST) and get_rule(target) else _VERBS.get(kind, kind)
 
 
 def suggest_repair(outcome: Outcome, task: str) -> Command | None:

@@ -221,6 +221,8 @@ class Request:
     """The values of the secrets that the grant names."""
     withheld_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The setup's secrets or, in the setup's own request, the work's. They are masked, and given to no program."""
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of the work's and the setup's credentials. They are masked, and only the egress proxy uses them."""
     servers: tuple[McpServer, ...] = ()
     """The MCP servers whose tools its grant names."""
     is_for_first_owner: bool = False
@@ -284,8 +286,12 @@ class Request:
     @cached_property
     def mask(self) -> Mask:
         """The mask that hides this request's secrets in output."""
-        if not (self.secrets or self.withheld_secrets or self.servers or self.github or self.endpoint):
+        if not (
+            self.secrets or self.withheld_secrets or self.credentials or self.servers or self.github or self.endpoint
+        ):
             return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
         hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
-        return Mask(hidden | list_keys_to_mask(self.endpoints) | {**self.withheld_secrets, **self.secrets})
+        return Mask(
+            hidden | list_keys_to_mask(self.endpoints) | {**self.credentials, **self.withheld_secrets, **self.secrets}
+        )

@@ -48,6 +48,7 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         sandbox_variables = sandbox_setup.open() if sandbox_setup else {}
         # 3. Give it its environment, its input and its clone.
         environment = build_environment(request, files, sandbox_variables)
+        environment |= sandbox_setup.inspection_variables if sandbox_setup else {}
         learner = _make_learner(job, files, stop_signal) if request.is_learning and not sandbox_setup else None
         context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)

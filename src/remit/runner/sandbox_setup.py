@@ -48,6 +48,8 @@ class SandboxSetup:
             f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id)
         )
         self._short_link: str | None = None
+        self.inspection_variables: dict[str, str] = {}
+        """The placeholders, and the names of the trusted certificates. They take the place of the task's own `env`."""
         private = (scratch.root, files.notes, self.task_temp.cache)
         confinement = Confinement.from_definition(definition, request.authority, str(job.home.root), private)
         try:
@@ -83,6 +85,7 @@ class SandboxSetup:
             other.path_rules, traps=recorder.traps, accepted=_find_accepted_refusals(request)
         )
         other.access_recorder.shared_memory = recorder.shared_memory
+        other._start_inspection()
         return other
 
     @property
@@ -94,6 +97,7 @@ class SandboxSetup:
         """Make the run's own folders, and return the environment variables that fit programs to the sandbox."""
         request, path_rules = self._request, self.path_rules
         self.task_temp.open()
+        self._start_inspection()
         link_granted_caches(self.task_temp.cache, path_rules)
         as_owner = request.is_for_first_owner and not (request.definition.is_agent or request.definition.repository)
         return {
@@ -136,8 +140,16 @@ class SandboxSetup:
         last_output = f"{failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
         return add_hints(outcome, last_output, recorder)
 
+    def _start_inspection(self) -> None:
+        self.inspection_variables = {}
+        if self._request.authority.permissions.has_inspected_hosts:
+            from remit.runner.credentials import start_inspection
+
+            self.inspection_variables = start_inspection(self._request, self.access_recorder, self._scratch.root)
+
     def _list_warnings(self, *, has_failed: bool) -> list[str]:
         recorder, warnings = self.access_recorder, list(filter(None, [self.sandbox.blind_spot]))
+        warnings += recorder.network_warnings
         if recorder.has_unlisted_refusals:
             warnings.append(f"Only {REFUSALS} refusals are listed.")
         if has_failed and any(refusal.target == self.path_rules.remit_home for refusal in recorder.refusals):

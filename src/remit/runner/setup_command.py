@@ -33,12 +33,15 @@ class SetupCommand:
         """The secrets that the work does not have."""
         self._observed = Outcome()
         """The refusals and warnings of a setup that has passed."""
-        withheld, given = set(request.secrets), _NO_LOGS if own.secrets else {}
+        withheld, given, last = set(request.secrets), _NO_LOGS if own.secrets else {}, dict(own.secrets)
         if sandbox_setup and self._sandbox_setup:
             withheld.update(sandbox_setup.network_variables.keys() - request.definition.env.keys())
+            withheld.update(replaced := sandbox_setup.inspection_variables)
             given = given | self._sandbox_setup.network_variables
+            given |= {name: value for name, value in request.definition.env.items() if name in replaced}
+            last |= self._sandbox_setup.inspection_variables
         shared = {name: value for name, value in context.environment.items() if name not in withheld}
-        self._context = context.for_request(own, self._sandbox_setup, {**given, **shared, **own.secrets})
+        self._context = context.for_request(own, self._sandbox_setup, {**given, **shared, **last})
 
     def run(self) -> Outcome | None:
         """Run the command, and return the attempt's outcome if that ends it."""

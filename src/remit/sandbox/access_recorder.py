@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
@@ -36,6 +36,11 @@ from remit.sandbox.policy.paths import is_allowed_unconfined, is_within, is_with
 from remit.sandbox.policy.suggested_paths import read_refusal, suggest_whole_folder, suggest_write_path
 from remit.sandbox.policy.system import KERNEL_FOLDERS
 from remit.sandbox.printed_refusals import PrintedRefusals
+
+if TYPE_CHECKING:
+    from remit.sandbox.egress.inspector import Inspector
+
+_NETWORK_WARNINGS = 5
 
 
 class WriteKind(Enum):
@@ -152,6 +157,10 @@ class AccessRecorder:
         """Read-only SQLite files that were opened for writing. SQLite always tries that, and falls back on reading."""
         self.shared_memory: dict[str, int] = {}
         """The files that the run has created in the host's /dev/shm, with their inodes."""
+        self.inspector: Inspector | None = None
+        """What reads the run's requests, if its grant has a credential or a request rule."""
+        self.network_warnings: list[str] = []
+        """The first few reasons for which the egress proxy could not do as the run asked."""
         self._accepted = accepted
         self._started_at = time.time()
         self._lock = threading.Lock()
@@ -173,6 +182,11 @@ class AccessRecorder:
         if self._accepted is None:
             return []
         return [refusal for refusal in self.refusals if not (refusal.incidental or refusal in self._accepted)]
+
+    def record_network_warning(self, warning: str) -> None:
+        with self._lock:
+            if warning not in self.network_warnings and len(self.network_warnings) < _NETWORK_WARNINGS:
+                self.network_warnings.append(warning)
 
     def record_refusal(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
         """Add a refusal to the list, once for each kind and target.

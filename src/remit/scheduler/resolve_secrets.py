@@ -30,13 +30,14 @@ def resolve_secrets(request: Request, sealed: SealedSecrets, home: Home, config:
     try:
         secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.secrets)
         setup_secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.setup_secrets)
+        credentials = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.credential_names)
         if isinstance(work := request.definition.work, AgentWork):
             request = _add_endpoint_and_servers(request, sealed, work, home, settings)
     except Refused as error:
         raise AttemptEnded(Reason.SECRET_MISSING, error.message) from error
     if request.definition.is_on_github:
         request = _add_github_access(request, sealed, home, settings)
-    return replace(request, secrets=secrets, withheld_secrets=setup_secrets)
+    return replace(request, secrets=secrets, withheld_secrets=setup_secrets, credentials=credentials)
 
 
 def _add_github_access(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> Request:

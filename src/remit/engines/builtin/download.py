@@ -4,18 +4,22 @@ import codecs
 import re
 import socket
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import httpcore2
 import httpx2
 
 from remit.engines.builtin.documents import DOCUMENT_BYTES, is_document
 from remit.engines.tools.offered import ToolError
-from remit.model.access.hosts import canonical_host
+from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler
+
+if TYPE_CHECKING:
+    from remit.sandbox.egress.inspection import Inspection
 
 BODY_BYTES = 5 * MIB
 REDIRECTS = 10
@@ -53,19 +57,23 @@ class Download:
         return self.response.encoding or "utf-8"
 
 
-def download(url: str, dialler: Dialler) -> Download:
+def download(
+    url: str, dialler: Dialler, inspection: "Inspection | None" = None, headers: Sequence[tuple[str, str]] = ()
+) -> Download:
     """GET a URL. Raises HostRefused or ToolError. There is no timeout: the dialler's `hang_up` ends it."""
     try:
         with httpx2.Client(
-            transport=_DiallerTransport(dialler), headers=_HEADERS, trust_env=False, timeout=None
+            transport=_DiallerTransport(dialler, inspection), headers=_HEADERS, trust_env=False, timeout=None
         ) as client:
-            request = client.build_request("GET", url)
+            request = client.build_request("GET", url, headers=list(headers))
             # By hand, as httpx would read the whole body of each redirect, however long.
             for redirects in range(REDIRECTS + 1):
                 _check_url(request.url)
                 with closing(client.send(request, stream=True)) as response:
                     if response.next_request is None:
-                        return Download(response, *_read_body(response), was_redirected=redirects > 0)
+                        body, is_cut = _read_body(response)
+                        mask = inspection and inspection.get_mask(*_get_host_and_port(request.url))
+                        return Download(response, mask(body) if mask else body, is_cut, was_redirected=redirects > 0)
                     request = response.next_request
     except _FAILURES as error:
         raise ToolError(f"It could not be fetched: {str(error)[:500].rstrip('.') or type(error).__name__}.") from error
@@ -76,6 +84,10 @@ def _check_url(url: httpx2.URL) -> None:
     has_port = url.port is None or 0 < url.port < 65536
     if url.scheme not in ("http", "https") or not has_port or not canonical_host(url.raw_host.decode()):
         raise ToolError(f"{str(url)[:200]!r} is not a URL with http:// or https:// and a host.")
+
+
+def _get_host_and_port(url: httpx2.URL) -> tuple[str, int]:
+    return canonical_host(url.raw_host.decode()) or "", url.port or (443 if url.scheme == "https" else 80)
 
 
 def _read_body(response: httpx2.Response) -> tuple[bytes, bool]:
@@ -89,19 +101,35 @@ def _read_body(response: httpx2.Response) -> tuple[bytes, bool]:
 
 
 class _DiallerTransport(httpx2.BaseTransport):
-    """An httpx transport whose every connection is made by a dialler."""
+    """An httpx transport whose every connection is made by a dialler, and every request checked by the inspection."""
 
-    def __init__(self, dialler: Dialler) -> None:
-        self._pool = httpcore2.ConnectionPool(network_backend=_DiallerBackend(dialler))
+    def __init__(self, dialler: Dialler, inspection: "Inspection | None") -> None:
+        self._dialler, self._inspection = dialler, inspection
+        self._streams: list[_DialledStream] = []
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        url = request.url
-        target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
-        response = self._pool.handle_request(httpcore2.Request("GET", target, headers=request.headers.raw))
-        return httpx2.Response(response.status, headers=response.headers, stream=_ResponseStream(response))
+        url, inspection = request.url, self._inspection
+        host, port = _get_host_and_port(url)
+        target, headers, is_plain = url.raw_path.decode(), request.headers.raw, url.scheme == "http"
+        if inspection and (inspected := inspection.find_hosts_behind(host, port)):
+            target, headers = inspection.check_request(inspected[0], port, "GET", target, headers)
+        is_narrowed = bool(inspection and inspection.is_narrowed(host, port))
+        route = self._dialler.open_route(host, port, is_plain_http=is_plain, is_narrowed=is_narrowed)
+        self._streams.append(stream := _DialledStream(self._dialler, route.connection))
+        if inspection:
+            headers = inspection.add_credentials(host, port, headers, is_private=not is_plain or route.is_loopback)
+        if route.proxy:
+            target, headers = f"http://{format_host_port(host, url.port)}{target}", [*headers, *route.proxy.headers]
+        sent = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=target)
+        connection = httpcore2.HTTPConnection(sent.origin, network_backend=_DialledBackend(stream))
+        response = connection.handle_request(httpcore2.Request("GET", sent, headers=headers))
+        mask = inspection and inspection.get_mask(host, port)
+        received = mask.mask_headers(response.headers) if mask else response.headers
+        return httpx2.Response(response.status, headers=received, stream=_ResponseStream(response))
 
     def close(self) -> None:
-        self._pool.close()
+        for stream in self._streams:
+            stream.close()
 
 
 class _ResponseStream(httpx2.SyncByteStream):
@@ -115,9 +143,9 @@ class _ResponseStream(httpx2.SyncByteStream):
         self._response.close()
 
 
-class _DiallerBackend(httpcore2.NetworkBackend):
-    def __init__(self, dialler: Dialler) -> None:
-        self._dialler = dialler
+class _DialledBackend(httpcore2.NetworkBackend):
+    def __init__(self, stream: httpcore2.NetworkStream) -> None:
+        self._stream = stream
 
     def connect_tcp(
         self,
@@ -127,7 +155,7 @@ class _DiallerBackend(httpcore2.NetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
     ) -> httpcore2.NetworkStream:
-        return _DialledStream(self._dialler, self._dialler.dial(host, port))
+        return self._stream
 
 
 class _DialledStream(httpcore2.NetworkStream):

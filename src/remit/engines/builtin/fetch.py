@@ -1,5 +1,6 @@
 """The fetch tool. It runs outside the sandbox, so the dialler is what holds it to the grant."""
 
+import base64
 import re
 
 from pydantic import Field
@@ -19,6 +20,9 @@ SECONDS = 60
 
 _BINARY_TYPES = ("image/", "audio/", "video/", "font/", "application/pdf")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+_HEADER = re.compile(r"([A-Za-z0-9_-]+):[ \t]*([ -~]*)")
+_OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "accept-encoding")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _HTML_START = re.compile(r"\ufeff?\s*<(!doctype html|html)\b", re.IGNORECASE)
 
 
@@ -40,7 +44,8 @@ class Fetch(BuiltinTool):
         end_if_stopped(context.stop_signal)
         granted = context.request.authority.permissions
         dialler = Dialler((ANY,) if granted.any_host else granted.network, look_up)
-        work = run_in_background(lambda: download(self.url.strip(), dialler))
+        inspection, headers = context.inspection, self._list_headers(context)
+        work = run_in_background(lambda: download(self.url.strip(), dialler, inspection, headers))
         try:
             wait_for_any([work], context.stop_signal, SECONDS)
             end_if_stopped(context.stop_signal)
@@ -49,8 +54,13 @@ class Fetch(BuiltinTool):
             return work.result()
         except HostRefused as error:
             raise context.refuse(error.refusal) from None
+        except ToolError as error:  # which may quote what a host sent
+            raise ToolError(context.request.mask(str(error))) from None
         finally:
             dialler.hang_up()
+
+    def _list_headers(self, context: ToolContext) -> list[tuple[str, str]]:
+        return []
 
     def _format_result(self, fetched: Download, context: ToolContext) -> str:
         response = fetched.response
@@ -79,3 +89,36 @@ class Fetch(BuiltinTool):
         if end < len(data):
             return f"{page}\n[The text goes on, to {len(data):,} bytes. Read on with skip_bytes={end}.]"
         return f"{page}\n[Only the first {BODY_BYTES // MIB} MiB can be fetched.]" if is_cut else page
+
+
+class FetchWithHeaders(Fetch):
+    __doc__ = Fetch.__doc__
+
+    headers: list[str] = Field(
+        default=[],
+        max_length=20,
+        description="Such as `Authorization: Bearer $NAME` or `Authorization: Basic user:$NAME`, for a credential.",
+    )
+
+    def _list_headers(self, context: ToolContext) -> list[tuple[str, str]]:
+        credentials = context.inspection.credentials if context.inspection else ()
+        placeholders = {credential.name: credential.placeholder for credential in credentials}
+        return [_parse_header(line, placeholders) for line in self.headers]
+
+
+def _parse_header(line: str, placeholders: dict[str, str]) -> tuple[str, str]:
+    """Return a header's name and value, with the placeholder of each credential that it names. Raises ToolError."""
+
+    def get_placeholder(variable: re.Match[str]) -> str:
+        if variable[1] not in placeholders:
+            raise ToolError(f"${variable[1][:80]} is not a credential. Those are: {', '.join(placeholders)}.")
+        return placeholders[variable[1]]
+
+    if not (parts := _HEADER.fullmatch(line.strip())):
+        raise ToolError(f"{line[:80]!r} is not a header. Write `Name: value`, on one line and in ASCII.")
+    if parts[1].lower() in _OWN_HEADERS:
+        raise ToolError(f"{parts[1]} cannot be set.")
+    scheme, _, login = (value := _VARIABLE.sub(get_placeholder, parts[2])).partition(" ")
+    if scheme.lower() == "basic" and ":" in login:
+        value = f"Basic {base64.b64encode(login.encode()).decode()}"
+    return parts[1], value

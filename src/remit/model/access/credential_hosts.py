@@ -59,6 +59,13 @@ def check_not_held(credentials: Iterable[str], secrets: Sequence[str]) -> None:
         raise BadInput(f"{both} is both a secret, which a run holds, and a credential, which it does not. Keep one.")
 
 
+def explain_unfit_value(name: str, value: str) -> str | None:
+    """Say why a secret's value could not go in a header, or return None if it can."""
+    if value.strip().isprintable():
+        return None
+    return f"{name} has a line break or a control character, so it cannot be a credential, which goes in a header."
+
+
 def _parse_credential(written: str) -> str:
     name, _, host = (part.strip() for part in written.partition("="))
     if not host:

@@ -12,7 +12,7 @@ Address = IPv4Address | IPv6Address
 _ENTRY = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_][a-z0-9_-]{0,62}")
 RESERVED_WORDS = (ANY, "none")  # what a manifest means by these is not a host
-_LOCALHOST = ("127.0.0.1", "::1")
+LOCALHOST = ("127.0.0.1", "::1")
 _NAT64 = ip_network("64:ff9b::/96")
 # Python counts these as global, or once did. Clouds serve a machine's own settings at them.
 _INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
@@ -31,7 +31,7 @@ def parse_entry(written: str) -> str:
         return ANY
     if "/" in text or "@" in text:
         raise BadInput(f"{written[:80]!r} is not a host. Leave out any scheme, path or mask, as in example.com:8443.")
-    host, port = _split_host_port(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
+    host, port = split_host_port(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
     wildcard = "*." if host.startswith("*.") else ""
     name = canonical_host(host.removeprefix(wildcard))
     if (
@@ -77,8 +77,8 @@ def format_host_port(host: str, port: int | None) -> str:
 
 def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     """Whether an entry covers this canonical host. A wildcard covers the names below it, and not the bare one."""
-    spellings = (host, "localhost") if host in _LOCALHOST else (host,)
-    for named, named_port in map(_split_host_port, network):
+    spellings = (host, "localhost") if host in LOCALHOST else (host,)
+    for named, named_port in map(split_host_port, network):
         is_below = named.startswith("*.") and host.endswith(named[1:]) and not parse_ip_address(host)
         if named == ANY or (named_port in (None, port) and (named in spellings or is_below)):
             return True
@@ -87,13 +87,13 @@ def allows_host(network: Sequence[str], host: str, port: int) -> bool:
 
 def covers_entry(network: Sequence[str], entry: str) -> bool:
     """Whether the entries of `network` allow all that `entry` does."""
-    host, port = _split_host_port(entry)
+    host, port = split_host_port(entry)
     return ANY in network if entry == ANY else allows_host(network, host, port or 0)
 
 
 def overlaps(one: str, other: str) -> bool:
     """Whether two entries have some host and port in common."""
-    (host, port), (other_host, other_port) = _split_host_port(one), _split_host_port(other)
+    (host, port), (other_host, other_port) = split_host_port(one), split_host_port(other)
     if port and other_port and port != other_port:
         return False
     shared_port = port or other_port or 0
@@ -101,12 +101,12 @@ def overlaps(one: str, other: str) -> bool:
 
 
 def describe_host_entry(entry: str) -> str:
-    return entry if _split_host_port(entry)[1] else f"{entry}, on any port"
+    return entry if split_host_port(entry)[1] else f"{entry}, on any port"
 
 
 def allows_host_on_some_port(network: Sequence[str], host: str) -> bool:
     """Whether an entry covers this host, on whichever port."""
-    return any(allows_host([entry], host, _split_host_port(entry)[1] or 0) for entry in network)
+    return any(allows_host([entry], host, split_host_port(entry)[1] or 0) for entry in network)
 
 
 def allows_address(network: Sequence[str], host: str, address: Address, port: int) -> bool:
@@ -140,7 +140,8 @@ def _encode_idna(name: str) -> str:
     return idna.encode(name, uts46=True).decode()
 
 
-def _split_host_port(entry: str) -> tuple[str, int | None]:
+def split_host_port(entry: str) -> tuple[str, int | None]:
+    """Return the host of an entry or of a Host header, with no brackets, and its port if it has one."""
     if not (parts := _ENTRY.fullmatch(entry)):
         return "", None
     return parts["bracketed"] or parts["plain"], int(parts["port"]) if parts["port"] else None

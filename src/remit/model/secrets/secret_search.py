@@ -58,11 +58,11 @@ class SecretSearch:
 
     def measure_start_at_end(self, data: bytes) -> int:
         """Return the length of the longest start of a secret that the data ends with."""
-        return max((_measure_overlap(data[-len(form) :], form) for form in self._forms), default=0)
+        return max((measure_overlap(data[-len(form) :], form) for form in self._forms), default=0)
 
     def measure_end_at_start(self, data: bytes) -> int:
         """Return the length of the longest end of a secret that the data starts with."""
-        return max((_measure_overlap(data[: len(form)][::-1], form[::-1]) for form in self._forms), default=0)
+        return max((measure_overlap(data[: len(form)][::-1], form[::-1]) for form in self._forms), default=0)
 
 
 def _find_occurrences(data: bytes, wanted: Iterable[bytes]) -> Iterator[Span]:
@@ -72,7 +72,7 @@ def _find_occurrences(data: bytes, wanted: Iterable[bytes]) -> Iterator[Span]:
             yield start, (end := start + len(form))
 
 
-def _measure_overlap(tail: bytes, form: bytes) -> int:
+def measure_overlap(tail: bytes, form: bytes) -> int:
     """Return the length of the longest end of `tail` that `form` starts with."""
     start, view = tail.find(form[:1]), memoryview(tail)
     while start >= 0 and not form.startswith(view[start:]):

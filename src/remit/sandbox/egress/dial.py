@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from remit.model.access.hosts import (
     Address,
@@ -15,6 +16,7 @@ from remit.model.access.hosts import (
 )
 from remit.model.outcome import Refusal
 from remit.model.refusals import make_address_refusal, make_host_refusal
+from remit.sandbox.egress.company_proxy import CompanyProxy, CompanyProxyError, find_company_proxy
 
 Resolver = Callable[[str], Sequence[str]]
 """A function from a host's name to its addresses. It raises OSError if the look-up fails."""
@@ -31,9 +33,26 @@ class HostRefused(Exception):
         self.refusal = refusal
 
 
+class Route(NamedTuple):
+    """A connection by which a host is reached."""
+
+    connection: socket.socket
+    is_loopback: bool = False
+    proxy: CompanyProxy | None = None
+    """Set if the other end is not the host but the company's proxy, which takes plain requests for whole URLs."""
+
+
 def look_up(name: str) -> list[str]:
     """Find a host's addresses with the system's resolver."""
     return [str(found[4][0]) for found in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)]
+
+
+def find_addresses(name: str, resolve: Resolver) -> list[Address]:
+    """Return the addresses of a canonical host. Raises OSError if it has none."""
+    texts = ["127.0.0.1", "::1"] if name == "localhost" else [name] if parse_ip_address(name) else resolve(name)
+    if not (found := [address for address in dict.fromkeys(map(parse_ip_address, texts)) if address]):
+        raise OSError(f"{name} has no address")
+    return found
 
 
 class Dialler:
@@ -42,7 +61,11 @@ class Dialler:
     It tracks the sockets in use, so that `hang_up` can wake every thread that waits on one.
     """
 
-    def __init__(self, network: Sequence[str], resolve: Resolver = look_up) -> None:
+    def __init__(
+        self, network: Sequence[str], resolve: Resolver = look_up, warn: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`warn` is given a sentence for the receipt when the company's proxy fails."""
+        self._warn = warn
         self._network = network
         self._resolve = resolve
         self._lock = threading.Lock()
@@ -59,17 +82,36 @@ class Dialler:
 
     def dial(self, host: str, port: int) -> socket.socket:
         """Connect to a host, and return a blocking socket to give back to `release`. Raises HostRefused or OSError."""
+        return self.open_route(host, port).connection
+
+    def open_route(self, host: str, port: int, *, is_plain_http: bool = False, is_narrowed: bool = False) -> Route:
+        """Connect as `dial` does, but say by which way.
+
+        `is_narrowed` means that the host is canonical and has rules, to which the caller holds each request.
+        """
         # Before the look-up, since a question to a name server can itself carry data out.
-        name = self.check_host(host, port)
-        found = self._find_addresses(name)
-        allowed = [address for address in found if allows_address(self._network, name, address, port)]
-        if not allowed:
-            likeliest = min(found, key=lambda address: address.version)
-            raise HostRefused(make_address_refusal(name, likeliest, port))
-        for address in allowed[:-1]:
-            with suppress(OSError):
-                return self._connect(address, port, _CONNECT_SECONDS_WITH_MORE_TO_TRY)
-        return self._connect(allowed[-1], port, CONNECT_SECONDS)
+        name = host if is_narrowed else self.check_host(host, port)
+        network = (*self._network, format_host_port(name, port)) if is_narrowed else self._network
+        scheme = "http" if is_plain_http else "https"
+        try:
+            try:
+                found = find_addresses(name, self._resolve)
+            except OSError:  # in many companies, only the proxy can look up a name on the internet
+                if proxy := find_company_proxy(scheme, name, port):
+                    return self._go_through(proxy, name, port, is_plain_http=is_plain_http)
+                raise
+            if not (allowed := [address for address in found if allows_address(network, name, address, port)]):
+                likeliest = min(found, key=lambda address: address.version)
+                raise HostRefused(make_address_refusal(name, likeliest, port))
+            is_local = all(address.is_loopback for address in allowed)
+            if not is_local and (proxy := find_company_proxy(scheme, name, port)):
+                if refused := [address for address in found if address not in allowed]:  # which the proxy might choose
+                    raise HostRefused(make_address_refusal(name, refused[0], port))
+                return self._go_through(proxy, name, port, is_plain_http=is_plain_http)
+        except CompanyProxyError as error:
+            self._warn(str(error))
+            raise
+        return Route(self._connect_to_any(allowed, port), is_local)
 
     def release(self, connection: socket.socket) -> None:
         """Close a socket that `dial` returned."""
@@ -86,13 +128,28 @@ class Dialler:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
-    def _find_addresses(self, name: str) -> list[Address]:
-        texts = (
-            ["127.0.0.1", "::1"] if name == "localhost" else [name] if parse_ip_address(name) else self._resolve(name)
-        )
-        if not (found := [address for address in dict.fromkeys(map(parse_ip_address, texts)) if address]):
-            raise OSError(f"{name} has no address")
-        return found
+    def _go_through(self, proxy: CompanyProxy, name: str, port: int, *, is_plain_http: bool) -> Route:
+        connection = None
+        try:
+            connection = self._connect_to_any(find_addresses(proxy.host, self._resolve), proxy.port)
+            if is_plain_http:
+                return Route(connection, proxy=proxy)
+            connection.settimeout(CONNECT_SECONDS)
+            proxy.open_tunnel(connection, name, port)
+            connection.settimeout(None)
+            return Route(connection)
+        except OSError as error:
+            if connection:
+                self.release(connection)
+            if isinstance(error, CompanyProxyError):
+                raise
+            raise CompanyProxyError(f"{proxy} could not be reached: {error.strerror or error}.") from error
+
+    def _connect_to_any(self, addresses: Sequence[Address], port: int) -> socket.socket:
+        for address in addresses[:-1]:
+            with suppress(OSError):
+                return self._connect(address, port, _CONNECT_SECONDS_WITH_MORE_TO_TRY)
+        return self._connect(addresses[-1], port, CONNECT_SECONDS)
 
     def _connect(self, address: Address, port: int, seconds: float) -> socket.socket:
         connection = socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)

@@ -15,6 +15,7 @@ from remit.model.access.hosts import (
     canonical_host,
     parse_ip_address,
 )
+from remit.model.access.request_rules import list_named_hosts
 from remit.model.outcome import Refusal
 from remit.model.refusals import make_address_refusal, make_host_refusal
 from remit.sandbox.connections import ConnectionServer
@@ -52,6 +53,10 @@ class DirectAccess:
         )
         return allows_directly(self._network, address, port) or any(by_name)
 
+    def get_names(self, address: Address) -> frozenset[str]:
+        """Return the names by which the run has found this address."""
+        return self._names_by_address.get(address, frozenset())
+
     def explain_refusal(self, address: Address, port: int) -> Refusal:
         """Describe a connection that is not allowed, by the name that the run looked up if there was one."""
         name = min(self._names_by_address.get(address, ()), default=str(address))
@@ -87,7 +92,7 @@ class DirectAccess:
         """Return the DNS response code, and the name's packed addresses of this IP version."""
         if not name or not version:
             return _NO_SUCH_NAME, []
-        if not allows_host_on_some_port(self._network, name):
+        if not allows_host_on_some_port(list_named_hosts(self._network), name):
             if name != socket.gethostname().lower():  # git, Java and others ask after their own machine in passing
                 self._on_refusal(Refusal("host", name, name))
             return _NO_SUCH_NAME, []

@@ -3,10 +3,16 @@
 import socket
 import threading
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from remit.model.outcome import Refusal
 from remit.sandbox.connections import ConnectionServer, share_of_descriptors
 from remit.sandbox.egress.dial import Dialler, Resolver, look_up
+
+if TYPE_CHECKING:
+    from remit.sandbox.egress.inspected_connection import Destination
+    from remit.sandbox.egress.inspector import Inspector
 
 CONNECTIONS = 1_000
 """The most connections at once, if there are descriptors enough: each takes two, and a thread. The rest wait."""
@@ -19,9 +25,17 @@ class EgressProxy:
     """
 
     def __init__(
-        self, network: tuple[str, ...], on_refusal: Callable[[Refusal], None], *, resolve: Resolver = look_up
+        self,
+        network: tuple[str, ...],
+        on_refusal: Callable[[Refusal], None],
+        *,
+        inspector: "Inspector | None" = None,
+        warn: Callable[[str], None] = lambda _: None,
+        resolve: Resolver = look_up,
     ) -> None:
-        self._dialler = Dialler(network, resolve)
+        self._dialler = Dialler(network, resolve, warn)
+        self._inspector = inspector
+        self._destinations: WeakKeyDictionary[socket.socket, Destination] = WeakKeyDictionary()
         self._on_refusal = on_refusal
         self._report_lock = threading.Lock()
         limit = share_of_descriptors(5, CONNECTIONS)
@@ -31,6 +45,11 @@ class EgressProxy:
         """Take over a connected socket, and return at once."""
         self._server.serve(client)
 
+    def serve_direct(self, destination: "Destination", client: socket.socket) -> None:
+        """Take over a socket that a program meant to connect straight to an inspected host, and return at once."""
+        self._destinations[client] = destination
+        self._server.serve(client)
+
     def close(self) -> None:
         """End every connection. A thread that is looking up a name is left to finish, and dials nothing."""
         self._server.close()
@@ -38,9 +57,14 @@ class EgressProxy:
             self._dialler.hang_up()
 
     def _handle_connection(self, client: socket.socket) -> None:
-        from remit.sandbox.egress.requests import answer_requests  # most runs never connect, and h11 is slow to import
+        # Most runs never connect, and h11 is slow to import.
+        from remit.sandbox.egress.requests import ProxyConnection, serve_client
 
-        answer_requests(client, self._dialler, self._report_refusal)
+        with serve_client(client, self._report_refusal) as end:
+            if self._inspector and (destination := self._destinations.get(client)):
+                self._inspector.serve_direct(end, destination, self._dialler, self._report_refusal)
+            else:
+                ProxyConnection(end, self._dialler, self._report_refusal, self._inspector).serve()
 
     def _report_refusal(self, refusal: Refusal) -> None:
         with self._report_lock:

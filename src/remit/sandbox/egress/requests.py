@@ -3,22 +3,24 @@
 import re
 import socket
 import struct
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 import h11
 
+from remit.model.access.hosts import canonical_host
 from remit.model.outcome import Refusal
 from remit.sandbox.egress.dial import Dialler, HostRefused
-from remit.sandbox.egress.forward import HEADER_BYTES, HttpForwarder, rewrite_request
+from remit.sandbox.egress.forward import HEADER_BYTES, HttpForwarder, read_request, rewrite_request
 from remit.sandbox.egress.relay import RelayEnd, tunnel
+
+if TYPE_CHECKING:
+    from remit.sandbox.egress.inspector import Inspector
 
 HEADER_SECONDS = 30.0
 
-_LINGER_SECONDS = 2.0
-_READ_BYTES = 4096
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _TUNNEL = re.compile(r"(?P<host>.+):(?P<port>[0-9]{1,5})")
 _URL = re.compile(
     r"(?P<scheme>https?)://(?:[^/?#]*@)?(?P<host>\[[^/?#]+\]|[^/?#:]+)(?::(?P<port>[0-9]{0,5}))?(?P<path>[/?][^#]*)?(#.*)?",
@@ -47,24 +49,13 @@ def parse_target(request: h11.Request) -> ProxyTarget:
     return ProxyTarget(target["host"].removeprefix("[").removesuffix("]"), port, path)
 
 
-def answer_requests(client: socket.socket, dialler: Dialler, report: Callable[[Refusal], None]) -> None:
-    """Serve one client until its connection ends, and `report` each host that the grant does not allow.
-
-    A plain request that fails gets no response at all, since the client would take one for the site's own.
-    """
-    inbound = h11.Connection(h11.SERVER, max_incomplete_event_size=HEADER_BYTES)
+@contextmanager
+def serve_client(client: socket.socket, report: Callable[[Refusal], None]) -> Iterator[RelayEnd]:
+    """Give the client as an end of a relay. Then `report` a refusal, or reset its connection after a failure."""
     try:
         if client.family != socket.AF_UNIX:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while request := _read_request(client, inbound):
-            if request.method == b"CONNECT":
-                _open_tunnel(request, client, inbound, dialler, report)
-                return
-            _forward(request, client, inbound, dialler)
-            if (inbound.our_state, inbound.their_state) != (h11.DONE, h11.DONE):
-                _finish_sending(client)
-                return
-            inbound.start_next_cycle()
+        yield RelayEnd(client)
     except HostRefused as error:
         report(error.refusal)
     except (OSError, h11.ProtocolError):
@@ -73,76 +64,77 @@ def answer_requests(client: socket.socket, dialler: Dialler, report: Callable[[R
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
-def _read_request(client: socket.socket, inbound: h11.Connection) -> h11.Request | None:
-    deadline = time.monotonic() + HEADER_SECONDS
-    while (event := inbound.next_event()) is h11.NEED_DATA:
-        try:
-            inbound.receive_data(_receive(client, deadline))
-        except TimeoutError:
-            return None
-    return event if isinstance(event, h11.Request) else None
+class ProxyConnection:
+    """Serves one client until its connection ends, and has each host that the grant does not allow reported.
 
-
-def _open_tunnel(
-    request: h11.Request,
-    client: socket.socket,
-    inbound: h11.Connection,
-    dialler: Dialler,
-    report: Callable[[Refusal], None],
-) -> None:
-    try:
-        given_host, port, _ = parse_target(request)
-        host = dialler.dial(given_host, port)
-    except HostRefused as error:
-        report(error.refusal)
-        _decline(client, "403 The task's grant does not allow this host")
-    except h11.RemoteProtocolError:
-        _decline(client, "400 Name a host and a port")
-    except OSError:
-        _decline(client, "502 The host cannot be reached")
-    else:
-        try:
-            client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            tunnel(RelayEnd(client), RelayEnd(host, unsent=inbound.trailing_data[0]))
-        finally:
-            dialler.release(host)
-
-
-def _forward(request: h11.Request, client: socket.socket, inbound: h11.Connection, dialler: Dialler) -> None:
-    given_host, port, path = parse_target(request)
-    name = dialler.check_host(given_host, port)
-    if path is None:
-        raise h11.RemoteProtocolError("HTTPS needs CONNECT")
-    onward = rewrite_request(request, name, port, path)
-    host = dialler.dial(name, port)
-    try:
-        HttpForwarder(RelayEnd(client), inbound, RelayEnd(host)).forward(onward)
-    finally:
-        dialler.release(host)
-
-
-def _decline(client: socket.socket, status: str) -> None:
-    client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
-    _finish_sending(client)
-
-
-def _finish_sending(client: socket.socket) -> None:
-    """Half-close the connection, and discard what the client still sends for a short while.
-
-    Closing with bytes unread would reset the connection, and the client could lose the response.
+    A plain request that fails gets no response at all, since the client would take one for the site's own.
     """
-    deadline = time.monotonic() + _LINGER_SECONDS
-    with suppress(OSError):
-        client.shutdown(socket.SHUT_WR)
-        while _receive(client, deadline):
-            pass
 
+    def __init__(
+        self, client: RelayEnd, dialler: Dialler, report: Callable[[Refusal], None], inspector: "Inspector | None"
+    ) -> None:
+        self._client, self._dialler, self._report, self._inspector = client, dialler, report, inspector
+        self._inbound = h11.Connection(h11.SERVER, max_incomplete_event_size=HEADER_BYTES)
 
-def _receive(client: socket.socket, deadline: float) -> bytes:
-    if (remaining := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    client.settimeout(remaining)
-    try:
-        return client.recv(_READ_BYTES)
-    finally:
-        client.settimeout(None)
+    def serve(self) -> None:
+        """Raises HostRefused, OSError or h11.ProtocolError."""
+        inbound = self._inbound
+        while request := read_request(self._client, inbound, HEADER_SECONDS):
+            if request.method == b"CONNECT":
+                self._open_tunnel(request)
+                return
+            self._forward(request)
+            if (inbound.our_state, inbound.their_state) != (h11.DONE, h11.DONE):
+                self._client.finish()
+                return
+            inbound.start_next_cycle()
+
+    def _open_tunnel(self, request: h11.Request) -> None:
+        client, early = self._client, self._inbound.trailing_data[0]
+        try:
+            given_host, port, _ = parse_target(request)
+            inspected = self._find_inspected_hosts(given_host, port)
+            host = None if inspected else self._dialler.dial(given_host, port)
+        except HostRefused as error:
+            self._report(error.refusal)
+            return self._decline("403 The task's grant does not allow this host")
+        except h11.RemoteProtocolError:
+            return self._decline("400 Name a host and a port")
+        except OSError:
+            return self._decline("502 The host cannot be reached")
+        try:
+            client.connection.sendall(_ESTABLISHED)
+            if host:
+                tunnel(client, RelayEnd(host, unsent=early))
+            elif self._inspector:
+                self._inspector.serve_tunnel(client, given_host, port, inspected, early, self._dialler, self._report)
+        finally:
+            if host:
+                self._dialler.release(host)
+        return None
+
+    def _forward(self, request: h11.Request) -> None:
+        given_host, port, path = parse_target(request)
+        inspected = self._find_inspected_hosts(given_host, port)
+        name = inspected[0] if inspected else self._dialler.check_host(given_host, port)
+        if path is None:
+            raise h11.RemoteProtocolError("HTTPS needs CONNECT")
+        if inspected and self._inspector:
+            with closing(self._inspector.open_plain_host(name, port, self._dialler, self._report)) as host:
+                return host.answer(self._client, self._inbound, request, path)
+        route = self._dialler.open_route(name, port, is_plain_http=True)
+        try:
+            outbound = h11.Connection(h11.CLIENT, max_incomplete_event_size=HEADER_BYTES)
+            forwarder = HttpForwarder(self._client, self._inbound, RelayEnd(route.connection), outbound)
+            return forwarder.forward(rewrite_request(request, name, port, path, route.proxy))
+        finally:
+            self._dialler.release(route.connection)
+
+    def _find_inspected_hosts(self, given_host: str, port: int) -> list[str]:
+        if not self._inspector or not (name := canonical_host(given_host)):
+            return []
+        return self._inspector.inspection.find_hosts_behind(name, port)
+
+    def _decline(self, status: str) -> None:
+        self._client.write(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+        self._client.finish()

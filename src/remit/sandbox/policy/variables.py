@@ -14,14 +14,16 @@ def sandbox_variables(permissions: Permissions, *, has_loopback: bool = True) ->
 
     `has_loopback` means that the run can connect to localhost without the proxy, as it must to reach its own servers.
     """
-    return _ALWAYS if permissions.any_host else _ALWAYS | _PROXIED | (_NO_PROXY if has_loopback else {})
+    if permissions.any_host and not permissions.credentials:
+        return _ALWAYS
+    return _ALWAYS | _PROXY | ({} if permissions.any_host else _LISTED_HOSTS) | (_NO_PROXY if has_loopback else {})
 
 
 _ALWAYS = {"GIT_OPTIONAL_LOCKS": "0"}
 _NO_PROXY = dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1,0.0.0.0")
 # Even with no network at all, so that the receipt can name the host that was wanted.
-_PROXIED = {
-    **dict.fromkeys(PROXY_VARIABLES, PROXY_URL),
+_PROXY = dict.fromkeys(PROXY_VARIABLES, PROXY_URL)
+_LISTED_HOSTS = {
     # Look names up over TCP, since the run has no UDP, and with no search domains.
     "RES_OPTIONS": "use-vc ndots:0",
     "LOCALDOMAIN": ".",

@@ -80,7 +80,12 @@ class ProxyListener:
     def __init__(self, recorder: AccessRecorder, cleanup: ExitStack) -> None:
         self.recorder = recorder
         self.any_host = recorder.permissions.any_host
-        self._proxy = EgressProxy(recorder.permissions.network, recorder.record_refusal)
+        self._proxy = EgressProxy(
+            recorder.permissions.network,
+            recorder.record_refusal,
+            inspector=recorder.inspector,
+            warn=recorder.record_network_warning,
+        )
         self._cleanup = cleanup
         cleanup.callback(self._proxy.close)
 

@@ -52,7 +52,7 @@ class SocketCallHandler:
         """`new_private_socket` creates a socket in the run's network namespace, if it has one."""
         self._recorder, self._any_host = recorder, recorder.permissions.any_host
         # Until Landlock checks Unix sockets, a run could swap one in after its `connect` had been let through.
-        self._run_connects_itself = self._any_host and ruleset.abi >= UNIX_SOCKET_ABI
+        self._run_connects_itself = self._any_host and ruleset.abi >= UNIX_SOCKET_ABI and not recorder.inspector
         self._held = HeldSockets()
         self._listening: set[int] = set()
         self._tcp = TcpHandler(recorder, loopback, self._held, new_private_socket)
@@ -78,7 +78,7 @@ class SocketCallHandler:
             return handler(call, held, address[2:])
         if name == "sendto":
             raise ContinueInKernel
-        if self._any_host:
+        if self._any_host and not (name == "connect" and self._may_need_proxy(held, address)):
             return self._bind_or_connect_any_host(call, held, address, binds=name == "bind")
         if not held:
             # A `bind` is harmless, since `listen` accepts only a socket that the supervisor has bound.
@@ -134,6 +134,11 @@ class SocketCallHandler:
             self._tcp.listen(call, held)
         self._listening.add(held.inode)
         self._held.drop(held)
+
+    def _may_need_proxy(self, held: HeldSocket | None, address: bytes) -> bool:
+        """Whether a run that may reach any host could be connecting to the proxy, or to the host of a credential."""
+        is_new_stream = held is not None and held.socket.type == socket.SOCK_STREAM and not held.bound
+        return bool(self._recorder.inspector) and is_new_stream and _address_family(address) in _INTERNET
 
     def _bind_or_connect_any_host(
         self, call: TrappedCall, held: HeldSocket | None, address: bytes, *, binds: bool

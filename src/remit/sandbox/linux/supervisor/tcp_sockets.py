@@ -11,6 +11,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, NoReturn
 
 from remit.model.access.hosts import Address, parse_ip_address
@@ -68,6 +69,8 @@ class TcpHandler:
         if not serve and is_local and port in self._private_ports:
             held = self._move_to_network(call, held, private=True)
             connect_in_thread(call, self._held, held, partial(_connect, address, port))
+        if not serve and self._recorder.inspector and not (is_local and self._is_own_server(address, port)):
+            serve = self._find_inspected_service(address, port)
         if not (serve or self._direct.is_allowed(address, port) or (is_local and self._is_own_server(address, port))):
             if port != _DNS_PORT:
                 self._refuse_connection(address, port, is_local=is_local)
@@ -123,13 +126,28 @@ class TcpHandler:
     def _proxy(self) -> "EgressProxy":
         from remit.sandbox.egress.proxy import EgressProxy
 
-        return EgressProxy(self._recorder.permissions.network, self._recorder.record_refusal)
+        return EgressProxy(
+            self._recorder.permissions.network,
+            self._recorder.record_refusal,
+            inspector=self._recorder.inspector,
+            warn=self._recorder.record_network_warning,
+        )
 
     @cached_property
     def _direct(self) -> "DirectAccess":
         from remit.sandbox.egress.direct import DirectAccess
 
         return DirectAccess(self._recorder.permissions.network, self._recorder.record_refusal)
+
+    def _find_inspected_service(self, address: Address, port: int) -> Callable[[socket.socket], None] | None:
+        """Return what has the proxy serve a connection to this address, if an inspected host may be there."""
+        inspector, names = self._recorder.inspector, self._direct.get_names(address)
+        if address.is_unspecified:  # which Linux connects to loopback
+            address = ip_address(LOOPBACK if address.version == 4 else "::1")
+        if not inspector or (port == _DNS_PORT and not names and not self._direct.is_allowed(address, port)):
+            return None
+        destination = inspector.find_destination(address, port, names)
+        return partial(self._proxy.serve_direct, destination) if destination else None
 
     def _move_to_network(self, call: TrappedCall, held: HeldSocket, *, private: bool) -> HeldSocket:
         """Return the socket, or its replacement in the right network namespace.
