@@ -3,6 +3,7 @@
 A field is named for its key, in dotted form. Keys with no field of their own go in the field `more`, as YAML.
 """
 
+import re
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 from remit.manifest.errors import FileFault
 from remit.manifest.writer import to_yaml
 from remit.manifest.yaml_parser import parse_document
+from remit.model.access.credential_hosts import flatten_credentials
+from remit.model.access.request_rules import split_entries
 from remit.model.advice import Advice, get_parts
 from remit.model.errors import BadInput
 
@@ -19,7 +22,8 @@ _LINE_FIELDS = (
 )
 _TEXT_FIELDS = ("shell", "prompt")
 _PATH_FIELDS = ("permissions.read", "permissions.write", "permissions.sockets")
-_LIST_FIELDS = (*_PATH_FIELDS, "permissions.network", "permissions.listen", "permissions.secrets", "notify.to")
+_CREDENTIALS = "permissions.credentials"
+_LIST_FIELDS = (*_PATH_FIELDS, "permissions.network", "permissions.listen", "permissions.secrets", _CREDENTIALS, "notify.to")
 _CHECKBOXES = {
     "permissions.processes": True,
     "permissions.unconfined": True,
@@ -86,6 +90,8 @@ def _format_field(name: str, value: Any) -> str | None:
         return "on" if value == _CHECKBOXES[name] else ""
     if name == "model" and isinstance(value, list):  # which is read back as a list
         return ", ".join(value)
+    if name == _CREDENTIALS and isinstance(value, dict):
+        return "\n".join(flatten_credentials(value))
     text = "\n".join(value) if name in _LIST_FIELDS and isinstance(value, list) else str(value)
     expected = ([value] if isinstance(value, str) else value) if name in _LIST_FIELDS else value
     is_plain = "\r" not in text and (name not in _LINE_FIELDS or "\n" not in text)
@@ -93,6 +99,10 @@ def _format_field(name: str, value: Any) -> str | None:
 
 
 def _parse_field(name: str, text: str) -> Any:
+    if name == "permissions.network":
+        return split_entries(text)
+    if name == _CREDENTIALS:
+        return re.sub(r"[ \t]*=[ \t]*|:[ \t]+", "=", text).replace(",", " ").split()
     if name in _LIST_FIELDS:
         # A path may hold a comma or a blank.
         items = text.split("\n") if name in _PATH_FIELDS else text.replace(",", " ").split()

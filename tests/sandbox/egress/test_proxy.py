@@ -5,60 +5,16 @@ import queue
 import select
 import socket
 import ssl
-import subprocess
 import threading
 import urllib.request
-from contextlib import ExitStack, suppress
 
 import pytest
 import trustme
 
 from remit.model.outcome import Refusal
 from remit.sandbox.egress import proxy, requests
-from tests.support.web import Names, Website
-
-LOCAL = "127.0.0.1"
-
-
-class ProxyFrontend:
-    """Stands in for the supervisor, which hands the proxy each connection."""
-
-    def __init__(self, network):
-        self.names = Names({"a.test": [LOCAL], "b.test": [LOCAL]})
-        self.refusals = []
-        self.proxy = proxy.EgressProxy(network, self.refusals.append, resolve=self.names)
-        self.listener = socket.create_server((LOCAL, 0))
-        self.url = f"http://{LOCAL}:{self.listener.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        with suppress(OSError), self.listener:
-            while True:
-                self.proxy.serve(self.listener.accept()[0])
-
-    def curl(self, *arguments, stdin=b""):
-        argv = ["curl", "-q", "-sS", "--proxy", self.url, *arguments]
-        return subprocess.run(argv, input=stdin, capture_output=True, env={"PATH": os.environ["PATH"]})
-
-    def send(self, text):
-        client = socket.create_connection(self.listener.getsockname(), timeout=20)
-        client.sendall(text.encode())
-        return client
-
-    def close(self):
-        self.proxy.close()
-        self.listener.shutdown(socket.SHUT_RDWR)
-
-
-@pytest.fixture
-def start_proxy():
-    with ExitStack() as stack:
-
-        def make(*network):
-            stack.callback((made := ProxyFrontend(network)).close)
-            return made
-
-        yield make
+from tests.sandbox.egress.frontend import LOCAL, until_closed
+from tests.support.web import Website
 
 
 @pytest.fixture
@@ -72,14 +28,6 @@ def listener():
     with socket.create_server((LOCAL, 0)) as listener:
         listener.settimeout(20)
         yield listener
-
-
-def until_closed(client):
-    data = b""
-    with client, suppress(ConnectionResetError):
-        while chunk := client.recv(65536):
-            data += chunk
-    return data
 
 
 def test_https_by_curl_and_urllib(start_proxy, tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from remit.sandbox.policy.toolchains import find_toolchains
 def check_permissions(session: Session, definition: Definition, permissions: Permissions) -> None:
     """Raise BadInput if the task's agent could not be given these permissions, or not be held to them."""
     if remote := definition.engine.remote:
-        if permissions.secrets and not (definition.precheck or definition.verify):
+        if (permissions.secrets or permissions.credentials) and not (definition.precheck or definition.verify):
             raise BadInput(f"a secret would reach only a `precheck` or `verify`, and not {remote.title}.")
     elif isinstance(work := definition.work, AgentWork):
         check_tools(work.agent, session.config.agents, permissions.tools or ())

@@ -1,7 +1,6 @@
 """The tools that the built-in agent is offered, and the parsing of its calls to them."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.arguments import InvalidArguments
-from remit.engines.builtin.fetch import Fetch
+from remit.engines.builtin.fetch import Fetch, FetchWithHeaders
 from remit.engines.builtin.read_tools import ListFiles, ReadFile, SearchFiles
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.tool import BuiltinTool
@@ -18,6 +17,7 @@ from remit.engines.builtin.write_tools import EditFile, WriteFile
 from remit.engines.reporting import AskArguments, Finish
 from remit.engines.tools.offered import OfferedTool, ToolError
 from remit.engines.tools.table import SharedTools, refuse_tool
+from remit.model.access.permissions import Permissions
 
 
 class MalformedCall(ToolError):
@@ -60,10 +60,12 @@ class SharedCall:
 class Toolbox:
     """One attempt's tools, its granted built-in ones and the shared ones, with their `definitions` for the model."""
 
-    def __init__(self, granted: Sequence[str], shared: SharedTools, finish: type[Finish]) -> None:
-        self._granted = {*granted, "finish"}
+    def __init__(self, permissions: Permissions, shared: SharedTools, finish: type[Finish]) -> None:
+        self._granted = {*(permissions.tools or ()), "finish"}
         self._shared = shared
         self._tools = tools = _TOOLS | {"finish": finish}
+        if permissions.credentials:
+            tools["fetch"] = FetchWithHeaders
         self.definitions = [_define_tool(name, *tools[name].describe()) for name in tools if name in self._granted]
         self.definitions += [_define_tool(name, tool.description, tool.schema) for name, tool in shared.offered.items()]
 

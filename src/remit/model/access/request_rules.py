@@ -61,6 +61,12 @@ def parse_network(written: Iterable[str]) -> tuple[str, ...]:
     return named if ANY in named else (*named, *map(str, sorted(rules, key=lambda rule: (*rule[1:], rule.method))))
 
 
+def split_entries(text: str) -> list[str]:
+    """Split what was typed in one box into entries of `network`. Commas and blanks part them, except within a rule."""
+    method = "|".join((*METHODS, r"\*"))
+    return re.findall(rf"(?:(?:{method})[,| \t]+)*[^\s,/]+(?:/\S*[^\s,]|/)?", text, re.IGNORECASE)
+
+
 def get_rule(entry: str) -> RequestRule | None:
     """Return the rule that a stored entry is, or None if the entry is a whole host."""
     method, _, rest = entry.partition(" ")
@@ -81,6 +87,11 @@ def find_rules(network: Sequence[str], host: str, port: int) -> list[RequestRule
     """Return the rules to which a canonical host is held. There are none if it is granted whole, or not at all."""
     rules = [rule for rule in list_rules(network) if hosts.allows_host([rule.host], host, port)]
     return [] if rules and hosts.allows_host(network, host, port) else rules
+
+
+def find_idle_rules(network: Sequence[str]) -> list[RequestRule]:
+    """Return the rules that narrow nothing, as another entry grants the whole of their host."""
+    return [rule for rule in list_rules(network) if hosts.covers_entry(network, rule.host)]
 
 
 def covers_entry(granted: str, entry: str) -> bool:
