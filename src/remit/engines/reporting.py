@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from remit.engines.arguments import ToolArguments
 from remit.engines.port import AttemptContext
+from remit.model.access.request_rules import get_rule
 from remit.model.errors import BadInput
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, NextStart, Outcome, Reason, Refusal
@@ -174,6 +175,8 @@ def _mask_refusal(refusal: Refusal, mask: Callable[[str], str]) -> Refusal:
 def _describe_action(refusal: Refusal) -> str:
     if refusal.kind != "host":
         return f"{'use the tool' if refusal.kind == 'tool' else refusal.kind} {refusal.target}"
+    if get_rule(refusal.target):
+        return f"send {refusal.target}"
     # The repair names something else only when the name is granted, and its address is what is not.
     is_by_address = refusal.allow and refusal.allow not in (refusal.target, refusal.target.rpartition(":")[0])
     return f"reach {refusal.target}" + (f" at the private address {refusal.allow}" if is_by_address else "")

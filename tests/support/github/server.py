@@ -76,8 +76,8 @@ class GitHub(Loopback):
     A step that returns an answer, as (status, body, headers), gives it in place of the real one.
     """
 
-    def __init__(self, folder, name="acme/shop"):
-        super().__init__(_Handler)
+    def __init__(self, folder, name="acme/shop", certificate=None):
+        super().__init__(_Handler, certificate)
         self.folder, self.name, self.old_names = folder, name, []
         self.id, self.is_public, self._lock = REPOSITORY, False, threading.RLock()
         self.app_permissions = {"contents": "write", "pull_requests": "write", "metadata": "read", "issues": "write"}
@@ -85,7 +85,7 @@ class GitHub(Loopback):
         self.before, self.after = {}, {}
         self.others = {}
         """The folders of more repositories, by name, which can only be cloned."""
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}"
         self.api = f"{self.url}/api/v3"
         vars(self).update({name: partial(function, self) for name, function in HELPERS.items()})
         for function in SETUPS:
@@ -118,7 +118,7 @@ class GitHub(Loopback):
         return _step(self.after, call) or real
 
     def _rest(self, call):
-        path, text = call.path.removeprefix("/api/v3"), call.headers.get("authorization", "").removeprefix("Bearer ")
+        path, text = call.path.removeprefix("/api/v3"), re.sub("^(Bearer|token) ", "", call.headers.get("authorization", ""))
         if not call.headers.get("user-agent"):
             return 403, {"message": "Please make sure your request has a User-Agent header"}
         as_app = path.startswith("/app/") or path.endswith("/installation")

@@ -71,7 +71,7 @@ class BuiltinAttempt:
         try:
             with open_shared_tools(self._request, self._context) as shared:
                 toolbox = Toolbox(
-                    self._request.authority.permissions.tools or (),
+                    self._request.authority.permissions,
                     shared,
                     choose_finish_tool(self._request),
                 )
