@@ -37,6 +37,7 @@ def credential(world, monkeypatch):
     AUTHORITY.cert_pem.write_to_path(world.root / "real.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(world.root / "real.pem"))
     secrets.put(world.session, "SHOP_TOKEN", VALUE)
+    world.configure("")  # so that it is read anew, with any model
     yield
     assert not [path for path in world.root.rglob("*") if path.is_file() and VALUE.encode() in path.read_bytes()]
 
@@ -126,7 +127,11 @@ def test_an_agents_fetch_uses_a_credential_and_is_held_to_rules(world, model, si
     )
     permissions = site.granted | {"network": [f"GET {site.host}/me", f"GET {site.host}/away"]}
     receipt = world.ran(prompt="Look.", model="scripted:any", permissions=permissions)
-    assert authorizations(site) == [f"Bearer {VALUE}", f"Basic {base64.b64encode(f'me:{VALUE}'.encode()).decode()}", None]
+    assert authorizations(site) == [
+        f"Bearer {VALUE}",
+        f"Basic {base64.b64encode(f'me:{VALUE}'.encode()).decode()}",
+        None,
+    ]
     bearer, _, away, unknown, host = model.requests[-1].results
     assert f"Bearer {MASK}" in bearer and f"send GET {site.host}/admin" in away
     assert "$OTHER is not a credential" in unknown and "Host cannot be set" in host

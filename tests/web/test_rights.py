@@ -35,6 +35,27 @@ def test_the_task_form_requests_them_and_gives_them_back(world, person):
     assert re.search(r'id="permissions.listen-fault".*not a port', page)
 
 
+def test_the_forms_take_credentials_and_request_rules(world, person):
+    asked = {
+        "permissions.network": "a.test, b.test c.test\r\nget, POST shop.test/a,b/*, * d.test/x",
+        "permissions.credentials": "SHOP_TOKEN: shop.test\r\nKEY=a.test:8443",
+    }
+    person.post("/new", name="job", kind="shell", shell="true", **asked)
+    found = world.task()["definition"]["permissions"]
+    rules = ["* d.test/x", "GET shop.test/a,b/*", "POST shop.test/a,b/*"]
+    assert found["network"] == ["a.test", "b.test", "c.test", *rules]
+    assert found["credentials"] == {"KEY": "a.test:8443", "SHOP_TOKEN": "shop.test"}
+    page = person.get("/tasks/job/edit")
+    assert "SHOP_TOKEN=shop.test</textarea>" in page and "POST shop.test/a,b/*</textarea>" in page
+
+    page = person.get(REVIEW)
+    assert "SHOP_TOKEN, sent only to shop.test" in page and "only for GET /a,b/*" in page
+    form = form_of(page) | {"credential": "OTHER=e.test", "host": "PUT shop.test/c"}
+    person.post(REVIEW, **form_of(person.post(REVIEW, 200, **form, do="show")), do="approve")
+    held = world.task()["grant"]["permissions"]
+    assert held["credentials"]["OTHER"] == "e.test" and {"e.test", "PUT shop.test/c"} < set(held["network"])
+
+
 def test_the_review_form_adds_them_and_takes_them_away(world, person):
     world.approved(confined=True, permissions={"listen": [81]})
     form = form_of(person.get(REVIEW)) | {

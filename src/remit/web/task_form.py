@@ -23,7 +23,14 @@ _LINE_FIELDS = (
 _TEXT_FIELDS = ("shell", "prompt")
 _PATH_FIELDS = ("permissions.read", "permissions.write", "permissions.sockets")
 _CREDENTIALS = "permissions.credentials"
-_LIST_FIELDS = (*_PATH_FIELDS, "permissions.network", "permissions.listen", "permissions.secrets", _CREDENTIALS, "notify.to")
+_LIST_FIELDS = (
+    *_PATH_FIELDS,
+    "permissions.network",
+    "permissions.listen",
+    "permissions.secrets",
+    _CREDENTIALS,
+    "notify.to",
+)
 _CHECKBOXES = {
     "permissions.processes": True,
     "permissions.unconfined": True,

@@ -62,7 +62,11 @@ def test_the_value_goes_only_in_headers_and_only_to_its_host(inspect, site, tmp_
     assert way.curl("-u", f"me:{PLACEHOLDER}", site.a).stdout == b"hello"
     assert way.curl("-d", PLACEHOLDER, f"{site.a}/body").stdout == PLACEHOLDER.encode()
     assert site.requests[0][0] == f"/?key={PLACEHOLDER}"
-    assert authorizations(site) == [f"Bearer {VALUE}", f"Basic {base64.b64encode(f'me:{VALUE}'.encode()).decode()}", None]
+    assert authorizations(site) == [
+        f"Bearer {VALUE}",
+        f"Basic {base64.b64encode(f'me:{VALUE}'.encode()).decode()}",
+        None,
+    ]
 
     # The other host's TLS is not opened, so it is the real authority that vouches for it.
     site.requests.clear()
@@ -97,7 +101,9 @@ def test_a_value_is_masked_however_its_body_is_split():
     for _ in range(300):
         whole = "".join(chance.choices([VALUE, VALUE[:9], "d", " "], k=6)).encode()
         cuts, body = sorted(chance.choices(range(len(whole)), k=5)), MaskedBody(mask)
-        pieces = [out for start, end in zip([0, *cuts], [*cuts, None], strict=True) for out in body.add(whole[start:end])]
+        pieces = [
+            out for start, end in zip([0, *cuts], [*cuts, None], strict=True) for out in body.add(whole[start:end])
+        ]
         assert b"".join([*pieces, *body.end()]) == whole.replace(VALUE.encode(), MASKED)
 
 

@@ -118,7 +118,10 @@ class GitHub(Loopback):
         return _step(self.after, call) or real
 
     def _rest(self, call):
-        path, text = call.path.removeprefix("/api/v3"), re.sub("^(Bearer|token) ", "", call.headers.get("authorization", ""))
+        path, text = (
+            call.path.removeprefix("/api/v3"),
+            re.sub("^(Bearer|token) ", "", call.headers.get("authorization", "")),
+        )
         if not call.headers.get("user-agent"):
             return 403, {"message": "Please make sure your request has a User-Agent header"}
         as_app = path.startswith("/app/") or path.endswith("/installation")

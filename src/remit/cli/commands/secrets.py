@@ -52,7 +52,8 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
     else:
         out.print_paragraph(f"{verb} the secret {name}. No task uses it yet.")
         out.print_paragraph(
-            "A run can read it if `permissions.secrets` names it. Do not name a key that Remit itself uses, "
+            "A run can read it if `permissions.secrets` names it. With `permissions.credentials`, a run uses it "
+            "without seeing it. Do not name a key that Remit itself uses, "
             "for a model, GitHub or an MCP server: those stay outside the sandbox."
         )
 

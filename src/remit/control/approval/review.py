@@ -16,6 +16,7 @@ from remit.control.approval import (
     script_review,
     server_tools,
 )
+from remit.control.approval.credentials import find_credential_warnings
 from remit.control.approval.offer import Offer, describe_excess
 from remit.control.approval.policy_text import describe_policies
 from remit.control.approval.script_pins import make_script_mask
@@ -159,6 +160,7 @@ def _build_review(
         *find_git_warnings(offer),
         *_find_pipeline_warnings(offer),
         *find_secret_warnings(session, offer),
+        *find_credential_warnings(session, offer),
         *coding_agents.find_warnings(session, offer),
         *repositories.find_warnings(session, offer),
         *find_agent_warnings(session, task),

@@ -18,6 +18,7 @@ from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, report_reads_named_in, report_refused_read
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import allows_host, canonical_host, format_host_port
+from remit.model.access.request_rules import list_named_hosts
 from remit.model.limits import MIB
 from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import Refusal
@@ -226,7 +227,7 @@ def _find_url_refusal(url: str, network: Sequence[str]) -> Refusal | None:
         host, port = canonical_host(parts.hostname or ""), parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
         return None
-    return make_host_refusal(host, port) if host and not allows_host(network, host, port) else None
+    return make_host_refusal(host, port) if host and not allows_host(list_named_hosts(network), host, port) else None
 
 
 def _host_spellings(url: str) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.file_access import find_path_refusal, resolve_path
@@ -16,6 +17,9 @@ from remit.model.outcome import AttemptEnded, Refusal
 from remit.model.request import Request
 from remit.runfiles.transcript import COMMAND_STOPPED
 from remit.sandbox.policy.paths import parents
+
+if TYPE_CHECKING:
+    from remit.sandbox.egress.inspection import Inspection
 
 _VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT", "REMIT_EVENT", "REMIT_PULL_REQUEST")
 _FOLDER_VARIABLES = {"~": "HOME", **{f"${name}": name for name in _VARIABLES}}
@@ -80,6 +84,12 @@ class ToolContext:
     @property
     def refusals(self) -> tuple[Refusal, ...]:
         return self._context.access_recorder.refusals if self._context.access_recorder else ()
+
+    @property
+    def inspection(self) -> "Inspection | None":
+        """The attempt's credentials and request rules, if it has any."""
+        recorder = self._context.access_recorder
+        return recorder.inspector.inspection if recorder and recorder.inspector else None
 
     def find_refusals_of(self, command: str, printed: bytes) -> None:
         if recorder := self._context.access_recorder:
