@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 from py_landlock import get_abi_version, restrict_self
@@ -20,10 +19,10 @@ from remit.model.request import Authority
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.linux.mounts import mount_arguments, plan_mounts
+from remit.sandbox.linux.launcher import kernel
+from remit.sandbox.linux.mounts import MountKind, plan_mounts
 from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.linux.seccomp import compile_deny_filter
-from remit.sandbox.linux.supervised import SeccompFilter
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import private_temp_mounts
 from remit.sandbox.processes import libc
@@ -55,14 +54,17 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
 
 def _bubblewrap(path_rules: PathRules) -> Callable[[], int]:
     ruleset = LandlockRuleset(path_rules, get_abi_version(), has_mounts=True)
-    mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
-    options = [*_ISOLATION.split(), *mounts, "--proc", "/proc"]
+    options = [*_ISOLATION.split(), "--ro-bind", "/", "/"]
+    for path, kind in plan_mounts(ruleset).items():
+        bind = "--bind" if kind is MountKind.WRITE else "--ro-bind"
+        options += ["--tmpfs", path] if kind is MountKind.MASK else [bind, path_rules.view.host_path(path), path]
+    options += ["--proc", "/proc"]
     (seccomp := Path(path_rules.remit_home, "filter")).write_bytes(compile_deny_filter(any_host=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
             argv = ["bwrap", *options, "--seccomp", str(file.fileno()), "/bin/true"]
-            return subprocess.call(argv, pass_fds=[*descriptors, file.fileno()])
+            return subprocess.call(argv, pass_fds=[file.fileno()])
 
     return spawn
 
@@ -70,12 +72,12 @@ def _bubblewrap(path_rules: PathRules) -> Callable[[], int]:
 def _landlock(path_rules: PathRules) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
     rules = LandlockRuleset(path_rules, get_abi_version(), has_mounts=False).create()
-    seccomp = SeccompFilter(compile_deny_filter(any_host=False, namespaces=False))
+    seccomp = compile_deny_filter(any_host=False, namespaces=False)
 
     def confined(statuses: list[int]) -> None:
         libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
         restrict_self(rules, None)
-        seccomp.load()
+        kernel.load_filter(seccomp)
         statuses.append(subprocess.call(["/bin/true"]))
 
     def spawn() -> int:

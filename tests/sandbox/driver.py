@@ -75,14 +75,13 @@ def perform(job):
             job.cancel_on = None
             os.write(cancel, b".")
 
+    def new_recorder():
+        return AccessRecorder(PathRules(job.confinement, job.system), traps=TrapState(job.watched))
+
     command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
-        recorder = (
-            AccessRecorder(PathRules(job.confinement, job.system), traps=TrapState(job.watched))
-            if job.sandbox
-            else None
-        )
-        scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
+        recorder = new_recorder() if job.sandbox else None
+        scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os, "new_recorder": new_recorder}
         exec(job.prelude, scope)
         stop_signal = StopSignal(cancelled, job.timeout)
         ending = run_process(

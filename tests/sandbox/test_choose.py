@@ -10,6 +10,7 @@ from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.policy.path_rules import PathRules
 
 choose_afresh = choose_sandbox.__wrapped__
+SUPERVISED = "import remit.sandbox.linux.supervised as s; s"
 
 
 def test_bubblewrap_is_preferred_and_remembered(bubblewrap):
@@ -68,13 +69,13 @@ def test_an_unknown_name_is_bad_input():
 @pytest.mark.parametrize(
     ("name", "fault"),
     [
-        ("bubblewrap", "sandbox._bwrap = '/no/such/bwrap'"),
-        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
-        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n._CLONE_NEWIPC = -1"),
+        ("bubblewrap", "sandbox._launcher.stop(); sandbox._launcher.bwrap = '/no/such/bwrap'"),
+        ("bubblewrap", f"{SUPERVISED}.prepare_mounts = lambda *_: [(b'/dev/null/a', None, False)]"),
+        ("bubblewrap", f"{SUPERVISED}.choose_namespaces = lambda _: 1 << 16"),
         ("srt", "sandbox._backend._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
-        ("landlock", "import remit.sandbox.linux.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
-        ("landlock", "import remit.sandbox.linux.supervised as s; s.compile_deny_filter = lambda **_: b'nonsense'"),
+        ("landlock", f"{SUPERVISED}.LandlockRuleset.create = lambda _: os.dup(0)"),
+        ("landlock", f"{SUPERVISED}.compile_deny_filter = lambda **_: b'nonsense'"),
     ],
 )
 def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault):

@@ -211,7 +211,6 @@ def _terminate_gracefully(child: ChildProcess, streams: CommandStreams) -> None:
 
 
 def _kill_remaining(child: ChildProcess) -> None:
-    child.release_wrappers()
     if not tree.kill_descendants(child.pid, _WRAPPER_SECONDS if child.is_wrapper else 0):
         survivors = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
         raise AttemptEnded(

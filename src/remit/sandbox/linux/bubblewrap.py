@@ -12,7 +12,6 @@ from remit.sandbox.linux.landlock import LandlockSandbox, usable_abi
 from remit.sandbox.linux.supervised import REQUIREMENTS
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.probe import probe_sandbox
 
 
 def load_bubblewrap(abi: int | None = None) -> "BubblewrapSandbox":
@@ -24,7 +23,7 @@ def load_bubblewrap(abi: int | None = None) -> "BubblewrapSandbox":
         raise SandboxUnavailable("bubblewrap is not installed: install the bubblewrap package.")
     if not (abi := usable_abi(abi)):
         raise SandboxUnavailable("bubblewrap needs Landlock inside it: add landlock to the lsm= boot parameter.")
-    if problem := probe_sandbox(sandbox := BubblewrapSandbox(abi, os.path.abspath(program))):
+    if problem := (sandbox := BubblewrapSandbox(abi, os.path.abspath(program))).probe():
         raise SandboxUnavailable(
             f"bubblewrap does not work here ({problem}): it must be up to date, and allowed to create user namespaces; "
             f"{REQUIREMENTS}."
@@ -33,7 +32,7 @@ def load_bubblewrap(abi: int | None = None) -> "BubblewrapSandbox":
 
 
 class BubblewrapSandbox(LandlockSandbox):
-    """The Landlock sandbox, with each command in namespaces that bubblewrap creates."""
+    """The Landlock sandbox, with each command in namespaces of its own, inside a user namespace from bubblewrap."""
 
     name = "bubblewrap"
 

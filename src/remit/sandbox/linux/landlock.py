@@ -10,11 +10,13 @@ from py_landlock import LandlockError, get_abi_version
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.linux.launcher.client import Launcher
 from remit.sandbox.linux.ruleset import RENAME_ABI, LandlockRuleset
 from remit.sandbox.linux.supervised import REQUIREMENTS, start_supervised
 from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.probe import probe_sandbox
+from remit.sandbox.processes import tree
 from remit.sandbox.processes.child import ChildProcess, Launch
 
 _FIX = "it needs Linux 5.19 or later, with landlock in the lsm= boot parameter"
@@ -38,7 +40,7 @@ def load_landlock(abi: int | None = None) -> "LandlockSandbox":
         raise SandboxUnavailable(f"Landlock is not available: {_FIX}.")
     if abi < RENAME_ABI:
         raise SandboxUnavailable(f"Landlock ABI {abi} is too old to hold a run: {_FIX}.")
-    if problem := probe_sandbox(sandbox := LandlockSandbox(abi)):
+    if problem := (sandbox := LandlockSandbox(abi)).probe():
         raise SandboxUnavailable(f"Landlock does not work here ({problem}): {REQUIREMENTS}.")
     return sandbox
 
@@ -50,8 +52,15 @@ class LandlockSandbox:
     blind_spot: str | None = None
 
     def __init__(self, abi: int, bwrap: str | None = None) -> None:
-        self.abi, self._bwrap = abi, bwrap
+        self.abi, self._bwrap, self._launcher = abi, bwrap, Launcher(bwrap)
         self.has_own_temp = self.has_own_shared_memory = bwrap is not None
+
+    def probe(self) -> str | None:
+        """Run a test command, and return what went wrong, or None if it works."""
+        problem = probe_sandbox(self)
+        if problem or not tree.is_subreaper():  # only a runner goes on to start commands
+            self._launcher.stop()
+        return problem
 
     def check(self, confinement: Confinement) -> None:
         """Accept every confinement, since this sandbox can enforce any grant."""
@@ -68,7 +77,7 @@ class LandlockSandbox:
 
     def start(self, launch: Launch, recorder: AccessRecorder) -> ChildProcess:
         try:
-            return start_supervised(launch, recorder, self._build_ruleset(recorder.path_rules), self._bwrap)
+            return start_supervised(launch, recorder, self._build_ruleset(recorder.path_rules), self._launcher)
         except (LandlockError, OSError) as error:
             what = "bubblewrap" if self._bwrap else "Landlock"
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"{what} could not be set up: {error}") from None

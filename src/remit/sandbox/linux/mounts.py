@@ -1,4 +1,4 @@
-"""Plans bubblewrap's mounts: the host's tree read-only, with the write paths and the run's private /tmp over it."""
+"""Plans a command's mounts: the host's tree read-only, with the write paths and the run's private /tmp over it."""
 
 # ruff: noqa: E402
 import sys
@@ -6,9 +6,10 @@ import sys
 assert sys.platform == "linux"
 
 import os
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from enum import Enum, auto
 
+from remit.sandbox.linux.launcher.plan import Mount
 from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.path_translation import FilesystemView
@@ -16,7 +17,7 @@ from remit.sandbox.policy.paths import is_within_any, parents
 
 
 class MountKind(Enum):
-    """How bubblewrap shows a path to the run."""
+    """How a path is shown to the run."""
 
     READ = auto()
     WRITE = auto()
@@ -45,29 +46,23 @@ def plan_mounts(ruleset: LandlockRuleset) -> dict[str, MountKind]:
     return dict(sorted(plan.items()))
 
 
-def mount_arguments(
-    ruleset: LandlockRuleset, plan: dict[str, MountKind], cleanup: ExitStack
-) -> tuple[list[str], list[int]]:
-    """Return bubblewrap's arguments for the plan, and the descriptors that they name, which `cleanup` closes."""
-    path_rules = ruleset.path_rules
-    arguments, descriptors = ["--ro-bind", "/", "/"], []
-    _clear_mount_points(path_rules.view)
-    for path, mount in plan.items():
-        if mount is MountKind.MASK:
-            arguments += ["--perms", "0111", "--tmpfs", path]
-        elif (descriptor := path_rules.open_for_rule(path_rules.view.host_path(path))) is not None:
-            cleanup.callback(os.close, descriptor)
-            descriptors.append(descriptor)
-            arguments += ["--bind-fd" if mount is MountKind.WRITE else "--ro-bind-fd", str(descriptor), path]
-    # Left writable, a mask would let a write succeed and then vanish.
-    arguments += [word for path, mount in plan.items() if mount is MountKind.MASK for word in ("--remount-ro", path)]
-    return arguments, descriptors
+def prepare_mounts(view: FilesystemView, plan: dict[str, MountKind]) -> list[Mount]:
+    """Clear the places for the plan's mounts, and return the mounts as the launcher takes them."""
+    _clear_mount_points(view)
+    return [
+        (
+            os.fsencode(path),
+            None if kind is MountKind.MASK else os.fsencode(view.host_path(path)),
+            kind is MountKind.WRITE,
+        )
+        for path, kind in plan.items()
+    ]
 
 
 def _clear_mount_points(view: FilesystemView) -> None:
     """Prepare the private /tmp for the host's entries that are mounted into it.
 
-    An earlier run may have left anything at a mount point, such as a symlink that bubblewrap would follow.
+    An earlier run may have left anything at a mount point, such as a symlink.
     """
     for entry in view.host_entries:
         mount_point = view.mount_point_of(entry)

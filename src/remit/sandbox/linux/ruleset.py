@@ -92,7 +92,7 @@ class LandlockRuleset:
         return not any(os.path.samestat(status, other) for status in lineage for other in ruled)
 
     def create(self) -> RulesetFd:
-        """Create the ruleset in the kernel, with every rule but those for /proc, which `allow_proc` adds."""
+        """Create the ruleset in the kernel, with every rule but those of `list_late_rules`."""
         scopes = get_supported_scope(ABIVersion(self.abi)) & (Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
         handled = self._handled_rights | (_RESOLVE_UNIX if self.abi >= UNIX_SOCKET_ABI else 0)
         ruleset = create_ruleset(RulesetAttr(handled_access_fs=handled, scoped=int(scopes)))
@@ -111,19 +111,14 @@ class LandlockRuleset:
             raise
         return ruleset
 
-    def allow_proc(self, ruleset: RulesetFd) -> None:
-        """Add the rules for the calling process's /proc.
+    def list_late_rules(self) -> list[tuple[bytes, int]]:
+        """Return the rights for the folders that a command's namespaces replace, which it has to add itself.
 
         Landlock itself hides other processes' memory and environment.
         """
         may_list = self.path_rules.confinement.authority.permissions.processes
-        self.allow(ruleset, "/proc", _READ_AND_LIST if may_list else int(AccessFs.READ_FILE))
-        self.allow(ruleset, "/proc/sys", _READ_AND_LIST)
-
-    def allow(self, ruleset: RulesetFd, path: str, rights: int) -> None:
-        """Add a rule for one path, if it exists."""
-        if os.path.exists(path):
-            self._add_rule(ruleset, os.open(path, os.O_PATH), rights)
+        rules = [(b"/proc", _READ_AND_LIST if may_list else int(AccessFs.READ_FILE)), (b"/proc/sys", _READ_AND_LIST)]
+        return [*rules, (b"/dev/pts", DEVICE_RIGHTS & self._handled_rights)] if self.has_mounts else rules
 
     def _find_split_folders(self) -> dict[str, Access]:
         """Return the folders that must be split, each with the lowest access that is found inside it."""

@@ -16,10 +16,9 @@ from typing import NamedTuple, TypeVar
 import pyseccomp
 from pyseccomp import EQ, GE, LT, MASKED_EQ, NE, Arg
 
+from remit.sandbox.linux.launcher.kernel import NEW_LISTENER
 from remit.sandbox.processes import libc
 
-NEW_LISTENER = 8
-"""SECCOMP_FILTER_FLAG_NEW_LISTENER: loading the filter returns a descriptor that receives its trapped calls."""
 T = TypeVar("T")
 
 _BINARY_TREE = 2

@@ -84,9 +84,6 @@ class ChildProcess:
     def raise_if_sandbox_failed(self) -> None:
         """Raise, once the process has exited, if the command never ran or its sandbox broke down."""
 
-    def release_wrappers(self) -> None:
-        """Let the sandbox's own processes exit."""
-
     def close(self) -> None:
         """Free the threads and descriptors that served the command."""
 
@@ -124,7 +121,7 @@ def spawn_unconfined(launch: Launch) -> int:
     except NotImplementedError:  # a Python that was built for old systems, such as conda's, has no `setsid`
         return spawn(launch)
     except OSError as error:
-        raise _classify_spawn_error(error, launch) from None
+        raise classify_spawn_error(error, launch) from None
     finally:
         os.chdir("/")
 
@@ -155,7 +152,7 @@ def spawn(launch: Launch, *, pass_fds: Sequence[int] | None = (), before_exec: C
             preexec_fn=before_exec,
         )
     except OSError as error:
-        raise _classify_spawn_error(error, launch) from None
+        raise classify_spawn_error(error, launch) from None
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     # The caller reaps the child. Popen must never wait on an id that may have been reused.
@@ -174,7 +171,7 @@ def spawn_error(error: OSError) -> AttemptEnded:
     return AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
 
 
-def _classify_spawn_error(error: OSError, launch: Launch) -> Exception:
+def classify_spawn_error(error: OSError, launch: Launch) -> Exception:
     """Return the exception that blames a failed start on the workspace, the program or the system."""
     if error.filename == launch.cwd:
         detail = f"The workspace {launch.cwd} cannot be entered: {error.strerror}."

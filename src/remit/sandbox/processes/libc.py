@@ -2,9 +2,12 @@
 
 import ctypes
 import os
-from typing import Any
+import sys
 
 library = ctypes.CDLL(None, use_errno=True)
+if sys.platform == "linux":
+    _syscall = library["syscall"]
+    _syscall.argtypes = (ctypes.c_void_p,) * 6  # which takes both a number and the address of some bytes
 
 PR_SET_PDEATHSIG = 1
 PR_CAPBSET_DROP = 24
@@ -15,14 +18,24 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _MFD_CLOEXEC = 1
 
 
-def call(name: str, *arguments: Any) -> int:
+def call(name: str, *arguments: object) -> int:
     """Call a C function that returns -1 and sets errno on failure, and raise OSError then. Integers go as longs."""
-    widened = (ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments)
-    result: int = getattr(library, name)(*widened)
-    if result == -1:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))
-    return result
+    widened = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
+    if (result := getattr(library, name)(*widened)) == -1:
+        raise _last_error()
+    return int(result)
+
+
+def syscall(*arguments: int | bytes) -> int:
+    """Make a system call, given its number and then its arguments. Raises OSError."""
+    assert sys.platform == "linux"
+    if (result := _syscall(*arguments, *(0,) * (6 - len(arguments)))) == -1:
+        raise _last_error()
+    return int(result)
+
+
+def _last_error() -> OSError:
+    return OSError(number := ctypes.get_errno(), os.strerror(number))
 
 
 def prctl(option: int, value: int) -> None:

@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import NamedTuple
 
 from remit.sandbox.processes import kill_on_exit, libc
@@ -26,6 +27,7 @@ KILL_TIMEOUT_SECONDS = 5.0
 """How long to keep trying to kill processes before giving up."""
 
 _excluded: set[int] = set()
+_subreapers: set[int] = set()
 
 
 class ProcessInfo(NamedTuple):
@@ -41,6 +43,11 @@ def become_subreaper() -> None:
     """Adopt orphaned descendants, so that neither `setsid` nor a double fork leads out of this process's tree."""
     if sys.platform == "linux":
         libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
+    _subreapers.add(os.getpid())
+
+
+def is_subreaper() -> bool:
+    return os.getpid() in _subreapers
 
 
 def with_tree_marker(env: Mapping[str, str]) -> Mapping[str, str]:
@@ -51,12 +58,16 @@ def with_tree_marker(env: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def exclude_subtree(child: int) -> None:
-    """Count neither this child nor anything below it among our descendants. The child must be a subreaper itself."""
+    """Count neither this child nor anything below it among our descendants. The child must leave no orphans to us."""
     _excluded.add(child)
 
 
 def stop_excluding(child: int) -> None:
     _excluded.discard(child)
+
+
+def is_excluded(child: int) -> bool:
+    return child in _excluded
 
 
 def find_process(pid: int) -> ProcessInfo | None:
@@ -115,11 +126,23 @@ def reap() -> tuple[dict[int, int], bool]:
         has_children = False
     if sys.platform != "linux":
         return ended, any(tracker.has_processes_left(ended) for tracker in _trackers)
-    # A child is listed in /proc until it is reaped, so this cannot miss one.
+    return ended, has_children and not (_excluded and _excluded.issuperset(_list_children()))
+
+
+def _list_children() -> Iterator[int]:
+    """Yield this process's children. Each is listed in /proc until it is reaped, so this cannot miss one."""
     own_pid = os.getpid()
-    return ended, has_children and (
-        not _excluded or any(process.parent == own_pid for process in _included_processes())
-    )
+    if not _kernel_lists_children():
+        yield from (process.pid for process in _all_processes() if process.parent == own_pid)
+        return
+    # The first thread is read last, since it adopts the children of any that ends meanwhile.
+    for thread in reversed(os.listdir("/proc/self/task")):
+        yield from map(int, read_proc_file(own_pid, f"task/{thread}/children").split())
+
+
+@cache
+def _kernel_lists_children() -> bool:
+    return os.path.exists("/proc/thread-self/children")
 
 
 def kill_descendants(group: int, grace_seconds: float = 0) -> bool:

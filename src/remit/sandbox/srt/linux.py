@@ -21,7 +21,6 @@ from functools import partial
 
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.namespaces import memory_file
 from remit.sandbox.linux.seccomp import compile_deny_filter
 from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import SHARED_MEMORY
@@ -186,3 +185,11 @@ def _find_program(name: str, package: str) -> str:
     if not (program := shutil.which(name)):
         raise SandboxUnavailable(f"On Linux, srt needs {name}: install the {package} package.")
     return os.path.realpath(program)
+
+
+def memory_file(content: bytes, cleanup: ExitStack) -> int:
+    """Return the descriptor of an in-memory file with this content, which `cleanup` closes."""
+    descriptor = libc.memfd_create(b"bwrap")
+    cleanup.callback(os.close, descriptor)
+    os.pwrite(descriptor, content, 0)
+    return descriptor

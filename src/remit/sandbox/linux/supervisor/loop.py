@@ -9,7 +9,6 @@ import errno
 import fcntl
 import os
 import select
-import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -59,19 +58,19 @@ _RECEIVE_FAILS_AFTER_EXIT = kernel_version() >= (6, 11)
 class Supervisor:
     """Answers one command's trapped calls, on a thread that starts at once.
 
-    The command sends its seccomp listener over `channel`. Once the listener is closed, every trapped call fails.
+    It takes over the command's seccomp `listener`. Once that is closed, every trapped call fails.
     """
 
     def __init__(
         self,
-        channel: socket.socket,
+        listener: int,
         recorder: AccessRecorder,
         loopback: LoopbackAccess,
         ruleset: LandlockRuleset,
         namespaces: Namespaces | None,
     ) -> None:
         self._recorder, self._loopback, self._ruleset, self._namespaces = recorder, loopback, ruleset, namespaces
-        self._mounts = list(namespaces.mounts) if namespaces else []
+        self._mounts = namespaces.mounts if namespaces else []
         self._processes = ProcessCallHandler(
             recorder, namespaces.pid if namespaces and namespaces.has_own_pids else None
         )
@@ -80,7 +79,7 @@ class Supervisor:
         self.error: Exception | None = None
         """The exception that stopped the thread early. Every trapped call has failed since."""
         self._stop_pipe = WakeupPipe()
-        self._thread = threading.Thread(target=self._serve, args=(channel,), name="supervisor", daemon=True)
+        self._thread = threading.Thread(target=self._serve, args=(listener,), name="supervisor", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -99,12 +98,8 @@ class Supervisor:
         new_private_socket = namespaces.new_socket if namespaces and namespaces.has_own_network else None
         return sockets.SocketCallHandler(self._recorder, self._loopback, self._ruleset, new_private_socket)
 
-    def _serve(self, channel: socket.socket) -> None:
+    def _serve(self, listener: int) -> None:
         libc.drop_capabilities()  # so that emulated calls have no more privilege than the run
-        with channel:
-            if not (received := socket.recv_fds(channel, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]):
-                return
-        os.set_inheritable(listener := received[0], False)
         try:
             with suppress(OSError):  # faster, where the kernel has it
                 fcntl.ioctl(listener, _NOTIF_SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)

@@ -61,9 +61,9 @@ def process_trap_rules(*, watched: bool, own_pids: bool, scoped: bool) -> list[S
 class ProcessCallHandler:
     """Handles a command's `kill` and related calls, and tells its own processes from the host's."""
 
-    def __init__(self, recorder: AccessRecorder, bwrap_pid: int | None) -> None:
-        """`bwrap_pid` is the host's id of the process that created the run's PID namespace, if it has one."""
-        self._recorder, self._bwrap_pid = recorder, bwrap_pid
+    def __init__(self, recorder: AccessRecorder, init_pid: int | None) -> None:
+        """`init_pid` is the host's id of process 1 in the run's PID namespace, if it has one."""
+        self._recorder, self._init_pid = recorder, init_pid
         self._own_ids: set[int] = set()
 
     def handle(self, call: TrappedCall) -> None:
@@ -72,10 +72,10 @@ class ProcessCallHandler:
             return _HANDLERS[call.number](call)
         target, signal_number = call.int_argument(0), call.int_argument(1)
         if not self.is_foreign(call, abs(target)) or target in (0, -1):
-            if self._bwrap_pid:
+            if self._init_pid:
                 raise ContinueInKernel
             return _continue_if_own(target)
-        if signal_number and self._bwrap_pid and not _can_be_signalled(target):
+        if signal_number and self._init_pid and not _can_be_signalled(target):
             raise ContinueInKernel  # the run means an exited process of its own, whose id the host uses too
         if signal_number:
             name = tree.read_proc_file(abs(target), "comm").decode(errors="replace").strip()
@@ -89,8 +89,8 @@ class ProcessCallHandler:
         """Whether a process id, as the run gives it, belongs to a process on the host that is not the run's."""
         # An id that has meant one of the run's processes still does once that has ended, as in `while kill -0 $!`.
         if (
-            self._bwrap_pid
-            and pid > 2
+            self._init_pid
+            and pid > 1
             and (pid in self._own_ids or os.path.exists(f"/proc/{call.thread}/root/proc/{pid}"))
         ):
             self._own_ids.add(pid)
@@ -99,7 +99,7 @@ class ProcessCallHandler:
         if tree.is_descendant(pid) or tree.is_descendant(pid) or not tree.find_process(pid):
             return False
         # A host process that is newer than the run may only share its id with an exited process of the run's.
-        return not self._bwrap_pid or _start_time(pid) <= _start_time(self._bwrap_pid)
+        return not self._init_pid or _start_time(pid) <= _start_time(self._init_pid)
 
     def refuse_inspection(self, *, incidental: bool = False, error: int = errno.EACCES) -> NoReturn:
         """Record that the run lacks the `processes` permission, and fail the call."""
