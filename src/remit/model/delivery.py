@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Self
 
-
 LIFETIME = timedelta(hours=24)
 """How long a delivery is retried for. News any older would mislead."""
 LONGEST_WAIT = timedelta(hours=1)
