@@ -14,7 +14,7 @@ from remit.model.access.actor import Actor, Scope
 from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
-from remit.model.notices import AuditEntry
+from remit.model.notices import ACTIONS_FOR_ADMINS, ACTIONS_FOR_EVERYONE, AuditEntry
 from remit.model.people import NO_WORKSPACE, Person
 from remit.model.run import Run
 from remit.model.task import State, Task
@@ -138,9 +138,13 @@ class Session:
         """Add a change that concerns no one task to the audit trail.
 
         `also_for` names the person to whom or for whom it was done, who gets the entry in their own trail too.
+        So does every admin then, and for a change to the installation. A halt is in everyone's trail.
         """
         change = AuditEntry.for_owner(self.actor, action, tx.now, **detail)
-        tx.audit.add([change, *([replace(change, owner=also_for)] if also_for and also_for != change.owner else [])])
+        others = {also_for or change.owner} - {change.owner}
+        if others or action in ACTIONS_FOR_ADMINS | ACTIONS_FOR_EVERYONE:
+            others |= {each.name for each in tx.owners.list_all() if each.is_admin or action in ACTIONS_FOR_EVERYONE}
+        tx.audit.add([change, *(replace(change, owner=name) for name in sorted(others - {change.owner}))])
 
     def is_abandoned(self, tx: Transaction, run: Run) -> bool:
         """Whether the run needs a worker, and no worker that would take it is alive."""
