@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from remit.control.runs import decide
+from remit.control.runs import decide, run_actions
 from remit.model.limits import MIB
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish, reply
@@ -40,6 +40,11 @@ def test_an_answer_outlasts_other_cards_a_reload_and_its_own_question(world, mod
         poll(page)
         expect(page.locator(".gone")).to_contain_text("was not sent")
         expect(answer).to_have_value("The top one")
+        world.advance(seconds=1)
+        run_actions.cancel(world.session, world.fire("deploy").id)
+        page.goto(f"{http.url}/inbox?all=1")
+        settled = ["Cancelled by tester.", "Rejected by tester.", "Answered by tester."]
+        expect(page.locator(".settled strong")).to_have_text(settled)
 
 
 def test_a_chatty_run_can_be_scrolled_back_and_says_when_its_output_pauses(world, page, http):

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
 from remit import worker_wakeup
+from remit.control.queries.github_actions import report_actions
 from remit.control.queries.trouble import TroubledTask, explain_trouble, list_troubled_tasks
 from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.messages.settled_request import describe_decision, describe_settlement
-from remit.model.notices import KINDS_OF_WAITING_RUNS, UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
+from remit.model.notices import UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
 from remit.model.outcome import ModelUsage, Status
 from remit.model.rules.run_filter import get_day_bounds
 from remit.model.run import Run
@@ -132,19 +133,23 @@ def list_undecided(session: Session, limit: int) -> list[Notice]:
 def describe_settlements(session: Session, notices: Collection[Notice]) -> dict[str, str]:
     """Say how each approval, question or proposal that no longer waits was settled, by its notice's id."""
     closed = [notice for notice in notices if notice.dismissed_at and notice.kind in UNDISMISSABLE_KINDS]
-    settlements = {}
     with session.store.read() as tx:
         runs = tx.runs.get_by_ids([notice.run_id for notice in closed if notice.run_id])
-        for notice in closed:
-            if notice.kind is NoticeKind.PROPOSAL:
-                found = tx.proposals.list_by_prefix(session.actor.owner, notice.id, 1)
-                settlement = describe_decision(found[0]) if found else None
-            elif notice.kind in KINDS_OF_WAITING_RUNS:
-                settlement = describe_settlement(notice, runs.get(notice.run_id or ""))
-            else:
-                continue
-            settlements[notice.id] = settlement or "It no longer waits."
-    return settlements
+        return {
+            notice.id: _describe_settlement(session, tx, notice, runs.get(notice.run_id or "")) or "It no longer waits."
+            for notice in closed
+        }
+
+
+def _describe_settlement(session: Session, tx: Transaction, notice: Notice, run: Run | None) -> str | None:
+    if notice.kind is NoticeKind.PROPOSAL:
+        return next(map(describe_decision, tx.proposals.list_by_prefix(session.actor.owner, notice.id, 1)), None)
+    if run and (confirmation := tx.inbox.find_confirmation(run)) and confirmation.id == notice.id:
+        statuses = {each.status for each in report_actions(run, tx.outbox.list_for_runs([run.id]), confirmation)}
+        if statuses == {"not-sent"}:
+            return None
+        return f"{'Rejected' if statuses == {'rejected'} else 'Confirmed'} by {notice.dismissed_by}."
+    return describe_settlement(notice, run)
 
 
 @needs(Scope.READ)

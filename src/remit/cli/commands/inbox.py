@@ -10,7 +10,7 @@ from remit.cli.options import Json, Limit, Yes
 from remit.cli.render.formatting import colour_word, format_local_time
 from remit.cli.render.runs import print_message
 from remit.cli.terminal import Terminal
-from remit.control import documents
+from remit.control import dashboard, documents
 from remit.control import inbox as notices
 from remit.model.advice import Command
 from remit.model.errors import BadInput
@@ -32,6 +32,7 @@ def inbox(
     if as_json:
         out.print_json([documents.notice(notice) for notice in listed])
         return
+    settlements = dashboard.describe_settlements(session, listed)
     for notice in listed:
         when = f"  {format_local_time(notice.created_at)}  notice {shorten_id(notice.id)}"
         out.print_line(colour_word(notice.kind), " ", (notice.task, "bold"), (when, "dim"))
@@ -40,6 +41,8 @@ def inbox(
             out.print_suggestion("The receipt", Command("receipt", shorten_id(notice.run_id or notice.task)))
         else:
             print_message(out, notice.message)
+        if notice.id in settlements:
+            out.print_line((make_printable(settlements[notice.id]), "bold"))
         out.print_line()
     if not listed:
         out.print_line("Nothing needs you.")

@@ -33,6 +33,7 @@ def notices(request: PageRequest) -> Response:
         listing=listing,
         notices=shown,
         kinds_to_decide=UNDISMISSABLE_KINDS,
+        settlements=dashboard.describe_settlements(request.session, shown),
         remedies=run_remedies,
         unconfirmed=inspect.find_unconfirmed(request.session, shown),
         recoverable=dashboard.find_recoverable(request.session, {notice.run_id for notice in shown if notice.run_id}),
