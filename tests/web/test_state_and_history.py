@@ -80,6 +80,16 @@ def test_times_and_days_are_the_viewers(world, person, zone, due, day):
     assert "Times are in the server" in person.get("/runs")
 
 
+def test_a_request_for_approval_gives_its_times_in_the_viewers_zone(world, person):
+    world.enabled(schedule="daily at 9:00", timezone="UTC", approval="required")
+    world.set_clock("2030-01-07T09:00")
+    world.tick()
+    assert "It fell due at 2030-01-07 09:00:00 (UTC)." in inbox.list_notices(world.session, 1)[0].message
+    person.client.cookies.set("remit-zone", "Asia%2FTokyo")
+    page = text_of(person.get("/inbox"))
+    assert "It fell due at Mon 7 Jan 2030, 18:00 JST." in page and re.search("waits until Mon 7 Jan [^.]+ JST", page)
+
+
 def test_runs_are_filtered_and_lead_with_their_last_lines(world, http, person):
     world.enable_all(good={}, bad={"shell": "seq 1000 1500; printf '\\033[31mdisk is full\\033[0m\\n\\n'; exit 1"})
     world.approved("refused", confined=True, shell="echo x > ../outside")
@@ -180,7 +190,7 @@ def test_search_takes_words_in_any_order_case_and_script(world, person):
         **{"backup-db-07": {"shell": "true"}, "backup-files": {"shell": "true"}},
         check={"shell": "echo ПРОВЕРКА", "description": "Überprüfung der Straße"},
     )
-    for search in ("backup db", " DB  backup ", "backup-db"):
+    for search in ("backup db", " DB  backup ", "backup-db", "backup_db", '"backup db"'):
         assert names_on(person.get(f"/?q={search}")) == ["backup-db-07"]
     for search in ("überprüfung", "u\u0308berpru\u0308fung", "uberprufung", "STRASSE", "проверка"):
         assert names_on(person.get(f"/?q={search}")) == ["check"]

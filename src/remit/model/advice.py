@@ -128,7 +128,11 @@ def terminal_only(text: str, *, on_page: str = "") -> Advice:
 
 def timestamp(instant: datetime, zone: tzinfo | None = None) -> Advice:
     """Write an instant in a zone, or else in this machine's. A page writes it in its viewer's zone instead."""
-    text = f"{instant.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+    return written_time(instant, f"{instant.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}")
+
+
+def written_time(instant: datetime, text: str) -> Advice:
+    """Mark text that stands for an instant, so that a page can write it in its viewer's zone instead."""
     return Advice(Step((), before=text, page_before=text, instant=instant.isoformat()))
 
 

@@ -14,7 +14,7 @@ from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import BOUNDED_KINDS, Permissions, is_pattern
-from remit.model.advice import Command, linked_step, next_step
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.grants.grant import Rights, amend_permissions, list_rights, remove_rights
 from remit.model.messages.wording import format_count
@@ -105,7 +105,7 @@ def disable(session: Session, name: str) -> Person:
     """Disable a person: revoke their tokens, cancel their runs and stop their tasks."""
     with session.begin_change() as tx:
         if (person := find_person(tx, name)).is_first:
-            hint = next_step("To stop everything", Command("halt"))
+            hint = linked_step("To stop everything", Command("halt"), on_page="Halt Remit to stop everything")
             raise Refused(f"{person.name} is the first owner. " + hint, code="first-owner")
         if person.disabled_at:
             return person

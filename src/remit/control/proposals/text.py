@@ -8,7 +8,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from remit.control.approval.review import diff_definitions
-from remit.model.advice import Command, join_lines, next_step
+from remit.model.advice import Command, join_lines, next_step, written_time
 from remit.model.definition import Definition
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import quote_text
@@ -45,7 +45,9 @@ def format_notice(proposal: ProposedChange, task: Task, now: datetime) -> str:
     rest_is_at = Command("allow", short_id) if proposal.definition else Command("show", task.name)
     lines = [
         _describe_change(proposal.action, task, proposal.definition, now, rest_is_at),
-        f"It was proposed by {proposal.proposer}, and waits until {_format_local_time(proposal.expires_at, task)}.",
+        f"It was proposed by {proposal.proposer}, and waits until "
+        + _format_local_time(proposal.expires_at, task)
+        + ".",
         next_step(f"To {'review and ' if proposal.definition else ''}allow it", Command("allow", short_id)),
         next_step("To turn it down", Command("reject", short_id)),
     ]
@@ -79,16 +81,16 @@ def _describe_effect(action: Action, task: Task, now: datetime) -> str:
     if action is Action.CANCEL:
         return "It will never run again. This cannot be undone, though its history is kept for 30 days."
     if action is Action.PAUSE:
-        next_run = (
-            task.next_run_at and f" Its next run would have been at {_format_local_time(task.next_run_at, task)}."
-        )
-        return f"It will not run by itself until it is resumed.{next_run or ''}"
+        effect = "It will not run by itself until it is resumed."
+        if task.next_run_at:
+            effect += " Its next run would have been at " + _format_local_time(task.next_run_at, task) + "."
+        return effect
     reason = "It was paused because it kept failing. " if task.state_reason == "failures" else ""
     if task.resumes_to is not State.ENABLED:
         return f"{reason}It will be {task.resumes_to} again, and will not run by itself."
     next_run_at = next_slot(task.definition, now)
-    when = f", next at {_format_local_time(next_run_at, task)}" if next_run_at else ""
-    return f"{reason}It will run by itself again{when}."
+    when = ", next at " + _format_local_time(next_run_at, task) if next_run_at else ""
+    return f"{reason}It will run by itself again" + when + "."
 
 
 def _describe_schedule(definition: Definition) -> str:
@@ -107,4 +109,4 @@ def _quote_escaped(lines: Sequence[str], rest_is_at: Command | str) -> str:
 
 def _format_local_time(instant: datetime, task: Task) -> str:
     zone = task.definition.timezone
-    return f"{instant.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M} ({zone})"
+    return written_time(instant, f"{instant.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M} ({zone})")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from remit.model.advice import Command, join_lines, linked_step, next_step, terminal_only
+from remit.model.advice import Command, join_lines, linked_step, next_step, terminal_only, written_time
 from remit.model.definition import Definition, ShellWork
 from remit.model.ids import shorten_id
 from remit.model.parameters import format_values
@@ -25,9 +25,8 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
         "It will": definition.work,
         "Last": definition.verify,
     }
-    lines = [
-        f"{task.name}, revision {run.revision}, is waiting for approval. {_describe_trigger(run, parent, definition)}"
-    ]
+    headline = f"{task.name}, revision {run.revision}, is waiting for approval. "
+    lines = [headline + _describe_trigger(run, parent, definition)]
     if parent and parent.outcome and parent.outcome.summary:
         lines += [f"{parent.task} said:", quote_text(parent.outcome.summary, Command("logs", shorten_id(parent.id)))]
     if run.extras.reply:
@@ -52,7 +51,7 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
     lines += [
-        f"It waits until {_format_local_time(run.start_by, definition)}.",
+        "It waits until " + _format_local_time(run.start_by, definition) + ".",
         next_step("To allow it", Command("allow", short_id)),
     ]
     return join_lines([*lines, next_step("To turn it down", Command("reject", short_id))])
@@ -63,7 +62,7 @@ def write_question(run: Run, task: Task) -> str:
     quotation = quote_text(run.extras.question or "", Command("logs", shorten_id(run.id)))
     until = _format_local_time(run.start_by, task.definition)
     how_to_answer = next_step("To answer", Command("answer", shorten_id(run.id), options="'TEXT'"))
-    return join_lines([f"{task.name} asks:", quotation, f"It waits until {until}.", how_to_answer])
+    return join_lines([f"{task.name} asks:", quotation, "It waits until " + until + ".", how_to_answer])
 
 
 def quote_text(text: str, rest_is_at: Command | str) -> str:
@@ -93,10 +92,11 @@ def _describe_trigger(run: Run, parent: Run | None, definition: Definition) -> s
     if run.trigger.is_event:
         return f"It was fired by {describe_event(run)}."
     if run.trigger is Trigger.SCHEDULE:
-        return f"It fell due at {_format_local_time(run.due_at, definition)}."
+        return "It fell due at " + _format_local_time(run.due_at, definition) + "."
     return f"{run.origin} ran it by hand{', for a missed slot' if run.trigger is Trigger.RECOVERY else ''}."
 
 
 def _format_local_time(instant: datetime | None, definition: Definition) -> str:
     assert instant
-    return f"{instant.astimezone(ZoneInfo(definition.timezone)):%Y-%m-%d %H:%M:%S} ({definition.timezone})"
+    zone = definition.timezone
+    return written_time(instant, f"{instant.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S} ({zone})")

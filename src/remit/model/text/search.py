@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r'[^\s_"“”„-]+')
 
 
 def fold(text: str) -> str:
@@ -12,7 +13,9 @@ def fold(text: str) -> str:
 
 
 def split_search(search: str) -> list[str]:
-    return fold(search).split()
+    """Split a search into words. Hyphens and underscores part them too, as few remember which a name has."""
+    folded = fold(search)
+    return _WORD.findall(folded) or folded.split()
 
 
 def has_all_words(text: str, words: list[str]) -> bool:
