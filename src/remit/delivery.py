@@ -1,7 +1,7 @@
 """Sends one message to a channel, or one pull request or action to GitHub, with the secrets that it needs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from remit import vault
@@ -22,6 +22,7 @@ from remit.repository.errors import RepositoryUnavailable
 from remit.runfiles import postgres_marker
 
 if TYPE_CHECKING:
+    from remit.channels.bots.address import BotAddress
     from remit.runfiles.artifacts import ReadableFile
 
 
@@ -43,19 +44,40 @@ def reveal_channel(home: Home, channel: Channel) -> tuple[ChannelSettings, dict[
     return settings, secrets
 
 
+def reveal_bot(home: Home, config: Config, channel: Channel) -> "BotAddress | None":
+    """Return a channel's Telegram or Slack bot, or None if it has none. Raises RemitError if a secret is missing."""
+    return _find_bot(config, *reveal_channel(home, channel))
+
+
+def _find_bot(config: Config, settings: ChannelSettings, secrets: Mapping[str, str]) -> "BotAddress | None":
+    from remit.channels.bots.address import parse_bot_address
+
+    bot = parse_bot_address(settings.fill_address(secrets)) if settings.url else None
+    return bot and replace(bot, server=getattr(config, bot.service).url)
+
+
 def send_message(
-    home: Home, config: Config, channel: str, records: ChannelRecords, message: Message, parts_sent: int = 0
+    home: Home,
+    config: Config,
+    channel: str,
+    records: ChannelRecords,
+    message: Message,
+    delivery: Delivery | None = None,
 ) -> Result:
     """Send a message to a channel, and block until there is a result.
 
-    `records` are those of the person whose message it is. `parts_sent` is how many parts of a split message have
-    already arrived. Raises RemitError if the channel or one of its secrets is missing.
+    `records` are those of the person whose message it is. `delivery` is what the message carries, unless it is a
+    test. Raises RemitError if the channel or one of its secrets is missing.
     """
+    from remit.channels.bots.send import is_sent_by_bot, send_by_bot
     from remit.channels.send import send
 
-    settings, secrets = reveal_channel(home, ChannelDirectory(config.channels, records).get(channel))
+    found = ChannelDirectory(config.channels, records).get(channel)
+    settings, secrets = reveal_channel(home, found)
+    if (bot := _find_bot(config, settings, secrets)) and is_sent_by_bot(bot, found, records):
+        return send_by_bot(bot, found, records, message, delivery)
     key = load_signing_key(home) if settings.webhook and not settings.secret else ""
-    return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
+    return send(settings, message, secrets=secrets, signing_key=key, parts_sent=delivery.parts_sent if delivery else 0)
 
 
 def send_to_github(

@@ -22,13 +22,14 @@ NEEDS = {
         GET /tasks/{task}/webhook, GET /runs, GET /runs/{run}, GET /runs/{run}/receipt, GET /runs/{run}/tree,
         GET /runs/{run}/undo, GET /runs/{run}/transcript, GET /runs/{run}/artifacts, GET /runs/{run}/artifacts/{name},
         GET /inbox, GET /deliveries, GET /audit, GET /proposals, GET /proposals/{proposal}, GET /events, GET /secrets,
-        GET /channels,
+        GET /channels, GET /pairings,
         GET /preview, GET /workers, GET /runs/{run}/learned, GET /tasks/{task}/notes, GET /tasks/{task}/notes/{name}""",
     "schedule.write": """
         POST /tasks, PUT /tasks/{task}, POST /tasks/{task}/pause, POST /tasks/{task}/resume,
         POST /tasks/{task}/duplicate, POST /inbox/dismiss, POST /inbox/{notice}/dismiss,
         POST /deliveries/{delivery}/resend""",
-    "schedule.cancel": "DELETE /tasks/{task}, POST /runs/{run}/cancel, DELETE /tasks/{task}/notes",
+    "schedule.cancel": """
+        DELETE /tasks/{task}, POST /runs/{run}/cancel, DELETE /tasks/{task}/notes, DELETE /pairings/{channel}""",
     "run.start": "POST /tasks/{task}/runs",
     "grant.approve": """
         POST /tasks/{task}/grants, POST /tasks/{task}/enable, POST /tasks/{task}/revoke, POST /tasks/{task}/webhook,
@@ -42,7 +43,7 @@ NEEDS = {
         POST /halt, DELETE /halt, GET /tokens, POST /tokens, DELETE /tokens/{token}, GET /people, POST /people,
         PATCH /people/{person}, POST /people/{person}/disable, POST /people/{person}/enable,
         GET /tasks/{task}/learn, POST /tasks/{task}/learn, POST /learn/next, POST /learn/stop,
-        POST /proposals/{proposal}/save, POST /tasks/{task}/manifest""",
+        POST /proposals/{proposal}/save, POST /tasks/{task}/manifest, POST /pairings""",
     None: "GET /me, GET /halt",
 }
 SCOPES = {route.strip(): scope for scope, listed in NEEDS.items() for route in listed.split(",")}

@@ -12,6 +12,7 @@ from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
 from remit.scheduler.sweep_result import SweepTotals
 from remit.server import waiter
+from remit.server.bots.launcher import BotLauncher
 from remit.server.handover import Handover, ServerControls
 from remit.server.json_log import event
 from remit.server.launcher import ListeningSocket
@@ -34,12 +35,22 @@ class ServerProcess:
         self._handover = handover
         self._signals, self._listening = ExitStack(), ExitStack()
         self._port: ListeningSocket | None = None
+        self._bots: BotLauncher | None = None
         self._is_stopping = False
 
     def listen(self, listener: AbstractContextManager[tuple[str, ListeningSocket]]) -> str:
         """Open the HTTP port until `stop_listening`, and return the server's URL."""
         url, self._port = self._listening.enter_context(listener)
         return url
+
+    def listen_to_bots(self, launcher: BotLauncher) -> None:
+        """Have `check_bots` keep two-way channels heard, until `stop_listening`."""
+        self._bots = launcher
+        self._listening.callback(launcher.close)
+
+    def check_bots(self) -> None:
+        if self._bots:
+            self._bots.check()
 
     def stop_listening(self) -> None:
         self._port = None

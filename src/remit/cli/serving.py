@@ -32,6 +32,7 @@ from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
 from remit.scheduler.runners import find_working_sandbox
 from remit.scheduler.sweep_result import SweepResult, SweepTotals
+from remit.server.bots.launcher import BotLauncher
 from remit.server.handover import Handover
 from remit.server.json_log import event
 from remit.server.launcher import ListeningSocket, serve_http_on_demand
@@ -77,6 +78,7 @@ def serve_until_stopped(
             take_port_from_draining(session.home)
         listener = serve_http_on_demand(session.home, config, port, scheduling=scheduling, inherited=inherited)
         url = process.listen(listener) if config.api.enabled else None
+        process.listen_to_bots(BotLauncher(session))
         store = session.store.location if session.store.is_shared else session.home.root
         location = f"{store} at {url}" if url else str(store)
         serving_event = event("serving", home=str(session.home.root), url=url, workers=workers)
@@ -95,7 +97,7 @@ def serve_until_stopped(
                     location,
                     extra=serving_event,
                 )
-                idle_loop.run()
+                idle_loop.run(process.check_bots)
 
 
 def work_until_stopped(
@@ -175,6 +177,7 @@ def _run_loop(session: Session, role: Role, process: ServerProcess, log_greeting
                 log.info("", extra={"events": build_sweep_events(sweep)})
         elif lines := format_sweep_lines(sweep):
             log.info("%s", "\n".join(lines))
+        process.check_bots()
 
     key_check.require_shared_keys(session.store, session.home)
     needs_sandbox = role.is_long_lived and session.config.scheduler.workers > 0

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr
 
 from remit.agents.settings import AgentSettings
+from remit.channels.bots.settings import BotServerSection
 from remit.channels.directory import explain_unknown_channel
 from remit.channels.settings import ChannelSettings, check_channel
 from remit.config.file import read_config_file
@@ -70,6 +71,8 @@ class Config(Section):
     agents: Annotated[dict[str, AgentSettings], AfterValidator(_refuse_taken_names)] = Field(default_factory=dict)
     openclaw: OpenClawSection = Field(default_factory=OpenClawSection.model_construct)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
+    telegram: BotServerSection = Field(default_factory=BotServerSection.model_construct)
+    slack: BotServerSection = Field(default_factory=BotServerSection.model_construct)
     github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
     servers: Servers = Field(default_factory=dict)
     _list_stored_channels: Callable[[], Sequence[str]] | None = PrivateAttr(default=None)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remit import delivery
+from remit.channels.bots.address import find_own_pairing, parse_bot_address
 from remit.channels.bounds import check_within_bounds
 from remit.channels.directory import Channel, ChannelDirectory
 from remit.channels.port import Message, Sent
@@ -58,6 +59,10 @@ class AddedChannel:
     status: ChannelStatus
     is_tested: bool
     test_error: str | None
+    can_pair: bool
+    """Whether it has a bot that listens, with which the actor has not paired."""
+    needs_pairing: bool
+    """Whether its messages have nowhere to go until then, as its address names no chat. It then gets no test."""
 
 
 @needs(Scope.READ)
@@ -97,6 +102,7 @@ def add(
     values = secrets.reveal(session, settings.secret_names)
     check_within_bounds(session.person, settings.fill_address(values), is_webhook=bool(settings.webhook))
     check_channel(settings, values)
+    bot = parse_bot_address(settings.fill_address(values))
     owner, secret = session.actor.owner, get_address_secret(name)
     with session.begin_change() as tx:
         directory = ChannelDirectory(configured, tx.channels.read_records(owner))
@@ -108,12 +114,17 @@ def add(
             raise Refused(f"One person may add up to {CHANNELS} channels. Remove one first.", code="too-many")
         secrets.seal_and_store(session, tx, secret, address)
         tx.channels.add(channel)
+        _end_lost_pairings(session, tx, name)
         action = "channel-replaced" if earlier else "channel-added"
         session.audit_change(tx, action, channel=name, to=channel.description, shared=channel.is_shared)
         if as_default:
             _store_default(session, tx, name)
-    test_error = _send_test(session, session.read_channels(), name) if test else None
-    return AddedChannel(find(session, name), test, test_error)
+    directory = session.read_channels()
+    can_pair = bool(bot and bot.can_listen and not find_own_pairing(bot, directory.records))
+    needs_pairing = can_pair and not (bot and bot.chats)
+    is_tested = test and not needs_pairing
+    test_error = _send_test(session, directory, name) if is_tested else None
+    return AddedChannel(find(session, name), is_tested, test_error, can_pair, needs_pairing)
 
 
 @needs(Scope.APPROVE)
@@ -124,6 +135,7 @@ def remove(session: Session, name: str) -> ChannelStatus:
     with session.begin_change() as tx:
         tx.channels.remove(stored.owner, stored.name)
         tx.secrets.delete(stored.owner, stored.address_secret)
+        _end_lost_pairings(session, tx, stored.name)
         tx.outbox.save([each.as_dead("The channel was removed.") for each in tx.channels.list_pending(key)])
         tx.channels.dismiss_failure_notices(key, tx.now, session.actor.name)
         session.audit_change(tx, "channel-removed", also_for=stored.owner, channel=stored.name)
@@ -200,6 +212,12 @@ def _require_replaceable(session: Session, earlier: Channel, replacing: bool, sh
     if stored.is_shared:
         session.require(Scope.ADMIN)
     return stored
+
+
+def _end_lost_pairings(session: Session, tx: Transaction, name: str) -> None:
+    from remit.control.bots.pairing import end_pairings_of_channel
+
+    end_pairings_of_channel(session, tx, name)
 
 
 def _store_default(session: Session, tx: Transaction, name: str | None) -> None:

@@ -1,6 +1,7 @@
 """Stands in for the worker's loop in a server that only answers requests."""
 
 import threading
+from collections.abc import Callable
 
 from remit.store import Store, StoreUnavailable
 from remit.store.identity import StoreReplaced
@@ -17,9 +18,11 @@ class NoScheduler:
         self._is_stopped = threading.Event()
         self.has_left_store = threading.Event()
 
-    def run(self) -> None:
-        """Wait until stopped. Raises StoreReplaced if another store takes this one's place."""
+    def run(self, on_beat: Callable[[], None]) -> None:
+        """Wait until stopped, calling `on_beat` now and then. Raises StoreReplaced if another store takes its place."""
+        on_beat()
         while not self._is_stopped.wait(BEAT_SECONDS):
+            on_beat()
             try:
                 with self._store.read():
                     pass

@@ -21,14 +21,11 @@ def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     from remit.http.service import Service
     from remit.model.errors import RemitError
     from remit.server.connections import FILES_WANTED
-    from remit.server.json_log import JsonFormatter, event
+    from remit.server.json_log import event, log_to_stderr
     from remit.server.listener import HttpServer
 
     raise_limit(FILES_WANTED)
-    logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    if log_format == "json":
-        logging.root.handlers[0].setFormatter(JsonFormatter())
-        logging.captureWarnings(True)
+    log_to_stderr(log_format)
     # These warn of each malformed request, with which a stranger could fill the log.
     for library in ("uvicorn", "mcp"):
         logging.getLogger(library).setLevel(logging.ERROR)

@@ -22,6 +22,14 @@ def event(name: str, **fields: Any) -> dict[str, Any]:
     return {"event": name, "fields": fields}
 
 
+def log_to_stderr(log_format: str) -> None:
+    """Set up the log of one of a server's child processes, as `text` or `json`."""
+    logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    if log_format == "json":
+        logging.root.handlers[0].setFormatter(JsonFormatter())
+        logging.captureWarnings(True)
+
+
 class JsonFormatter(logging.Formatter):
     """Writes each record as a line of JSON with its time, level, event and fields."""
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
+from remit.cli.commands import pairing
 from remit.cli.options import Json, Yes
 from remit.cli.terminal import Terminal
 from remit.control import channels, documents
@@ -16,6 +17,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.messages.wording import format_count
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
+group.add_typer(pairing.group)
 
 ChannelName = Annotated[str, typer.Argument(metavar="NAME", help="The name that a task's `notify` gives.")]
 
@@ -57,6 +59,10 @@ def add_channel(
         out.print_paragraph("It is your default, so it hears of failures in your tasks that name no channel.")
     elif not session.read_channels().default:
         out.print_suggestion("To tell it of failures in all your tasks", Command("channel default", name))
+    if added.needs_pairing and not no_test:
+        pairing.print_new_code(out, session, name)
+    elif added.can_pair:
+        out.print_suggestion("To allow runs and answer from the chat", Command("channel pair", name))
     return None
 
 

@@ -34,6 +34,8 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "channel add": ("/settings#channels", "add a channel in the settings"),
     "channel default": ("/settings#channels", "choose a default channel in the settings"),
     "channel list": ("/settings#channels", "see the channels"),
+    "channel pair": ("/settings#pairings", "pair your account in the settings"),
+    "channel pairings": ("/settings#pairings", "see the paired accounts"),
     "channel test": ("/settings#channels", "send it a test from the settings"),
     "deliveries": ("/settings/deliveries", "see the deliveries"),
     "resend": ("/settings/deliveries?status=dead", "resend from the list of dead letters"),

@@ -16,6 +16,7 @@ from remit.model.people import Person
 from remit.model.task import State
 from remit.model.task_options import DEFAULT_NOTIFY, Notify
 from remit.operations.doctor.findings import Finding, Installation, failure, ok, split_problem_and_fix, warning
+from remit.operations.doctor.pairings import check_pairings
 
 _NAMES_SHOWN = 3
 _NOBODY = Person("", is_admin=True, is_first=True)
@@ -44,6 +45,7 @@ def check_channels(installation: Installation) -> Iterator[Finding]:
         its_troubles = [trouble for trouble in troubles if trouble.latest.channel_key == key]
         fault = _check_settings(installation.home, label, channel)
         findings.append(fault or _check_deliveries(label, channel, its_troubles, is_mine=label == channel.name))
+    findings += check_pairings(session) if session else ()
     yield from findings or [ok("There are no channels, so alerts go only to the inbox.")]
 
 

@@ -64,6 +64,8 @@ def record_results(tx: Transaction, worker_id: str, results: Mapping[str, Result
         # While this worker was frozen, another may have sent it, and retention may have removed it since.
         if not (delivery := tx.outbox.find_claimed(worker_id, delivery_id)):
             continue
+        if isinstance(result, Sent | TryLater):
+            tx.bots.add_posts(result.posts)
         if isinstance(result, TryLater):
             behind = tx.outbox.get_newest_waiting_time(delivery)
             tx.outbox.save(

@@ -107,9 +107,7 @@ class DeliverySender:
                 )
             else:
                 message = build_message(self._store, delivery, config.api.url)
-                result = send_message(
-                    self._home, config, delivery.channel, claim.channels, message, delivery.parts_sent
-                )
+                result = send_message(self._home, config, delivery.channel, claim.channels, message, delivery)
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=delivery.parts_sent)
         except Exception as error:

@@ -46,7 +46,7 @@ def add_channel(request: PageRequest) -> Response:
     if added.test_error:
         fault = f"The channel {name} is saved, but the test did not reach it. " + added.test_error
         return render_settings(request, errors={"add-channel": fault}, channel_to_replace=name)
-    return return_to_section("channels", "added")
+    return return_to_section("pairings" if added.needs_pairing else "channels", "added")
 
 
 @form_route("/settings/channels", "channels")
