@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
 from remit import worker_wakeup
-from remit.control.queries.github_actions import report_actions
+from remit.control.queries.settlements import find_settlement
 from remit.control.queries.trouble import TroubledTask, explain_trouble, list_troubled_tasks
 from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.messages.settled_request import describe_decision, describe_settlement
+from remit.model.messages.settled_request import describe_decision
 from remit.model.notices import UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
 from remit.model.outcome import ModelUsage, Status
 from remit.model.rules.run_filter import get_day_bounds
@@ -144,12 +144,7 @@ def describe_settlements(session: Session, notices: Collection[Notice]) -> dict[
 def _describe_settlement(session: Session, tx: Transaction, notice: Notice, run: Run | None) -> str | None:
     if notice.kind is NoticeKind.PROPOSAL:
         return next(map(describe_decision, tx.proposals.list_by_prefix(session.actor.owner, notice.id, 1)), None)
-    if run and (confirmation := tx.inbox.find_confirmation(run)) and confirmation.id == notice.id:
-        statuses = {each.status for each in report_actions(run, tx.outbox.list_for_runs([run.id]), confirmation)}
-        if statuses == {"not-sent"}:
-            return None
-        return f"{'Rejected' if statuses == {'rejected'} else 'Confirmed'} by {notice.dismissed_by}."
-    return describe_settlement(notice, run)
+    return find_settlement(tx, notice, run)
 
 
 @needs(Scope.READ)

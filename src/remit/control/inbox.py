@@ -7,7 +7,7 @@ from remit.model.access.actor import Scope
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.ids import shorten_id
-from remit.model.notices import KINDS_OF_WAITING_RUNS, UNDISMISSABLE_KINDS, Notice, NoticeKind
+from remit.model.notices import CONFIRMATION, KINDS_OF_WAITING_RUNS, UNDISMISSABLE_KINDS, Notice, NoticeKind
 from remit.store import Transaction
 from remit.transitions.notices import expire_proposals
 
@@ -52,7 +52,7 @@ def _find_dismissable(session: Session, tx: Transaction, prefix: str) -> Notice:
         Command("inbox"),
     )
     if notice.kind in KINDS_OF_WAITING_RUNS and not notice.dismissed_at:
-        if session.find_run(tx, notice.run_id or "").outcome:
+        if notice.subject == CONFIRMATION:
             drop = next_step("To drop them", Command("reject", shorten_id(notice.id)))
             raise Refused("A run's requests to GitHub are waiting on that. " + drop, code="waiting")
         raise Refused(

@@ -35,6 +35,8 @@ KINDS_OF_WAITING_RUNS = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
 """The kinds of notice that leave the inbox when their run stops waiting, and not before."""
 UNDISMISSABLE_KINDS = (*KINDS_OF_WAITING_RUNS, NoticeKind.PROPOSAL)
 """The kinds of notice that need a decision, and cannot be dismissed."""
+CONFIRMATION = "github"
+"""The subject of an approval that is for a finished run's requests to GitHub, and not for its start."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Notice:
     dismissed_at: datetime | None = None
     dismissed_by: str | None = None
     subject: str | None = None
-    """The key of the channel that a notice of the kind CHANNEL is about."""
+    """The key of the channel that a notice of the kind CHANNEL is about, or CONFIRMATION."""
 
     @classmethod
     def for_task(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:

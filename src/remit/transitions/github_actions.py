@@ -10,7 +10,7 @@ from remit.model.delivery import GITHUB_ACTION, LIFETIME, Delivery, DeliveryStat
 from remit.model.github.actions import GitHubAction, explain_excess
 from remit.model.ids import new_id
 from remit.model.messages.github_actions import format_texts, write_confirmation_request
-from remit.model.notices import Notice, NoticeKind
+from remit.model.notices import CONFIRMATION, Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.repository import GITHUB_PREFIX
 from remit.model.run import Run
@@ -34,9 +34,9 @@ def needs_confirmation(tx: Transaction, run: Run) -> bool:
 
 
 def make_confirmation_notice(tx: Transaction, run: Run, task: Task) -> Notice:
-    notice = Notice.for_task(task, NoticeKind.APPROVAL, "", max(tx.now, run.finished_at or tx.now), run.id)
+    notice = Notice.for_task(task, NoticeKind.APPROVAL, "", tx.now, run.id)
     repository = _get_source(tx, run).removeprefix(GITHUB_PREFIX)
-    return replace(notice, message=write_confirmation_request(run, repository, notice.id))
+    return replace(notice, subject=CONFIRMATION, message=write_confirmation_request(run, repository, notice.id))
 
 
 def enqueue_actions(tx: Transaction, run: Run, *, is_confirmed: bool) -> None:

@@ -16,7 +16,7 @@ from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.messages.approval_request import write_approval_request
 from remit.model.messages.script_changes import add_script_diffs
 from remit.model.messages.wording import format_count
-from remit.model.notices import Notice, NoticeKind
+from remit.model.notices import CONFIRMATION, Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.proposal import ProposedChange, Standing
 from remit.model.rules.consequences import write_headline
@@ -64,6 +64,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
     if not messages or not (channels := notify.choose_channels(tx.channels.get_default(task.owner))):
         return
     own = {channel.name for channel in tx.channels.list_usable(task.owner) if not channel.is_shared}
+    confirmation = {"confirmation": notice.id for notice in notices if notice.subject == CONFIRMATION}
     for kind, body, body_format in messages:
         has_files = run and run.outcome and run.attempts and kind in _ABOUT_THE_OUTCOME
         for channel in channels:
@@ -76,7 +77,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
                 event=kind,
                 title=_TITLES[kind].format(task=task.name, status=run and run.status),
                 body=rewrite(body, make_storable),
-                data=_build_delivery_data(task, run),
+                data=_build_delivery_data(task, run) | (confirmation if kind is NoticeKind.APPROVAL else {}),
                 created_at=tx.now,
                 expires_at=tx.now + LIFETIME,
                 channel_owner=task.owner if channel.casefold() in own else "",

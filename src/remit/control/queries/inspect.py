@@ -14,7 +14,7 @@ from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grants.grant import Grant
 from remit.model.ids import shorten_id
-from remit.model.notices import AuditEntry, Notice, NoticeKind
+from remit.model.notices import CONFIRMATION, AuditEntry, Notice
 from remit.model.outcome import Artifact, Status
 from remit.model.rules.run_filter import ALL_RUNS, RunFilter
 from remit.model.rules.trouble import Trouble, find_trouble
@@ -137,7 +137,7 @@ def get_receipt(session: Session, prefix: str) -> Receipt:
 @needs(Scope.READ)
 def find_unconfirmed(session: Session, notices: Sequence[Notice]) -> dict[str, Receipt]:
     """Return the receipt for each of these notices that asks for requests to GitHub to be confirmed, by its id."""
-    run_ids = {notice.run_id for notice in notices if notice.run_id and notice.kind is NoticeKind.APPROVAL}
+    run_ids = {notice.run_id for notice in notices if notice.run_id and notice.subject == CONFIRMATION}
     with session.store.read() as tx:
         runs = [run for run in tx.runs.get_by_ids(run_ids).values() if run.owner == session.actor.owner]
         return {each.open_confirmation.id: each for each in load_receipts(tx, runs) if each.open_confirmation}

@@ -6,7 +6,7 @@ from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.ids import shorten_id
 from remit.model.limits import QUESTION_CHARS
-from remit.model.notices import NoticeKind
+from remit.model.notices import CONFIRMATION, NoticeKind
 from remit.model.outcome import Outcome, Reason
 from remit.model.rules.gate import gate_waiting_run
 from remit.model.run import Run
@@ -98,8 +98,8 @@ def _find_unconfirmed(session: Session, tx: Transaction, prefix: str) -> Run | N
 
 def _list_unconfirmed(session: Session, tx: Transaction, task: Task) -> list[Run]:
     notices = tx.inbox.list_open_of_kinds(session.actor.owner, [NoticeKind.APPROVAL], None)
-    runs = tx.runs.get_by_ids([notice.run_id for notice in notices if notice.run_id and notice.task_id == task.id])
-    return [run for run in runs.values() if run.outcome]
+    ids = [each.run_id or "" for each in notices if (each.task_id, each.subject) == (task.id, CONFIRMATION)]
+    return list(tx.runs.get_by_ids(ids).values())
 
 
 def _decide_actions(session: Session, tx: Transaction, run: Run, *, is_confirmed: bool) -> Run:

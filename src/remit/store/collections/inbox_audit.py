@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.advice import with_stored_steps
-from remit.model.notices import KINDS_OF_WAITING_RUNS, AuditEntry, Halt, Notice, NoticeKind
+from remit.model.notices import CONFIRMATION, KINDS_OF_WAITING_RUNS, AuditEntry, Halt, Notice, NoticeKind
 from remit.model.run import Run
 from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.collections.message_steps import add_steps, restore_steps
@@ -66,10 +66,9 @@ class InboxQueries(Queries):
 
     def find_confirmation(self, run: Run) -> Notice | None:
         """Return the notice, open or not, that asks for a finished run's actions on GitHub to be confirmed."""
-        if not (run.finished_at and run.outcome and run.outcome.github_actions):
+        if not (run.outcome and run.outcome.github_actions):
             return None
-        asks = notices.c.run_id == run.id, unindexed(notices.c.kind) == NoticeKind.APPROVAL
-        query = NOTICES.where(*asks, unindexed(notices.c.created_at) >= run.finished_at).order_by(notices.c.seq.desc())
+        query = NOTICES.where(notices.c.run_id == run.id, notices.c.subject == CONFIRMATION)
         return next((notice_from_row(row._asdict()) for row in self._rows(query)), None)
 
     def dismiss_requests(self, run_id: str, now: datetime, actor: str) -> None:
