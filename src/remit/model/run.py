@@ -80,7 +80,13 @@ class RunExtras:
     tried: str | None = None
     """The manifest that a trial's definition came from, if it came from one."""
     reply: str | None = None
-    """The owner's words, if the run is a reply."""
+    """The words that began the run, if it is a reply. They are the owner's, unless there is a `commenter`."""
+    commenter: str | None = None
+    """The GitHub login of the person whose comment is the reply."""
+    subject: str | None = None
+    """The issue or pull request that the run's event is about, as `acme/shop#12`."""
+    fork_commit: str | None = None
+    """The commit of a fork that the run works on. Such a run has no secrets."""
 
     def count(self, name: str) -> int:
         """Count the events that have this name."""
@@ -161,6 +167,11 @@ class Run:
     def is_trial(self) -> bool:
         """Whether the run only tries a definition out, so that Remit must act on nothing that it produces."""
         return self.trigger is Trigger.TRIAL
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether the run continues its parent's conversation, for its owner or for a comment on GitHub."""
+        return self.extras.reply is not None
 
     @property
     def is_learning(self) -> bool:

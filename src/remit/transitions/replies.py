@@ -17,7 +17,14 @@ def make_reply(tx: Transaction, earlier: Run, task: Task, text: str, origin: str
     """Make a queued run that continues `earlier`, for the caller to put through the gate. Raises Refused."""
     check_can_reply(tx, earlier, task)
     run = Run.for_task(task, Trigger.REPLY, origin, tx.now, tx.now)
-    return replace(run, parent=earlier.id, extras=RunExtras(reply=text, parameters=earlier.extras.parameters))
+    return continue_conversation(run, earlier, text)
+
+
+def continue_conversation(run: Run, earlier: Run, text: str) -> Run:
+    """Return a new run as the reply to `earlier`, with the same parameters, and the same issue and code to work on."""
+    before = earlier.extras
+    extras = RunExtras(reply=text, parameters=before.parameters, subject=before.subject, fork_commit=before.fork_commit)
+    return replace(run, parent=earlier.id, extras=extras)
 
 
 def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:
@@ -49,7 +56,7 @@ def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:
         return
     if run.outcome and not transcript.size and (run.outcome.usage.tokens or not run.outcome.reason):
         raise Refused(f"Retention has removed the conversation of run {short_id}. " + start_afresh, code="pruned")
-    if run.trigger is Trigger.REPLY and run.parent:
+    if run.is_reply and run.parent:
         start_afresh = next_step("To reply to the run before", Command("reply", shorten_id(run.parent), "'TEXT'"))
     raise Refused(f"Run {short_id} ended before its agent began. " + start_afresh, code="no-conversation")
 
@@ -57,7 +64,7 @@ def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:
 def list_replied_runs(tx: Transaction, run: Run) -> list[Run]:
     """Return the runs that a reply continues, oldest first: as many of the latest as are used, and still on record."""
     earlier: list[Run] = []
-    while run.trigger is Trigger.REPLY and run.parent and len(earlier) < CONVERSATION_RUNS:
+    while run.is_reply and run.parent and len(earlier) < CONVERSATION_RUNS:
         if not (parent := tx.runs.get_by_ids([run.parent]).get(run.parent)):
             break
         earlier.append(run := parent)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 from remit.model.errors import BadInput
@@ -12,29 +13,45 @@ from remit.model.text.spelling import did_you_mean
 PULL_EVENTS = ("pull_request.opened", "pull_request.labeled", "pull_request.updated")
 ISSUE_EVENTS = ("issue.opened", "issue.labeled")
 CHECK_FAILED, PUSH = "check.failed", "push"
-EVENTS = (*PULL_EVENTS, *ISSUE_EVENTS, CHECK_FAILED, PUSH)
+CLOSED, MERGED = "pull_request.closed", "pull_request.merged"
+ISSUE_COMMENTED, PULL_COMMENTED, REVIEWED = "issue.commented", "pull_request.commented", "pull_request.reviewed"
+REPLY = "reply"
+"""A comment or a review on a pull request that the task itself has opened."""
+COMMENT_EVENTS = (ISSUE_COMMENTED, PULL_COMMENTED, REVIEWED, REPLY)
+EVENTS = (*PULL_EVENTS, *ISSUE_EVENTS, CHECK_FAILED, PUSH, CLOSED, MERGED, *COMMENT_EVENTS)
+EVENTS_WITH_BRANCH = (*PULL_EVENTS, CHECK_FAILED, PUSH, CLOSED, MERGED, PULL_COMMENTED, REVIEWED)
 
 APPLIES_TO = {
-    "branches": (*PULL_EVENTS, CHECK_FAILED, PUSH),
-    "labels": (*PULL_EVENTS, *ISSUE_EVENTS),
+    "command": COMMENT_EVENTS,
+    "branches": (*EVENTS_WITH_BRANCH, REPLY),
+    "labels": (*PULL_EVENTS, *ISSUE_EVENTS, CLOSED, MERGED, *COMMENT_EVENTS),
     "senders": EVENTS,
     "bots": EVENTS,
     "drafts": PULL_EVENTS,  # no check says whether its pull request is a draft
-    "forks": (*PULL_EVENTS, CHECK_FAILED),
+    "forks": (*PULL_EVENTS, CHECK_FAILED, CLOSED, PULL_COMMENTED, REVIEWED),  # what is merged is the repository's own
 }
 """Each filter, and the events that it says anything about."""
 
 _LONGEST_BRANCH = 255  # GitHub has none longer
 
 _SPELLINGS = {
+    r"^(issue_)?comments?(_created)?$": "comment",
+    r"^(pull_request_)?review_comments?(_created)?$": "pull_request_commented",
+    r"^(pull_request_)?reviews?(_submitted)?$": "pull_request_reviewed",
+    r"^replies$": "reply",
     r"^(pull_requests?|pr)(?=_|$)_?": "pull_request.",
     r"^issues?(?=_|$)_?": "issue.",
     r"^(check_run|check_suite|workflow_run|checks?)_": "check.",
     r"\.labelled$": ".labeled",
     r"\.synchroni[sz]ed?$": ".updated",
     r"\.failure$": ".failed",
+    r"\.comment$": ".commented",
 }
-_FAMILIES = {"pull_request.": ("pull_request.opened", "pull_request.updated"), "issue.": ISSUE_EVENTS}
+_FAMILIES = {
+    "pull_request.": ("pull_request.opened", "pull_request.updated"),
+    "issue.": ISSUE_EVENTS,
+    "comment": (ISSUE_COMMENTED, PULL_COMMENTED),
+}
 """The events that a kind's bare name stands for, as in a GitHub workflow that names no activity."""
 
 
@@ -64,6 +81,25 @@ class GitHubEvent:
     is_fork: bool | None = False
     suite: int | None = None
     """The id of a check's suite, which GitHub reports on in up to three ways."""
+    repository: str = ""
+    number: int | None = None
+    """The number of its issue or pull request."""
+    commit: str | None = None
+    """The commit that was pushed or checked, or that the pull request was at."""
+    first_words: tuple[str, ...] = ()
+    """The words that a comment, or a review and its comments on lines, begin with."""
+    review: int | None = None
+    """The id of the review that it is, or is a part of."""
+    has_own_mark: bool = False
+    """Whether it is the posting of a text that Remit has marked as its own."""
+    identity: str | None = None
+    """What the event is known by both in a webhook's payload and in a poll, which share no id for most events."""
+    happened_at: datetime | None = None
+    """When it happened, if the same `identity` can happen again, as a label can be added twice."""
+
+    @property
+    def subject(self) -> str | None:
+        return f"{self.repository}#{self.number}" if self.number else None
 
 
 @dataclass(frozen=True)
@@ -77,9 +113,22 @@ class GitHubTrigger:
     bots: bool = False
     drafts: bool = False
     forks: bool = False
+    command: tuple[str, ...] = ()
+    """The words of which a comment must begin with one."""
+    poll: bool | None = None
+    """Whether Remit asks GitHub for the events. With None, it does so while the task has no webhook secret."""
 
     def to_json(self) -> dict[str, Any]:
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items() if value}
+        keys = {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items() if value}
+        return keys | ({"poll": False} if self.poll is False else {})
+
+    def is_polled(self, *, has_secret: bool) -> bool:
+        """Whether a task that has a repository on GitHub polls it."""
+        return not has_secret if self.poll is None else self.poll
+
+    @property
+    def takes_comments(self) -> bool:
+        return not set(self.events).isdisjoint(COMMENT_EVENTS)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -96,13 +145,14 @@ class GitHubTrigger:
         return not self.senders and (self.forks or any(event in ISSUE_EVENTS for event in self.events))
 
     def explain_mismatch(self, event: GitHubEvent) -> str | None:
-        """Say why an event does not start the task, or return None if it does."""
+        """Say why an event does not pass the task's filters, or return None if it does."""
         if event.event not in self.events:
             return f"{event.event} is not among the task's `events`."
-        if self.senders and not _has_any_of(self.senders, event.sender or ""):
-            return "Its sender is not among the task's `senders`."
+        if why := self.explain_unwanted_sender(event):
+            return why
+        if self.command and event.event in COMMENT_EVENTS and not _has_any_of(self.command, *event.first_words):
+            return "It does not begin with the task's `command`."
         for key, is_allowed, applies, what in (
-            ("bots", self.bots or self.senders, event.is_by_bot, "comes from a bot"),
             ("forks", self.forks, event.is_fork, "comes from a fork"),
             ("drafts", self.drafts, event.is_draft, "is of a draft"),
         ):
@@ -112,6 +162,14 @@ class GitHubTrigger:
             return "Its branch is not among the task's `branches`."
         if self.labels and event.event in APPLIES_TO["labels"] and not _has_any_of(self.labels, *event.labels):
             return "Its label is not among the task's `labels`."
+        return None
+
+    def explain_unwanted_sender(self, event: GitHubEvent) -> str | None:
+        """Say why an event does not pass `senders` or `bots`, or return None if it does."""
+        if self.senders and not _has_any_of(self.senders, event.sender or ""):
+            return "Its sender is not among the task's `senders`."
+        if not (self.bots or self.senders) and event.is_by_bot is not False:
+            return f"{'It' if event.is_by_bot else 'GitHub does not say whether it'} comes from a bot, and `bots` is off."
         return None
 
     def _is_branch_wanted(self, branch: str | None) -> bool:

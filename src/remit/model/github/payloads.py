@@ -1,10 +1,15 @@
 """Reads GitHub's payloads, in which any part may be missing or of another type."""
 
 import json
+import re
+from datetime import UTC, datetime
 from urllib.parse import unquote_to_bytes
 
 from remit.model.errors import BadInput
-from remit.model.github.filters import CHECK_FAILED, PUSH, GitHubEvent
+from remit.model.github.comments import list_bodies, list_first_words
+from remit.model.github.filters import (
+    APPLIES_TO, CHECK_FAILED, CLOSED, COMMENT_EVENTS, ISSUE_COMMENTED, MERGED, PULL_COMMENTED, PUSH, REVIEWED, GitHubEvent)
+from remit.model.github.markdown import find_own_mark
 from remit.model.loose_json import LooseJson
 
 CHECKS = ("check_run", "check_suite", "workflow_run")
@@ -16,7 +21,13 @@ _EVENTS = {
     ("pull_request", "synchronize"): "pull_request.updated",
     ("issues", "opened"): "issue.opened",
     ("issues", "labeled"): "issue.labeled",
+    ("pull_request", "closed"): CLOSED,
+    ("issue_comment", "created"): ISSUE_COMMENTED,
+    ("pull_request_review_comment", "created"): PULL_COMMENTED,
+    ("pull_request_review", "submitted"): REVIEWED,
 }
+_SUBJECTS = {kind: "issue" if kind.startswith("issue") else "pull_request" for kind, _ in _EVENTS}
+"""The key under which each kind of payload has its issue or pull request."""
 
 
 def extract_json(body: bytes) -> bytes:
@@ -45,23 +56,70 @@ def read_event(kind: str, payload: LooseJson) -> GitHubEvent | str:
         return _read_push(payload)
     if kind in CHECKS:
         return _read_check(kind, _require_object(payload, kind), payload)
-    if kind not in ("pull_request", "issues"):
+    if kind not in _SUBJECTS:
         return "Remit starts no task on this kind of event."
-    subject = _require_object(payload, kind.removesuffix("s"))
+    _require_object(payload, _SUBJECTS[kind])
     if not (event := _EVENTS.get((kind, payload["action"].text))):
         return "Remit starts no task on this action."
+    return _read_activity(event, payload)
+
+
+def read_time(value: LooseJson) -> datetime | None:
+    """Read one of GitHub's timestamps, or return None if the value is not one."""
+    try:
+        instant = datetime.fromisoformat(value.text)
+    except ValueError:
+        return None
+    return instant.astimezone(UTC) if instant.tzinfo and 1970 < instant.year < 3000 else None
+
+
+def _read_activity(event: str, payload: LooseJson) -> GitHubEvent:
+    """Read an event of an issue or a pull request."""
+    pull = payload["pull_request"]
+    subject = pull if pull.value else payload["issue"]
+    if event == CLOSED and (pull["merged"].value or pull["merged_at"].value):
+        event = MERGED
+    if event == ISSUE_COMMENTED and payload["issue.pull_request"].value:
+        event = PULL_COMMENTED
     labels = [payload["label"]] if event.endswith(".labeled") else subject["labels"].items
-    is_pull = kind == "pull_request"
+    repository, number = payload["repository.full_name"].text, subject["number"].of_type(int)
+    texts = [subject["body"].text] if payload["action"].text == "opened" else list_bodies(payload)
+    identity, happened_at = _identify_activity(event, payload, subject)
     return GitHubEvent(
         event,
-        f"{payload['repository.full_name'].text}#{subject['number'].of_type(int) or ''}",
+        f"{repository}#{number or ''}",
         *_identify_user(payload["sender"]),
-        branch=subject["base.ref"].text,
+        branch=pull["base.ref"].text,
         labels=tuple(label["name"].text for label in labels),
-        is_draft=is_pull and subject["draft"].of_type(bool),
+        is_draft=event in APPLIES_TO["drafts"] and pull["draft"].of_type(bool),
         # Not `head.repo.fork`, which is true of every branch of a repository that is itself a fork.
-        is_fork=is_pull and _is_other_repository(subject["head.repo"], payload),
+        is_fork=bool(pull.value) and event != MERGED and _is_other_repository(pull["head.repo"], payload),
+        repository=repository,
+        number=number,
+        commit=_read_commit(pull["head.sha"]),
+        first_words=list_first_words(payload),
+        review=payload["review.id"].of_type(int) or payload["comment.pull_request_review_id"].of_type(int),
+        has_own_mark=any(map(find_own_mark, texts)),
+        identity=f"#{number} {identity}",
+        happened_at=happened_at,
     )
+
+
+def _identify_activity(event: str, payload: LooseJson, subject: LooseJson) -> tuple[str, datetime | None]:
+    """Return what tells an event from the others of its issue, and its time if that must tell it too."""
+    action = payload["action"].text
+    if event in COMMENT_EVENTS:
+        part = "comment" if payload["comment"].value else "review"
+        return f"{part} {payload[part]['id'].of_type(int)}", None
+    if action == "synchronize":
+        return f"updated {_read_commit(subject['head.sha'])}", None
+    if action == "opened" or event == MERGED:
+        return event, None
+    return f"{action} {payload['label.name'].text[:100]}", read_time(subject["updated_at"])
+
+
+def _read_commit(value: LooseJson) -> str | None:
+    return value.text if re.fullmatch(r"[0-9a-f]{40}", value.text) else None
 
 
 def _read_push(payload: LooseJson) -> GitHubEvent | str:
@@ -71,9 +129,15 @@ def _read_push(payload: LooseJson) -> GitHubEvent | str:
         return "It is the push of a tag, and not of a branch."
     if payload["deleted"].value:
         return "It is the deletion of a branch."
-    branch = ref.removeprefix("refs/heads/")
+    branch, repository = ref.removeprefix("refs/heads/"), payload["repository.full_name"].text
     return GitHubEvent(
-        PUSH, f"{payload['repository.full_name'].text}@{branch}", *_identify_user(payload["sender"]), branch
+        PUSH,
+        f"{repository}@{branch}",
+        *_identify_user(payload["sender"]),
+        branch,
+        repository=repository,
+        commit=_read_commit(payload["after"]),
+        identity=f"push {branch[:255]} {_read_commit(payload['before'])} {_read_commit(payload['after'])}",
     )
 
 
@@ -86,13 +150,18 @@ def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> GitHubEvent 
     listed = check["pull_requests"].items or suite["pull_requests"].items
     pulls = [pull for pull in listed if not _is_other_repository(pull["base.repo"], payload)]
     is_fork = _is_check_of_fork(check, branch, pulls, payload)
+    suite_id = check["check_suite_id"].of_type(int) or suite["id"].of_type(int)
     return GitHubEvent(
         CHECK_FAILED,
         f"{payload['repository.full_name'].text}@{branch}",
         *_identify_checked_user(check, payload["sender"]),
         branch=branch if is_fork is False else None,  # anyone can call a branch of their fork `main`
         is_fork=is_fork,
-        suite=check["check_suite_id"].of_type(int) or suite["id"].of_type(int),
+        suite=suite_id,
+        repository=payload["repository.full_name"].text,
+        number=pulls[0]["number"].of_type(int) if len(pulls) == 1 and is_fork is False else None,
+        commit=_read_commit(check["head_sha"]),
+        identity=f"suite {suite_id}",
     )
 
 

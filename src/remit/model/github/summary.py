@@ -10,7 +10,7 @@ _MOST_LISTED = 20
 _EVENT_PATHS = ("action", "repository.full_name", "sender.login", "label.name", "ref", "before", "after", "compare")
 _SUBJECT_PATHS = (
     *("number", "title", "name", "display_title", "html_url", "details_url", "user.login", "author_association"),
-    *("state", "draft", "base.ref", "head.ref", "head.sha", "head.repo.full_name", "diff_url"),
+    *("state", "draft", "merged", "path", "line", "base.ref", "head.ref", "head.sha", "head.repo.full_name", "diff_url"),
     *("conclusion", "app.name", "head_branch", "check_suite.head_branch", "head_sha", "head_commit.message"),
     *("jobs_url", "logs_url", "check_runs_url", "output.title"),
 )
@@ -19,7 +19,9 @@ _LONG_TEXT_PATHS = ("body", "output.summary", "output.text")
 
 def summarise_payload(payload: LooseJson) -> str:
     """Write a payload's main parts as lines of `path: value`. Long texts come last, so a cut takes nothing else."""
-    subjects = [key for key in ("issue", "pull_request", *CHECKS) if payload[key].value]
+    subjects = [key for key in ("comment", "review", "issue", "pull_request", *CHECKS) if payload[key].value]
+    if "pull_request" in subjects and "issue" in subjects:  # which says nothing more
+        subjects.remove("issue")
     short = [*_EVENT_PATHS, *(f"{subject}.{path}" for subject in subjects for path in _SUBJECT_PATHS)]
     lines = [f"{path}: {shown}" for path in short if (shown := _to_line(payload[path]))]
     for subject in subjects:
