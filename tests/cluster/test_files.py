@@ -24,6 +24,7 @@ from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import handle_due_timers
 from remit.store.files import FileKind
+from remit.transitions import receive_events
 from remit.web.transcript import read_transcript_page
 from tests.control.webhooks.sending import listening
 from tests.support.cli import wait_for
@@ -124,7 +125,7 @@ def test_a_retry_elsewhere_goes_on_with_the_transcript_and_feeds_the_chain_and_t
 
 
 def test_an_event_taken_by_one_node_is_run_and_read_by_another(shared, http, monkeypatch):
-    monkeypatch.setattr(receive, "EVENTS_KEPT", 1)
+    monkeypatch.setattr(receive_events, "EVENTS_KEPT", 1)
     sender, other = listening(http, shell='cmp "$REMIT_INPUT" body'), shared.another_node()
     (shared.work / "body").write_bytes(body := random.randbytes(600_000))
     first = sender.post(body).json()["run"]

@@ -1,12 +1,14 @@
 """The examples on repositories, and the branch that an event may choose."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from remit.control import secrets
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded
+from remit.model.repository import Repository
 from remit.repository.event_branch import find_event_branch
 from tests.control.webhooks import sending
 from tests.repository.checkouts import sh
@@ -68,6 +70,9 @@ def test_the_failed_check_is_fixed_on_its_own_branch(http, world, model, by_toke
     assert (pull["base"]["ref"], pull["title"]) == ("fix", "fix-check: Closes issue #7 for @\u200banna.")
 
 
+DEFINITION = SimpleNamespace(repository=Repository("github:acme/shop", event_branch=True), takes_forks=False)
+
+
 @pytest.mark.parametrize(
     ("event", "expected"),
     [
@@ -85,7 +90,7 @@ def test_the_failed_check_is_fixed_on_its_own_branch(http, world, model, by_toke
 )
 def test_an_event_chooses_only_a_branch_of_the_tasks_own_repository(event, expected):
     try:
-        found = find_event_branch(LooseJson(event[1]), ["Acme/Shop"], "job")
+        found = find_event_branch(LooseJson(event[1]), ["Acme/Shop"], "job", DEFINITION)
     except AttemptEnded as refusal:
         found = refusal.reason
     assert found == expected

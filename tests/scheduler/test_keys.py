@@ -18,7 +18,7 @@ def send(world, key="k", body=b"first"):
     sender = identify_sender(
         world.store, world.home, hook.task.id, Trigger.WEBHOOK, {"idempotency-key": key}, hook.secret
     )
-    answer = receive.receive_event(world.store, sender, body, "sender", lambda _: None)
+    answer = receive.receive_event(world.store, sender, body, "sender", lambda _: None, lambda: world.session.config)
     return answer.run, answer.is_new
 
 

@@ -130,7 +130,9 @@ class People:
             where, headers = (session.store, session.home), {"idempotency-key": key}
             sender = identify_sender(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
             self._sim.machine.process.on_commit = partial(self._expected_state.send_event, body)
-            answer = receive.receive_event(session.store, sender, body, "sender", lambda _: None)
+            answer = receive.receive_event(
+                session.store, sender, body, "sender", lambda _: None, lambda: session.config
+            )
             if not answer.is_new:
                 self._sim.oracle.key_was_repeated(answer.run)
 

@@ -79,7 +79,9 @@ async def _receive_event(task: str, trigger: Trigger, request: Request, response
     )
     async with _limit_large_bodies(request, sender):
         body = await read_body(request, EVENT_BYTES)
-        answer = await anyio.to_thread.run_sync(receive.receive_event, service.store, sender, body, address, charge)
+        answer = await anyio.to_thread.run_sync(
+            receive.receive_event, service.store, sender, body, address, charge, service.config
+        )
     response.status_code = 202 if answer.is_new else 200
     if not (run := answer.run):
         return Acknowledgement(run=None, status="ignored", reason=None, duplicate=False, message=answer.why_ignored)

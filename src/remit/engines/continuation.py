@@ -6,7 +6,7 @@ from typing import NamedTuple
 from remit.engines import system_prompt
 from remit.engines.earlier_work import describe_replied_work
 from remit.engines.port import AttemptContext, ConversationPart
-from remit.engines.quoting import fence
+from remit.engines.quoting import fence, quote_comment
 from remit.model.outcome_advice import describe_outcome
 from remit.model.request import Request
 
@@ -59,7 +59,7 @@ def build_latest_prompt(task: str, request: Request, context: AttemptContext) ->
     ending = [fence("Remit's account of why your last run did not succeed", describe_outcome(outcome))]
     return "\n\n".join(
         [
-            quote_reply(reply.text),
+            quote_reply(reply.text, reply.commenter),
             *(ending if outcome.reason else []),
             *filter(None, [" ".join(describe_replied_work(reply, request, context))]),
             system_prompt.build_closing(request),
@@ -67,14 +67,16 @@ def build_latest_prompt(task: str, request: Request, context: AttemptContext) ->
     )
 
 
-def quote_reply(text: str) -> str:
+def quote_reply(text: str, commenter: str | None) -> str:
+    if commenter:
+        return quote_comment(commenter, text)
     return f"The task's owner has read your result, and replies:\n\n{text}"
 
 
 def _describe_parts(parts: Sequence[ConversationPart]) -> Iterator[str]:
     for part in parts:
         if part.reply:
-            yield quote_reply(part.reply)
+            yield quote_reply(part.reply, part.commenter)
         steps = (f"[{_LABELS[entry.kind]} {entry.tool or ''}".rstrip() + f"]\n{entry.text}" for entry in part.entries)
         if record := "\n\n".join(steps):
             yield fence("You have worked on that already, and this is the record of what you did", record)

@@ -11,7 +11,16 @@ from urllib.parse import quote
 
 from remit.github_events.lists import ListReader
 from remit.github_events.screening import fetch_if_there, list_line_comments
-from remit.model.github.filters import CHECK_FAILED, CLOSED, ISSUE_COMMENTED, MERGED, PULL_COMMENTED, PUSH, REPLY, REVIEWED
+from remit.model.github.filters import (
+    CHECK_FAILED,
+    CLOSED,
+    ISSUE_COMMENTED,
+    MERGED,
+    PULL_COMMENTED,
+    PUSH,
+    REPLY,
+    REVIEWED,
+)
 from remit.model.github.payloads import FAILURES, read_commit, read_time
 from remit.model.loose_json import Json, LooseJson
 
@@ -195,7 +204,9 @@ class EventFinder:
         flags = {"created": kind == "branch_creation", "forced": kind == "force_push", "deleted": False}
         compared = LooseJson(None)
         if before and not flags["created"]:
-            compared = self._repository.call("GET", f"/compare/{before}...{parts['after']}?per_page={_MOST_COMMITS}").body
+            compared = self._repository.call(
+                "GET", f"/compare/{before}...{parts['after']}?per_page={_MOST_COMMITS}"
+            ).body
         commits = [
             {"id": each["sha"].text, "message": each["commit.message"].text, "author": each["commit.author"].value}
             for each in compared["commits"].objects
@@ -219,7 +230,9 @@ class EventFinder:
         self.commits = {commit: self.commits[commit] for _, commit in sorted(recent)[-_MOST_CHECKED_COMMITS:]}
         for commit, push in self.commits.items():
             # A fine-grained token cannot be given the right to read checks.
-            for suite in self._lists.read(f"/commits/{commit}/check-suites", None, key="check_suites", is_optional=True):
+            for suite in self._lists.read(
+                f"/commits/{commit}/check-suites", None, key="check_suites", is_optional=True
+            ):
                 if suite["conclusion"].text in FAILURES and suite["app.slug"].text != "github-actions":
                     parts, pusher = {"action": "completed", "check_suite": suite.value}, LooseJson(push)["actor"]
                     yield from self._event(f"suite {_id(suite)}", suite["updated_at"], "check_suite", pusher, parts)

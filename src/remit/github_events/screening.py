@@ -3,16 +3,19 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from itertools import islice
 from urllib.parse import quote
 
+from remit.github_events.lists import LONGEST_CATCH_UP
 from remit.model.events import IncomingEvent, make_github_event
 from remit.model.github.comments import read_comment
 from remit.model.github.filters import COMMENT_EVENTS, PULL_COMMENTED, REPLY, REVIEWED, GitHubEvent
 from remit.model.github.markdown import find_own_mark
-from remit.model.github.own_actions import is_own_action
+from remit.model.github.own_actions import CLOCK_SLACK, is_own_action, may_be_own_action
 from remit.model.github.payloads import parse_payload, read_event
 from remit.model.loose_json import Json, LooseJson
+from remit.model.repository import GITHUB_PREFIX
 from remit.model.task import Task
 from remit.repository.errors import RepositoryUnreachable
 from remit.repository.github.auth import SignedInRepository
@@ -64,10 +67,13 @@ def list_line_comments(repository: SignedInRepository, number: int, review: int)
 
 
 def _is_in_outbox(tx: Transaction, event: GitHubEvent) -> bool:
-    return event.could_be_unmarked_action and any(
-        is_own_action(event, delivery, tx.now)
-        for delivery in tx.outbox.list_sent_to_github(event.repository, min(event.happened_at or tx.now, tx.now))
-    )
+    if not may_be_own_action(event):
+        return False
+    since = min(event.happened_at or tx.now, tx.now) - CLOCK_SLACK
+    # A push has no time of its own, but its commit tells it from any other.
+    since -= LONGEST_CATCH_UP if event.pushed_branch else timedelta(0)
+    sent = tx.outbox.list_recent_to(GITHUB_PREFIX + event.repository, since)
+    return any(is_own_action(event, delivery, tx.now) for delivery in sent)
 
 
 def _is_on_own_pull_request(tx: Transaction, task: Task, event: GitHubEvent) -> bool:

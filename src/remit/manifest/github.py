@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from remit.manifest.errors import KeyFault, at_key
 from remit.manifest.keys import GitHubKeys
 from remit.model.errors import BadInput
-from remit.model.github.filters import APPLIES_TO, EVENTS, GitHubTrigger, parse_event_name
+from remit.model.github.filters import APPLIES_TO, EVENTS, REPLY, GitHubTrigger, parse_event_name
+from remit.model.repository import Repository
 
 
 def build_github_trigger(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHubTrigger | None:
@@ -32,7 +34,28 @@ def build_github_trigger(own: GitHubKeys | None, merged: GitHubKeys | None) -> G
             raise KeyFault(("github", key), f"applies to none of these events, but only to {', '.join(events)}.")
     if (branches := filters.get("branches")) and all(branch.startswith("!") for branch in branches):
         raise KeyFault(("github", "branches"), "only leaves branches out. To take all the others, put '**' first.")
-    return GitHubTrigger(tuple(event for event in EVENTS if event in chosen_events), **filters)
+    return GitHubTrigger(tuple(event for event in EVENTS if event in chosen_events), poll=merged.poll, **filters)
+
+
+def fit_trigger_to_repository(
+    trigger: GitHubTrigger | None, own: GitHubKeys | None, repository: Repository | None, *, opens_pull_requests: bool
+) -> GitHubTrigger | None:
+    """Refuse what a trigger cannot do without a repository on GitHub. A `poll` that is only a default is dropped."""
+    if trigger is None:
+        return None
+    if REPLY in trigger.events and not opens_pull_requests:
+        problem = "`reply` is a comment on the task's own pull request, so it needs `permissions.pull_request`."
+        raise KeyFault(("github", "events"), problem)
+    if repository and repository.on_github:
+        return trigger
+    if own and own.poll:
+        raise KeyFault(("github", "poll"), "needs a `repository` that is written as github:owner/name.")
+    if trigger.takes_comments and not trigger.senders:
+        problem = (
+            "takes comments, so it needs `senders`, or a `repository: github:owner/name` whose writers may comment."
+        )
+        raise KeyFault(("github",), problem)
+    return replace(trigger, poll=None)
 
 
 def _parse_filter(key: str, written: list[str] | None) -> tuple[str, ...]:
@@ -52,6 +75,12 @@ def _parse_branch_glob(written: str) -> str:
     return glob
 
 
+def _parse_command(written: str) -> str:
+    if not re.fullmatch(r"[/@!.]?\w([\w/-]{0,98}\w)?", word := written.strip().lower()):
+        raise BadInput(f"{written[:80]!r} is not one word. Write it like /review.")
+    return word
+
+
 def _parse_login(written: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}(\[bot\])?", login := written.removeprefix("@").lower()):
         raise BadInput(f"{written[:80]!r} is not a GitHub login. Write it like octocat or 'dependabot[bot]'.")
@@ -60,6 +89,7 @@ def _parse_login(written: str) -> str:
 
 _FILTER_PARSERS: dict[str, Callable[[str], str]] = {
     "branches": _parse_branch_glob,
+    "command": _parse_command,
     "labels": str.strip,
     "senders": _parse_login,
 }

@@ -84,7 +84,7 @@ class RunExtras:
     commenter: str | None = None
     """The GitHub login of the person whose comment is the reply."""
     subject: str | None = None
-    """The issue or pull request that the run's event is about, as `acme/shop#12`."""
+    """The pull request on which a comment began the run or its conversation, as `acme/shop#12`."""
     fork_commit: str | None = None
     """The commit of a fork that the run works on. Such a run has no secrets."""
 

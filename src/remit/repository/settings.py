@@ -1,11 +1,13 @@
 """The `[github]` section of the config."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from remit.validation import SecretName, Section
+from remit.model.text.durations import parse_duration
+from remit.validation import SecretName, Section, as_value_error
 
 _PUBLIC_URL = "https://github.com"
 _ADDRESS = r"(https://[\w.-]+|http://(localhost|127(\.\d+){3}|\[::1\]))(:\d{1,5})?(/[\w.-]+)*"
@@ -31,6 +33,14 @@ def _parse_logins(logins: dict[str, str]) -> dict[str, str]:
     return normalized
 
 
+def _parse_interval(written: object) -> timedelta:
+    with as_value_error():
+        interval = parse_duration(str(written))
+    if not timedelta(seconds=5) <= interval <= timedelta(days=1):
+        raise ValueError("must be from 5s to 1d.")
+    return interval
+
+
 Address = Annotated[str, AfterValidator(_parse_address)]
 
 
@@ -43,6 +53,8 @@ class GitHubSettings(Section):
     """The name of the first owner's secret that holds the App's private key."""
     logins: Annotated[dict[str, str], AfterValidator(_parse_logins)] = Field(default_factory=dict)
     """Each person's GitHub login, by their name in Remit."""
+    poll_every: Annotated[timedelta, PlainValidator(_parse_interval)] = timedelta(minutes=1)
+    """How often a task that polls asks for its events."""
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

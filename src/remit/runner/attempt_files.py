@@ -33,8 +33,8 @@ class AttemptFiles:
         )
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(request.run_id))
-        # A trial works on a copy of the notes. In a shared store every attempt does, and a trial's is not stored.
-        self._copies_notes = request.is_trial and not isinstance(job.home, AttemptHome)
+        # A trial or a fork's run works on a copy of the notes. In a shared store every attempt does.
+        self._copies_notes = not request.keeps_notes and not isinstance(job.home, AttemptHome)
         self.notes = f"{self.scratch.root}/notes" if self._copies_notes else job.home.notes(request.task_id)
         """The folder in which the task keeps files from one run to the next."""
         self.journal: Journal | None = None

@@ -24,13 +24,15 @@ def read_conversation(job: Job, context: AttemptContext, *, with_own: bool) -> l
     """Return what was said in the runs that a reply continues and, `with_own`, in this attempt so far."""
     request = job.request
     earlier = request.reply.earlier if request.reply else ()
-    runs = [(run.id, run.reply) for run in earlier]
-    runs += [(request.run_id, request.reply.text if request.reply else None)] if with_own else []
+    runs = [(run.id, run.reply, run.commenter) for run in earlier]
+    if with_own:
+        own = request.reply
+        runs.append((request.run_id, own.text if own else None, own.commenter if own else None))
     move_paths, allowance, parts = _make_path_mover(earlier, job, context), _Allowance(), []
-    for run_id, reply in reversed(runs):
+    for run_id, reply, commenter in reversed(runs):
         entries = allowance.fit(_read_last_conversation(job.home.transcript(run_id)))
         fitted = (replace(entry, text=request.mask(move_paths(entry.text))) for entry in entries)
-        parts.append(ConversationPart(reply and request.mask(reply), tuple(fitted)))
+        parts.append(ConversationPart(reply and request.mask(reply), tuple(fitted), commenter))
     return parts[::-1]
 
 

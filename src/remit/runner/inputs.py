@@ -27,11 +27,12 @@ def provide_trigger_input(job: Job, context: AttemptContext) -> None:
 
 
 def provide_first_event(job: Job, context: AttemptContext) -> tuple[str, ...]:
-    """Put the event that began the run's chain in the file $REMIT_EVENT, and return what a child's agent is told."""
+    """Put the event that began the run's chain in the file $REMIT_EVENT, and return what an agent is told of it."""
     request = job.request
     if not request.event:
         return ()
-    from remit.engines.quoting import fence
+    from remit.engines.quoting import fence, quote_comment
+    from remit.model.github.comments import read_comment
     from remit.model.github.payloads import parse_payload
     from remit.model.github.summary import summarise_payload
     from remit.runfiles.events import read_event
@@ -41,8 +42,11 @@ def provide_first_event(job: Job, context: AttemptContext) -> tuple[str, ...]:
             return ()
         raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its chain's event is gone from Remit's home.")
     provide_file(context, "REMIT_EVENT", body)
-    if request.has_event or not request.definition.is_agent:
+    if not request.definition.is_agent:
         return ()
+    if request.has_event:
+        comment = read_comment(parse_payload(body)) if request.trigger == "github" and not request.reply else None
+        return (quote_comment(comment.author, comment.text),) if comment else ()
     is_from_github = request.event.trigger == "github"
     text = summarise_payload(parse_payload(body)) if is_from_github else body.decode(errors="replace")
     what = "the event from GitHub" if is_from_github else "the webhook's body"

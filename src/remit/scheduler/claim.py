@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from remit.model.fast_dataclass import fast_replace
+from remit.model.github.forks import restrict_to_fork
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome
 from remit.model.pushes import RunWork
@@ -67,6 +68,10 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
         request = fast_replace(request, parameters=run.extras.parameters)
     if definition.takes_forks:
         request = fast_replace(request, loads_equipment=False)
+    if run.extras.subject:
+        request = fast_replace(request, subject=run.extras.subject)
+    if run.extras.fork_commit:
+        request = restrict_to_fork(request, run.extras.fork_commit)
     if run.is_learning and run.attempts == 1:
         request = fast_replace(request, is_learning=True)
     if not authority.permissions.unconfined and run.grant_id:
@@ -88,7 +93,7 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
         earlier = tuple(map(_summarize_run, tx.runs.list_recent_executed(task.id, _RUNS_IN_HISTORY)))
         request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
         request = fast_replace(request, last_attempt=run.so_far)
-    return _add_conversation(tx, request, run) if run.trigger is Trigger.REPLY else request
+    return _add_conversation(tx, request, run) if run.is_reply else request
 
 
 def _add_earlier_work(tx: Transaction, request: Request, run: Run, repository: Repository) -> Request:
@@ -115,13 +120,14 @@ def _add_conversation(tx: Transaction, request: Request, run: Run) -> Request:
             earlier.outcome or Outcome(),
             tuple(attempt.lease for attempt in attempts if attempt.run_id == earlier.id),
             was_undone=tx.audit.find_last_undo(earlier) is not None,
+            commenter=earlier.extras.commenter,
         )
         for earlier in runs
     )
     parents = tx.runs.get_by_ids([runs[0].parent]) if runs[0].trigger is Trigger.CHAIN and runs[0].parent else {}
     return fast_replace(
         request,
-        reply=Reply(run.extras.reply or "", replied),
+        reply=Reply(run.extras.reply or "", replied, run.extras.commenter),
         parent=next(map(_summarize_run, parents.values()), None),
         history=tuple(other for other in request.history if other.run_id not in ids),
     )

@@ -55,16 +55,17 @@ class GitHubPoller:
         """How early a poll may be made. A tick that comes a moment sooner than the last must not wait for the next."""
         return self._config().github.poll_every / 4 if self._is_tick else timedelta(0)
 
-    def start_due_polls(self) -> None:
-        """Start a pass, if one is needed and none is under way. A tick makes only one."""
+    def start_due_polls(self) -> bool:
+        """Start a pass if one is needed and none is under way, and return whether it did. A tick makes only one."""
         if self.is_busy or (self._is_tick and self._has_passed):
-            return
+            return False
         with self._store.read() as tx:
             self._due, self._has_passed = tx.polls.list_due(tx.now + self._early), True
         if self._due:
             self._asked.set()
             if not self._thread.ident:
                 self._thread.start()
+        return bool(self._due)
 
     def stop(self) -> None:
         self._is_stopped = True

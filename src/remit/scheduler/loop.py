@@ -27,6 +27,7 @@ from remit.scheduler.disk_full import DiskWatch
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
+from remit.scheduler.github_poller import GitHubPoller
 from remit.scheduler.maintenance import Maintenance
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release_worker
 from remit.scheduler.retention.thread import RetentionThread
@@ -78,6 +79,8 @@ class Loop:
         self._maintenance = Maintenance(store, home, self.id, self._dispatcher, disk)
         self._outbox = OutboxPoller(store, home, self._config, self.id, role, self._wakeup.wake)
         self._retention = RetentionThread(store, home, self._config, own_disk_only=role is Role.WORKER)
+        self._github = GitHubPoller(store, home, self._config, self._wakeup.wake, is_tick=role is Role.TICK)
+        self._awaits_polls = False
         self._sweeper = Sweeper(
             store, me, self._state, self._config, self._dispatcher, self._executor, self._outbox, disk
         )
@@ -105,6 +108,7 @@ class Loop:
                 time.sleep(SECOND_LOOK_SECONDS)
                 self._recovered += self._maintain()
         except BaseException:
+            self._github.stop()
             self._executor.close()
             self._dispatcher.close()
             self._wakeup.close()
@@ -114,6 +118,7 @@ class Loop:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._github.stop()
         self._retention.stop()
         self._executor.close()
         self._dispatcher.close()
@@ -188,6 +193,7 @@ class Loop:
 
     def _hand_over(self) -> None:
         """Leave the store to a newer Remit, and stay until this worker's runs have finished."""
+        self._github.stop()
         self._retention.stop()
         reporter = handover.leave_store(self._store, self._home, self._me, self._dispatcher, self._executor)
         self.has_left_store.set()
@@ -222,8 +228,13 @@ class Loop:
 
     def _is_done(self) -> bool:
         sweeper, state = self._sweeper, self._state
+        if self._awaits_polls and not self._github.is_busy:  # what they fired may have missed the last sweep
+            self._awaits_polls = False
+            sweeper.request_full_sweep()
+            return False
         has_more = (
             self._role.is_long_lived
+            or self._awaits_polls
             or sweeper.has_reserved_runs
             or sweeper.has_backlog
             or sweeper.is_due(self._store.clock())
@@ -255,6 +266,8 @@ class Loop:
         self._me = replace(self._me, is_draining=not state.can_start_runs, is_outdated=is_outdated)
         self._outbox.fires_slots = self._role.fires_slots and state.can_start_runs
         result = self._maintenance.run_round(self._me, self._executor.held)
+        if self._outbox.fires_slots and not self._disk.shortage():
+            self._awaits_polls |= self._github.start_due_polls() and self._role is Role.TICK
         if self._role is Role.WORKER and state.can_start_runs:  # it sees no slot coming, so is always ready for one
             self._executor.warm_runners(KEPT_WARM, lambda: self._me.sandbox is not None)
         # The heartbeat says that slots are being run, which they are not on a full disk.

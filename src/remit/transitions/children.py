@@ -88,6 +88,7 @@ def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Inciden
                 key = incident_prefix + parent.id
             elif not parent.trigger.is_by_hand:
                 return None
+    fork_commit = _inherit_fork_commit(tx, child, parent)
     due_at = tx.now + after.delay if after.delay else tx.now
     run = fast_replace(
         Run.for_task(child, Trigger.CHAIN, parent.task, due_at, tx.now),
@@ -97,10 +98,18 @@ def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Inciden
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
         reserved_for=choose_worker_for_child(tx, child, parent.reserved_for),
-        extras=RunExtras(incidents=incidents) if incidents else NO_EXTRAS,
+        extras=RunExtras(incidents=incidents, fork_commit=fork_commit) if incidents or fork_commit else NO_EXTRAS,
     )
     recovered = _find_recovered_task(tx, incidents) if child.definition.approval else None
     return _finish_as_withdrawn(tx, run, recovered) if recovered else run
+
+
+def _inherit_fork_commit(tx: Transaction, child: Task, parent: Run) -> str | None:
+    """Return the fork's commit that the parent worked on, if the child starts from its parent's commits."""
+    if not (parent.extras.fork_commit and (own := child.definition.repository) and own.from_parent):
+        return None
+    source = tx.tasks.get_revision(parent.task_id, parent.revision).definition.repository
+    return parent.extras.fork_commit if source and source.has_source_of(own) else None
 
 
 def _has_used_its_turn(earlier: Run | None) -> bool:

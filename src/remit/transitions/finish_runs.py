@@ -24,6 +24,7 @@ from remit.transitions.github_actions import (
     needs_confirmation,
 )
 from remit.transitions.notices import close_proposals, dismiss_run_requests, notify_owner
+from remit.transitions.polls import update_polling
 from remit.transitions.pull_requests import enqueue_pull_request
 from remit.transitions.script_changes import record_script_changes
 
@@ -60,6 +61,7 @@ def save_task_change(tx: Transaction, before: Task, after: Task) -> Task:
     overtaken = tx.runs.filter_unused_slots(_make_runs_due_before_stop(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
+    update_polling(tx, before, after)
     if after.revision.number != before.revision.number or after.state is State.DELETED:
         close_proposals(tx, tx.proposals.list_open_for_task(after.id), Standing.VOID, SCHEDULER)
     if after.state is State.DELETED:  # nothing is left to confirm

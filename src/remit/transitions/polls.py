@@ -10,8 +10,6 @@ from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.notices import notify_owner
 
-_SUBJECT = "poll"
-
 
 def is_polled(tx: Transaction, task: Task) -> bool:
     """Whether Remit asks GitHub for the task's events while it is enabled."""
@@ -60,12 +58,15 @@ def record_poll(tx: Transaction, task: Task, poll: Poll, loss: str | None, *, is
     tx.polls.save(poll)
     if loss:
         notify_owner(tx, task, [Notice.for_task(task, NoticeKind.MISSED, loss, tx.now)])
-    is_told = bool(stored.error) and tx.polls.has_open_notice(task.id, _SUBJECT)
-    if is_lasting and poll.error and poll.error != stored.error and not is_told:
+    if is_lasting and poll.error and poll.error != stored.error and not _is_told(tx, task):
         message = f"{task.name} cannot poll GitHub, so its events wait until that is mended. " + poll.error
-        notice = Notice.for_task(task, NoticeKind.ATTENTION, message, tx.now)
-        notify_owner(tx, task, [replace(notice, subject=_SUBJECT)])
+        notify_owner(tx, task, [Notice.for_task(task, NoticeKind.ATTENTION, message, tx.now)])
         tx.should_wake_workers = True
-    elif is_told and not poll.error:
-        tx.polls.dismiss_notices(task.id, _SUBJECT, tx.now, SCHEDULER)
+    elif stored.error and not poll.error and tx.tasks.get_by_ids([task.id])[task.id].state is State.ENABLED:
+        tx.inbox.dismiss_kind(task.id, NoticeKind.ATTENTION, tx.now, SCHEDULER)
     return bool(stored.error) != bool(poll.error)
+
+
+def _is_told(tx: Transaction, task: Task) -> bool:
+    notices = tx.inbox.list_open_of_kinds(task.owner, [NoticeKind.ATTENTION], None)
+    return any(notice.task_id == task.id for notice in notices)

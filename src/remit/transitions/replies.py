@@ -1,6 +1,7 @@
 """Makes the run that replies to a finished agent's run, and finds the earlier runs of its conversation."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 
 from remit.model.advice import Command, linked_step, next_step
@@ -11,6 +12,8 @@ from remit.model.run import Run, RunExtras, Trigger
 from remit.model.task import State, Task
 from remit.runfiles.transcript import CONVERSATION_KINDS
 from remit.store import Transaction
+
+_RUNS_LOOKED_AT = 200
 
 
 def make_reply(tx: Transaction, earlier: Run, task: Task, text: str, origin: str) -> Run:
@@ -25,6 +28,20 @@ def continue_conversation(run: Run, earlier: Run, text: str) -> Run:
     before = earlier.extras
     extras = RunExtras(reply=text, parameters=before.parameters, subject=before.subject, fork_commit=before.fork_commit)
     return replace(run, parent=earlier.id, extras=extras)
+
+
+def find_run_to_continue(tx: Transaction, pusher: Run, task: Task, subject: str) -> Run | None:
+    """Return the run that a comment on a pull request replies to, or None if no conversation there can go on.
+
+    That is `pusher`, which last added to it, unless a later run has answered a comment without changing anything.
+    """
+    recent = tx.runs.list_newest(task.owner, _RUNS_LOOKED_AT, task.id)
+    later = (run for run in recent if run.extras.subject == subject and run.created_at >= pusher.created_at)
+    for run in (*later, pusher):
+        with suppress(Refused):
+            check_can_reply(tx, run, task)
+            return run
+    return None
 
 
 def check_can_reply(tx: Transaction, run: Run, task: Task) -> None:

@@ -59,6 +59,11 @@ def issue(action="opened", sender=PERSON, label=None, **changes):
     return _event("issues", sender, action=action, issue=subject | changes, label={"name": label})
 
 
+def comment(body, action="created", sender=PERSON, **changes):
+    subject = issue(**changes)[1]["issue"]
+    return _event("issue_comment", sender, action=action, issue=subject, comment={"id": 31, "body": body})
+
+
 def pull(action="opened", sender=PERSON, label=None, repo=REPOSITORY, base="main", **changes):
     subject = {"number": 7, "draft": False, "labels": [], "base": {"ref": base}, "head": {"ref": "fix", "repo": repo}}
     return _event("pull_request", sender, action=action, pull_request=subject | changes, label={"name": label})

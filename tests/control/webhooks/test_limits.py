@@ -5,9 +5,9 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 from remit.api import hooks
-from remit.control.webhooks import receive
 from remit.model.limits import EVENT_BYTES, LIVE_RUNS, MIB
 from remit.store import StoreUnavailable
+from remit.transitions import receive_events
 from tests.control.webhooks.sending import bodies, issue, listening
 from tests.support.cli import wait_for
 
@@ -39,7 +39,7 @@ def test_a_full_queue_leaves_the_key_unused(http, world):
 
 
 def test_events_a_day(http, world, monkeypatch):
-    monkeypatch.setattr(receive, "EVENTS_A_DAY", 2)
+    monkeypatch.setattr(receive_events, "EVENTS_A_DAY", 2)
     sender = listening(http)
     assert [sender.post(key=key).status_code for key in "abca"] == [202, 202, 429, 200]
     world.advance(hours=23)
@@ -49,8 +49,8 @@ def test_events_a_day(http, world, monkeypatch):
 
 
 def test_only_finished_runs_give_up_their_bodies(http, world, monkeypatch):
-    monkeypatch.setattr(receive, "EVENTS_KEPT_BYTES", 10)
-    monkeypatch.setattr(receive, "EVENTS_KEPT", 3)
+    monkeypatch.setattr(receive_events, "EVENTS_KEPT_BYTES", 10)
+    monkeypatch.setattr(receive_events, "EVENTS_KEPT", 3)
     sender = listening(http)
     _, second = (sender.post(b"1234").json()["run"] for _ in "12")
     assert sender.post(b"1234").status_code == 429

@@ -94,6 +94,14 @@ EQUIPPED = {
 }
 
 
+READERS = {
+    "claude-code": lambda path: call("Read", file_path=path),
+    "codex": lambda path: call("exec_command", cmd=f"cat {path}"),
+    "gemini": lambda path: call("read_file", file_path=path),
+    "opencode": lambda path: call("read", filePath=path),
+}
+
+
 def settings_for(url):
     """A repository's settings for each agent, which would start a program, or send it to another server or model."""
     program = {"command": "touch", "args": ["started"]}
@@ -187,9 +195,12 @@ def test_it_uses_all_of_its_equipment_and_none_of_the_settings(trial, equipped):
 
 def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped):  # noqa: F811
     agent, world, server = trial.agent, trial.world, trial.server
+    nested = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md", "CONTEXT.md"), GUIDANCE) | {"lid.txt": "A red lid."}
+    write_files(world.work / "parts", nested)
     trial.approved(
         "bubblewrap",
         agent.remit("read_skill", name="own"),
+        READERS[agent.name](str(world.work / "parts/lid.txt")),
         agent.remit("finish", outcome="success", summary="Done."),
         prompt="/greet Oslo, with $theirs-0",
         skills=[str(world.root / "skills/own")],
@@ -199,4 +210,4 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
     assert (run["status"], run["refusals"], run["changes"]) == ("succeeded", [], []), run["message"]
     everything = "\n".join(request.text for request in server.requests if request.model == agent.model)
     assert [text for text in ("Their s", "Reviews greetings", COMMAND, GUIDANCE) if text in everything] == []
-    assert "The owner's step." in everything
+    assert "The owner's step." in everything and "A red lid." in everything

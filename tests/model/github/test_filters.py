@@ -9,7 +9,7 @@ from remit.model.github.filters import EVENTS, GitHubTrigger
 from remit.model.github.payloads import CHECKS, read_event
 from remit.model.github.summary import summarise_payload
 from remit.model.loose_json import LooseJson
-from tests.control.webhooks.sending import BOT, FORK, REPOSITORY, check, issue, named, pull, pulls_into, push
+from tests.control.webhooks.sending import BOT, FORK, REPOSITORY, check, comment, issue, named, pull, pulls_into, push
 
 APP = {"login": "some-ci[bot]", "type": "Bot"}
 ANY_CHECK = {"forks": True}
@@ -32,7 +32,15 @@ def verdict(event, **filters):
         (pull("reopened"), {}, "pull_request.opened"),
         (pull("ready_for_review"), {}, "pull_request.opened"),
         (pull("synchronize"), {}, "pull_request.updated"),
-        (pull("closed"), {}, "this action"),
+        (pull("edited"), {}, "this action"),
+        (pull("closed"), {}, "pull_request.closed"),
+        (pull("closed", merged=True, repo=FORK), {}, "pull_request.merged"),
+        (comment("\ufeff /Fix, please\r\n"), {"command": ("/fix",)}, "issue.commented"),
+        (comment("/fixed it"), {"command": ("/fix",)}, "`command`"),
+        (comment("> /fix"), {"command": ("/fix",)}, "`command`"),
+        (comment("Say /fix"), {"command": ("/fix",)}, "`command`"),
+        (comment("/fix", action="edited"), {}, "this action"),
+        (comment("Why?", pull_request={"url": "u"}), {}, "pull_request.commented"),
         (pull(), {"events": ("push",)}, "not among the task's `events`"),
         (pull(draft=True), {}, "`drafts` is off"),
         (pull(draft=None), {}, "does not say"),
@@ -98,7 +106,7 @@ def damaged(value):
 
 def test_no_shape_of_payload_is_a_fault():
     checks = [check(kind, pull_requests=pulls_into(REPOSITORY)) for kind in CHECKS]
-    for kind, whole in (pull(labels=named("a")), issue("labeled", label="a"), push(), *checks):
+    for kind, whole in (pull(labels=named("a")), issue("labeled", label="a"), push(), comment("/a"), *checks):
         for payload in damaged(whole):
             assert "\0" not in summarise_payload(LooseJson(payload)).encode().decode()
             try:

@@ -41,6 +41,7 @@ def find_wide_grant_warnings(offer: Offer) -> list[str]:
         *_warn_of_writable_checkouts(offer),
         *_warn_of_web_search(offer),
         *_warn_of_public_events(offer),
+        *_warn_of_forks(offer),
     ]
 
 
@@ -208,6 +209,17 @@ def _warn_of_public_events(offer: Offer) -> Iterator[str]:
             f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(risks)}. "
             "Name the people whom you trust in `github.senders`."
         )
+
+
+def _warn_of_forks(offer: Offer) -> Iterator[str]:
+    """Warn if a task that takes forks would not get their code."""
+    definition = offer.task.definition
+    if not (definition.takes_forks and definition.repository):
+        return
+    if not definition.is_on_github:
+        yield "Its clone will not have a fork's code. For that, write its `repository` as github:owner/name."
+    elif offer.authority.permissions.unconfined:
+        yield "A fork's code never runs unconfined, so each run for a fork will end before it begins."
 
 
 def _expand_path(granted: str) -> list[str]:

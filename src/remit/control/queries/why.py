@@ -12,6 +12,7 @@ from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_
 from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
 from remit.model.advice import Advice, Command, linked_step, next_step, timestamp
+from remit.model.github.poll import Poll
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import describe_event
 from remit.model.messages.next_start import describe_choice
@@ -27,6 +28,7 @@ from remit.store import Transaction
 from remit.transitions.gate_load import read_gate_load
 from remit.transitions.late_runs import explain_lack_of_worker
 from remit.transitions.pattern_search import PatternSearcher, SearchTooSlow
+from remit.transitions.polls import is_polled
 
 _RECENT_RUNS = 200
 """How many of a task's latest runs are searched."""
@@ -185,6 +187,13 @@ def _explain_state(task: Task) -> str:
     return "It has been deleted, and will not run again."
 
 
+def _describe_poll(poll: Poll) -> str:
+    last = (
+        f"It last polled GitHub at {_local_time(poll.polled_at)}." if poll.polled_at else "It has yet to poll GitHub."
+    )
+    return last + (" Its last try failed. " + poll.error if poll.error else "")
+
+
 def _describe_next(
     session: Session, tx: Transaction, task: Task, parent: Task | None, recent: list[Run]
 ) -> Iterator[str]:
@@ -213,7 +222,9 @@ def _describe_next(
         )
     if events := definition.events_in_words:
         line = f"It runs {events}."
-        if not tx.webhook_secrets.get_for_task(task):
+        if is_polled(tx, task) and (poll := tx.polls.get(task.id)):
+            line += " " + _describe_poll(poll)
+        elif not tx.webhook_secrets.get_for_task(task):
             line += " " + linked_step("But it has no secret, so none is taken", Command("webhook", task.name))
         yield line
     if not definition.starts_by_itself:

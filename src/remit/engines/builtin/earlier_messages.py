@@ -33,7 +33,7 @@ def list_earlier_parts(
     yield UserPromptPart(opening)
     for part in conversation:
         if part.reply:
-            yield UserPromptPart(quote_reply(part.reply))
+            yield UserPromptPart(quote_reply(part.reply, part.commenter))
         for entry, following in zip(part.entries, (*part.entries[1:], None), strict=False):
             if entry.kind == "message":
                 yield TextPart(entry.text)

@@ -25,7 +25,9 @@ def list_bodies(payload: LooseJson) -> list[str]:
 
 def list_first_words(payload: LooseJson) -> tuple[str, ...]:
     """Return the word that each of the payload's texts begins with, in lower case and less any punctuation after it."""
-    return tuple(found[1].rstrip(",.:;!?").lower() for body in list_bodies(payload) if (found := _FIRST_WORD.match(body)))
+    return tuple(
+        found[1].rstrip(",.:;!?").lower() for body in list_bodies(payload) if (found := _FIRST_WORD.match(body))
+    )
 
 
 def read_comment(payload: LooseJson) -> Comment | None:

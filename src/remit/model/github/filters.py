@@ -92,6 +92,10 @@ class GitHubEvent:
     """The id of the review that it is, or is a part of."""
     has_own_mark: bool = False
     """Whether it is the posting of a text that Remit has marked as its own."""
+    subject_mark: str | None = None
+    """The key with which its issue is marked, if Remit opened that."""
+    pushed_branch: str | None = None
+    """The branch that has moved, if it is a push or the update of a pull request."""
     identity: str | None = None
     """What the event is known by both in a webhook's payload and in a poll, which share no id for most events."""
     happened_at: datetime | None = None
@@ -100,6 +104,10 @@ class GitHubEvent:
     @property
     def subject(self) -> str | None:
         return f"{self.repository}#{self.number}" if self.number else None
+
+    @property
+    def lacks_fork_commit(self) -> bool:
+        return self.is_fork is not False and not self.commit
 
 
 @dataclass(frozen=True)
@@ -148,10 +156,8 @@ class GitHubTrigger:
         """Say why an event does not pass the task's filters, or return None if it does."""
         if event.event not in self.events:
             return f"{event.event} is not among the task's `events`."
-        if why := self.explain_unwanted_sender(event):
+        if why := self.explain_unwanted_sender(event) or self.explain_no_command(event):
             return why
-        if self.command and event.event in COMMENT_EVENTS and not _has_any_of(self.command, *event.first_words):
-            return "It does not begin with the task's `command`."
         for key, is_allowed, applies, what in (
             ("forks", self.forks, event.is_fork, "comes from a fork"),
             ("drafts", self.drafts, event.is_draft, "is of a draft"),
@@ -169,7 +175,14 @@ class GitHubTrigger:
         if self.senders and not _has_any_of(self.senders, event.sender or ""):
             return "Its sender is not among the task's `senders`."
         if not (self.bots or self.senders) and event.is_by_bot is not False:
-            return f"{'It' if event.is_by_bot else 'GitHub does not say whether it'} comes from a bot, and `bots` is off."
+            return (
+                f"{'It' if event.is_by_bot else 'GitHub does not say whether it'} comes from a bot, and `bots` is off."
+            )
+        return None
+
+    def explain_no_command(self, event: GitHubEvent) -> str | None:
+        if self.command and event.event in COMMENT_EVENTS and not _has_any_of(self.command, *event.first_words):
+            return "It does not begin with the task's `command`."
         return None
 
     def _is_branch_wanted(self, branch: str | None) -> bool:

@@ -8,8 +8,15 @@ from datetime import datetime, timedelta
 from remit.model.delivery import Delivery
 from remit.model.github.filters import CLOSED, GitHubEvent
 from remit.model.loose_json import LooseJson
+from remit.model.repository import RUN_BRANCH_PREFIX
 
 CLOCK_SLACK = timedelta(minutes=2)
+
+
+def may_be_own_action(event: GitHubEvent) -> bool:
+    """Whether the event is of a kind that a delivery can cause."""
+    is_own_branch = (event.pushed_branch or "").startswith(RUN_BRANCH_PREFIX)
+    return is_own_branch or event.event == CLOSED or event.event.endswith(".labeled")
 
 
 def is_own_action(event: GitHubEvent, delivery: Delivery, now: datetime) -> bool:

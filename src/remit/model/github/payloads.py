@@ -8,12 +8,22 @@ from urllib.parse import unquote_to_bytes
 from remit.model.errors import BadInput
 from remit.model.github.comments import list_bodies, list_first_words
 from remit.model.github.filters import (
-    APPLIES_TO, CHECK_FAILED, CLOSED, COMMENT_EVENTS, ISSUE_COMMENTED, MERGED, PULL_COMMENTED, PUSH, REVIEWED, GitHubEvent)
+    APPLIES_TO,
+    CHECK_FAILED,
+    CLOSED,
+    COMMENT_EVENTS,
+    ISSUE_COMMENTED,
+    MERGED,
+    PULL_COMMENTED,
+    PUSH,
+    REVIEWED,
+    GitHubEvent,
+)
 from remit.model.github.markdown import find_own_mark
 from remit.model.loose_json import LooseJson
 
 CHECKS = ("check_run", "check_suite", "workflow_run")
-_FAILURES = ("failure", "timed_out", "startup_failure")
+FAILURES = ("failure", "timed_out", "startup_failure")
 _EVENTS = {
     # A draft is passed over when it is opened, so it must get its turn when it is ready.
     **{("pull_request", action): "pull_request.opened" for action in ("opened", "reopened", "ready_for_review")},
@@ -96,10 +106,12 @@ def _read_activity(event: str, payload: LooseJson) -> GitHubEvent:
         is_fork=bool(pull.value) and event != MERGED and _is_other_repository(pull["head.repo"], payload),
         repository=repository,
         number=number,
-        commit=_read_commit(pull["head.sha"]),
+        commit=read_commit(pull["head.sha"]),
         first_words=list_first_words(payload),
         review=payload["review.id"].of_type(int) or payload["comment.pull_request_review_id"].of_type(int),
         has_own_mark=any(map(find_own_mark, texts)),
+        subject_mark=find_own_mark(subject["body"].text),
+        pushed_branch=pull["head.ref"].text if payload["action"].text == "synchronize" else None,
         identity=f"#{number} {identity}",
         happened_at=happened_at,
     )
@@ -112,13 +124,13 @@ def _identify_activity(event: str, payload: LooseJson, subject: LooseJson) -> tu
         part = "comment" if payload["comment"].value else "review"
         return f"{part} {payload[part]['id'].of_type(int)}", None
     if action == "synchronize":
-        return f"updated {_read_commit(subject['head.sha'])}", None
+        return f"updated {read_commit(subject['head.sha'])}", None
     if action == "opened" or event == MERGED:
         return event, None
     return f"{action} {payload['label.name'].text[:100]}", read_time(subject["updated_at"])
 
 
-def _read_commit(value: LooseJson) -> str | None:
+def read_commit(value: LooseJson) -> str | None:
     return value.text if re.fullmatch(r"[0-9a-f]{40}", value.text) else None
 
 
@@ -136,13 +148,14 @@ def _read_push(payload: LooseJson) -> GitHubEvent | str:
         *_identify_user(payload["sender"]),
         branch,
         repository=repository,
-        commit=_read_commit(payload["after"]),
-        identity=f"push {branch[:255]} {_read_commit(payload['before'])} {_read_commit(payload['after'])}",
+        commit=read_commit(payload["after"]),
+        pushed_branch=branch,
+        identity=f"push {branch[:255]} {read_commit(payload['before'])} {read_commit(payload['after'])}",
     )
 
 
 def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> GitHubEvent | str:
-    if payload["action"].text != "completed" or check["conclusion"].text not in _FAILURES:
+    if payload["action"].text != "completed" or check["conclusion"].text not in FAILURES:
         return "The check has not failed."
     suite = check["check_suite"] if kind == "check_run" else check
     branch = suite["head_branch"].text
@@ -160,7 +173,7 @@ def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> GitHubEvent 
         suite=suite_id,
         repository=payload["repository.full_name"].text,
         number=pulls[0]["number"].of_type(int) if len(pulls) == 1 and is_fork is False else None,
-        commit=_read_commit(check["head_sha"]),
+        commit=read_commit(check["head_sha"]),
         identity=f"suite {suite_id}",
     )
 

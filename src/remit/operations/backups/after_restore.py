@@ -116,6 +116,7 @@ def reconcile_store(
         if task.check_at and task.check_at <= tx.now:
             task = replace(task, check_at=None).with_watchdog_reset(tx.now)
         tx.tasks.save([task])
+    tx.polls.restart_all(tx.now)
     if old:
         result.carried_over = carry_over(tx, actor, old, revive=revive)
         result.grants = len(result.carried_over.revoked)

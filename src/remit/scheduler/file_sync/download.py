@@ -26,7 +26,8 @@ def download_files(store: Store, transfer: Transfer) -> None:
     attempt_dir.clear()  # of an earlier try
     with store.read() as tx:
         notes = read_notes(tx, request.task_id)
-        events = tx.files.list_for_holders([request.event.run_id], FileKind.EVENT) if request.event else []
+        holders = list({request.event.run_id, request.first_run_id}) if request.event else []
+        events = tx.files.list_for_holders(holders, FileKind.EVENT) if holders else []
         wanted = {attempt_dir.event(file.holder): file for file in events}
         if earlier := [work.run_id for work in (request.parent_work, *(p.unsent for p in request.pushes)) if work]:
             branches = tx.files.list_for_holders(earlier, FileKind.BRANCH)

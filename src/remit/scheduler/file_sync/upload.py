@@ -47,7 +47,7 @@ def store_all(store: Store, home: Home, transfer: Transfer, outcome: Outcome, re
 
 def store_notes(store: Store, transfer: Transfer, *, is_last: bool) -> None:
     """Merge the attempt's changes to its task's notes into the store. `is_last` is for the attempt's end."""
-    if transfer.request.is_trial:
+    if not transfer.request.keeps_notes:
         return
     with transfer.notes_lock:
         if transfer.outcome and not is_last:

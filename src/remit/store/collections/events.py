@@ -1,16 +1,19 @@
 """Queries on webhooks: each task's encrypted signing secret, and the events that the task has received."""
 
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, delete, false, func, insert, select, true, update
 
+from remit.model.github.filters import GitHubEvent
 from remit.model.run import Run
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
 from remit.store.collections.base import Queries, is_within_a_day
 from remit.store.schema import events, hooks, runs
 
+_SAME_TIME = timedelta(seconds=30)
+"""How far the time in a webhook's payload may be from the time that GitHub lists for the same event."""
 _IS_KEPT = (events.c.task_id == bindparam("task")) & (events.c.is_kept == true())
 _KEPT_TOTALS = select(func.count(), func.coalesce(func.sum(events.c.bytes), 0)).where(_IS_KEPT)
 _REMOVABLE = (
@@ -40,9 +43,17 @@ class WebhookSecretQueries(Queries):
 class EventQueries(Queries):
     """Records received events. An event's body is stored with its run's files."""
 
-    def add(self, run: Run, name: str, size: int) -> None:
+    def add(self, run: Run, name: str, size: int, event: GitHubEvent | None = None) -> None:
         row = {"run_id": run.id, "task_id": run.task_id, "name": name, "bytes": size, "received_at": run.created_at}
-        self._write(insert(events), [row | {"is_kept": run.status.is_live}])
+        known_by = {"identity": event and event.identity, "happened_at": event and event.happened_at}
+        self._write(insert(events), [row | known_by | {"is_kept": run.status.is_live}])
+
+    def list_runs_of(self, task_id: str, identity: str, happened_at: datetime | None) -> list[str]:
+        """Return the ids of the task's runs for one event on GitHub."""
+        query = select(events.c.run_id).where(events.c.task_id == task_id, events.c.identity == identity)
+        if happened_at:
+            query = query.where(events.c.happened_at.between(happened_at - _SAME_TIME, happened_at + _SAME_TIME))
+        return [row.run_id for row in self._rows(query)]
 
     def count_in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
         """Return how many events the task has had in the last day, and when the first came (`now` if none)."""

@@ -30,6 +30,9 @@ class PollQueries(Queries):
         """Return the ids of the enabled tasks whose poll is due by then, the longest overdue first."""
         return [row.task_id for row in self._rows(_DUE, by=by, too_late=by + _LONGEST_WAIT)]
 
+    def is_due(self, task_id: str, by: datetime) -> bool:
+        return bool(self._rows(_DUE.where(_IS_OF_TASK), task=task_id, by=by, too_late=by + _LONGEST_WAIT))
+
     def start(self, task_id: str, now: datetime) -> None:
         """Have a task poll for what happens from now on, unless it polls already."""
         if not self._rows(select(polls.c.task_id).where(_IS_OF_TASK), task=task_id):
@@ -46,7 +49,7 @@ class PollQueries(Queries):
 
     def restart_all(self, now: datetime) -> None:
         """Have every task that polls pass over all that has happened until now."""
-        self._connection.execute(update(polls).values(since=now, due_at=now, position=None))
+        self._connection.execute(update(polls).values(since=now, due_at=now, position=None, polled_at=None))
 
 
 def _poll_from_row(row: AnyRow) -> Poll:
