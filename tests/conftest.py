@@ -5,6 +5,8 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.programs", "tests.support.speedups", "tests.support.lost_steps"]
 
+from remit.repository.errors import RepositoryUnreachable  # noqa: E402
+from remit.repository.github.api import GitHubClient  # noqa: E402
 from tests.support.cli import Remit  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
 from tests.support.programs import missing, need_program  # noqa: E402
@@ -53,6 +55,22 @@ def postgres():
     server = Postgres()
     yield server
     server.close()
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback_github(monkeypatch):
+    """Fail a test that would call a GitHub which is not on loopback. A task may poll one without being run."""
+    send, strayed = GitHubClient._send_request, []
+
+    def send_on_loopback(client, method, url, *rest):
+        if not url.startswith(("http://127.", "https://127.", "http://localhost:")):
+            strayed.append(url)
+            raise RepositoryUnreachable("A test must give GitHub an address of its own.")
+        return send(client, method, url, *rest)
+
+    monkeypatch.setattr(GitHubClient, "_send_request", send_on_loopback)
+    yield
+    assert strayed == []
 
 
 @pytest.fixture

@@ -62,8 +62,9 @@ def suggest_next_steps(out: Terminal, task: Task) -> None:
         out.print_suggestion("When its grant is right", Command("resume", name))
     elif task.state is State.ENABLED and task.definition.takes_events:
         if (github := task.definition.github) and task.definition.is_on_github and github.poll is not False:
-            return out.print_suggestion("See how its events reach it", Command("why", name))
-        out.print_suggestion("Its address and secret", Command("webhook", name))
+            out.print_suggestion("See how its events reach it", Command("why", name))
+        else:
+            out.print_suggestion("Its address and secret", Command("webhook", name))
 
 
 def warn_if_halted(out: Terminal, session: Session) -> None:

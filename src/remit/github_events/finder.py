@@ -1,6 +1,6 @@
 """Finds a repository's new events in GitHub's lists, and writes each as the payload that its webhook would have.
 
-GitHub's own list of a repository's events is not used: it can be hours late, and has no checks or updated pull requests.
+GitHub's own list of a repository's events is not used: it can be hours late, and lacks checks and pull request updates.
 """
 
 from collections.abc import Callable, Collection, Iterator

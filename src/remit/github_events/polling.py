@@ -1,6 +1,6 @@
 """Makes one poll of a task's repository: finds the new events, fires their runs, and moves the stored position on.
 
-An event's run is stored before the position is, so a crash makes the next poll find it again, and its key then stops it.
+An event's run is stored before the position is. After a crash the next poll finds it again, and its key stops it.
 """
 
 import json
@@ -75,7 +75,7 @@ class TaskPoll:
             return None
         most = MOST_PAGES * PAGE_SIZE
         return (
-            f"Since {self._task.name} last polled, {names[0]} has had over {most:,} changes. The oldest start no run."
+            f"Since {self._task.name} last polled, {names[0]} has had over {most:,} items. The oldest start no run."
         )
 
     def run(self) -> None:

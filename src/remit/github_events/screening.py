@@ -1,4 +1,4 @@
-"""Takes a payload from a webhook or a poll, finds out what it leaves unsaid, and makes the event that may fire a run."""
+"""Takes a payload from a webhook or a poll, looks up what it leaves out, and makes the event that may fire a run."""
 
 import json
 from collections.abc import Callable

@@ -52,7 +52,7 @@ def fit_trigger_to_repository(
         raise KeyFault(("github", "poll"), "needs a `repository` that is written as github:owner/name.")
     if trigger.takes_comments and not trigger.senders:
         problem = (
-            "takes comments, so it needs `senders`, or a `repository: github:owner/name` whose writers may comment."
+            "takes comments, so it needs `senders`, or a `github:` repository whose writers may comment."
         )
         raise KeyFault(("github",), problem)
     return replace(trigger, poll=None)

@@ -187,6 +187,10 @@ class Definition:
         return self.repository is not None and self.repository.on_github is not None
 
     @property
+    def polls_until_it_has_secret(self) -> bool:
+        return self.is_on_github and self.github is not None and self.github.poll is None
+
+    @property
     def place_in_words(self) -> str:
         """Where the task works, in words: its workspace, or a clone of its repository."""
         return self.repository.in_words if self.repository else self.workspace

@@ -6,7 +6,7 @@ It must be a branch of the task's own repository. A fork's code comes by `fork_c
 from collections.abc import Collection
 
 from remit.model.definition import Definition
-from remit.model.github.filters import MERGED, PUSH
+from remit.model.github.filters import CLOSED, MERGED, PUSH
 from remit.model.github.payloads import CHECKS, read_event
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
@@ -30,6 +30,8 @@ def find_event_branch(payload: LooseJson, names: Collection[str], task: str, def
     is_ours = payload["repository.full_name"].text.lower() in {name.lower() for name in names}
     if isinstance(found, str) or found.is_fork is not False or not is_ours:
         raise AttemptEnded(Reason.NO_REPOSITORY, "The event's branch is not in the task's own repository.")
+    if found.event == CLOSED and not takes_any:  # its branch may be gone, and its code is no longer proposed
+        return None
     has_own_branch = kinds[0] == "pull_request" and found.event != MERGED
     branch = payload["pull_request.head.ref"].text if has_own_branch else found.branch or ""
     if not is_branch(branch):

@@ -68,8 +68,6 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
         request = fast_replace(request, parameters=run.extras.parameters)
     if definition.takes_forks:
         request = fast_replace(request, loads_equipment=False)
-    if run.extras.subject:
-        request = fast_replace(request, subject=run.extras.subject)
     if run.extras.fork_commit:
         request = restrict_to_fork(request, run.extras.fork_commit)
     if run.is_learning and run.attempts == 1:

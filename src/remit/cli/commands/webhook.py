@@ -43,6 +43,8 @@ def webhook(
         out.print_json(documents.webhook(hook))
     else:
         _print_hook(out, hook)
+    if hook.secret and hook.task.definition.polls_until_it_has_secret:
+        out.print_warning("With a secret, it does not poll GitHub. To have both, give it `poll: true` under `github`.")
     if not hook.is_readable:
         out.print_warning(
             "Its secret cannot be decrypted, so no event is taken. "
@@ -78,8 +80,6 @@ def _print_hook(out: Terminal, hook: webhook_secrets.WebhookInfo) -> None:
             out.print_line((f"  {label:<12} ", "dim"), value)
     if hook.secret:
         out.print_line("Give the secret to the sender now. It cannot be shown again.")
-        if (github := task.definition.github) and task.definition.is_on_github and github.poll is None:
-            out.print_line("With a secret, it does not poll GitHub. To have both, give it `poll: true` under `github`.")
     elif stored:
         out.print_suggestion("To replace the secret", Command("webhook", task.name, options="--rotate"))
     if task.state is not State.ENABLED:

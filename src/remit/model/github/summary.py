@@ -10,18 +10,8 @@ _MOST_LISTED = 20
 _EVENT_PATHS = ("action", "repository.full_name", "sender.login", "label.name", "ref", "before", "after", "compare")
 _SUBJECT_PATHS = (
     *("number", "title", "name", "display_title", "html_url", "details_url", "user.login", "author_association"),
-    *(
-        "state",
-        "draft",
-        "merged",
-        "path",
-        "line",
-        "base.ref",
-        "head.ref",
-        "head.sha",
-        "head.repo.full_name",
-        "diff_url",
-    ),
+    *("state", "draft", "merged", "path", "line"),
+    *("base.ref", "head.ref", "head.sha", "head.repo.full_name", "diff_url"),
     *("conclusion", "app.name", "head_branch", "check_suite.head_branch", "head_sha", "head_commit.message"),
     *("jobs_url", "logs_url", "check_runs_url", "output.title"),
 )

@@ -7,7 +7,7 @@ from functools import partial
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.errors import Forbidden, RemitError, Unauthenticated
-from remit.operations.doctor import channels, machine, models, scheduler, store
+from remit.operations.doctor import channels, machine, models, polls, scheduler, store
 from remit.operations.doctor.agents import check_agents
 from remit.operations.doctor.findings import Finding, Installation, NotChecked, failure, split_problem_and_fix, warning
 from remit.operations.doctor.servers import check_logins
@@ -33,6 +33,7 @@ def run_checks(home: Home, open_session: Callable[[], Session]) -> Iterator[tupl
         "agents": check_agents,
         "logins": check_logins,
         "channels": channels.check_channels,
+        "github": polls.check_polls,
         "disk": machine.check_disk,
     }
     installation = Installation(home)
