@@ -57,7 +57,6 @@ def test_sources_are_stored_in_one_spelling_and_export_unchanged(world, written,
         ({"repository": "github:a/b", "permissions": {"write": ["."]}}, "by its full path"),
         ({"repository": "https://github.com/a/b", "permissions": {"pull_request": True}}, "github:owner/name"),
         ({"repository": ON_GITHUB, "github": "issue.opened"}, "needs one of these `github` events"),
-        ({"repository": ON_GITHUB, "github": {"events": "check.failed", "forks": True}}, "never takes a fork's"),
     ],
 )
 def test_faults(world, keys, words):

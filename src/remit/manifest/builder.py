@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from remit.agents.choice import add_irremovable_tools, check_models, check_tools, check_web_search, resolve_agent_name
 from remit.config import Config
 from remit.manifest.errors import KeyFault, at_key
+from remit.manifest.github import fit_trigger_to_repository
 from remit.manifest.github_rights import fit_github_rights
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.parameters import build_parameters
@@ -41,7 +42,7 @@ from remit.model.advice import Advice, Command, linked_step
 from remit.model.agents import BUILTIN, EXAMPLE_MODEL
 from remit.model.definition import UNMETERED, AgentWork, Definition, ShellWork
 from remit.model.errors import BadInput
-from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHubTrigger
+from remit.model.github.filters import EVENTS_WITH_BRANCH, GitHubTrigger
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository, is_path, parse_address
 from remit.model.secrets.credentials import find_credential, is_credential_variable
@@ -55,7 +56,6 @@ from remit.validation import Location, Section
 S = TypeVar("S", bound=Section)
 
 _STORED_KEYS = [each.name for each in fields(Definition) if each.name in TaskKeys.model_fields]
-_EVENTS_WITH_BRANCH = (*PULL_EVENTS, CHECK_FAILED, PUSH)
 
 
 @dataclass
@@ -127,6 +127,9 @@ class DefinitionBuilder:
                     ("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name."
                 )
         permissions = fit_github_rights(own, repository, permissions)
+        run_options["github"] = fit_trigger_to_repository(
+            run_options["github"], own.github, repository, opens_pull_requests=permissions.pull_request
+        )
         if remote:
             permissions = replace(permissions, tools=None)
         elif isinstance(work, AgentWork):
@@ -334,7 +337,7 @@ def _build_repository(
         written = written[len("file://") :]
     with at_key("repository"):
         source = paths.resolve_repository(written, folder) if is_path(written) else parse_address(written)
-    has_branches = github is not None and not set(github.events).isdisjoint(_EVENTS_WITH_BRANCH)
+    has_branches = github is not None and not set(github.events).isdisjoint(EVENTS_WITH_BRANCH)
     wants_event_branch = bool(own.repository and own.repository.event_branch)
     given = keys.repository
     repository = Repository(
@@ -352,14 +355,10 @@ def _build_repository(
         raise KeyFault(("repository", "when_open"), "needs a `source` that is written as github:owner/name.")
     if wants_event_branch and not has_branches:
         raise KeyFault(
-            ("repository", "event_branch"), f"needs one of these `github` events: {', '.join(_EVENTS_WITH_BRANCH)}."
+            ("repository", "event_branch"), f"needs one of these `github` events: {', '.join(EVENTS_WITH_BRANCH)}."
         )
     if repository.event_branch and not repository.on_github:
         raise KeyFault(("repository", "event_branch"), "needs a `source` that is written as github:owner/name.")
-    if repository.event_branch and github and github.forks:
-        raise KeyFault(
-            ("repository", "event_branch"), "never takes a fork's branch, so it cannot go with `github.forks`."
-        )
     return repository
 
 

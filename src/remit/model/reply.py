@@ -17,6 +17,7 @@ class RepliedRun:
     leases: tuple[str, ...] = ()
     """The ids of its attempts, which name their folders when the store is shared."""
     was_undone: bool = False
+    commenter: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Reply:
     text: str
     earlier: tuple[RepliedRun, ...]
     """Oldest first. The last is the run that was replied to."""
+    commenter: str | None = None
+    """The GitHub login of the person who wrote the words in a comment, if they are not known to be the owner's."""
 
     @property
     def last_work(self) -> CloneResult | None:

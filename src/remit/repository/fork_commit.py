@@ -7,14 +7,14 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.repository.clone import Clone
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed, SizeLimitExceeded
-from remit.repository.github.auth import GitHubSource
+from remit.repository.github.auth import SignedInRepository
 from remit.repository.mirror import Mirror
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--")
 _GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
 
 
-def check_out_fork_commit(clone: Clone, source: GitHubSource, mirror: Mirror, commit: str) -> Clone:
+def check_out_fork_commit(clone: Clone, source: SignedInRepository, mirror: Mirror, commit: str, largest_file: int | None) -> Clone:
     """Fetch the commit that the event named, and check it out. Raises AttemptEnded.
 
     It is not the pull request's newest, which its author could change after a person has asked for the run. GitHub
@@ -25,13 +25,13 @@ def check_out_fork_commit(clone: Clone, source: GitHubSource, mirror: Mirror, co
     checking = {"fetch.fsckObjects": "true"}
 
     def fetch(settings: dict[str, str]) -> None:
-        git = replace(mirror.git, settings=settings | checking, largest_file=source.largest_file)
+        git = replace(mirror.git, settings=settings | checking, largest_file=largest_file)
         git(*_FETCH, source.url, f"+{commit}:{ref}")
 
     git = Git(mirror.git.check, f"{clone.folder}/.git", {"core.fsync": "none"})
     try:
         with mirror.lock():
-            source.repository.run_git_step(fetch)
+            source.run_git_step(fetch)
             git(*_FETCH, str(mirror.folder), ref)
         git(f"--work-tree={clone.folder}", "checkout", "--quiet", "--force", "-B", f"fork-{commit[:12]}", commit)
         return replace(clone, commit=commit, tree=git("rev-parse", f"{commit}^{{tree}}"))
@@ -39,7 +39,7 @@ def check_out_fork_commit(clone: Clone, source: GitHubSource, mirror: Mirror, co
         raise RepositoryUnreachable("The fork's commit is larger than the task's `limits.temp`.") from error
     except GitFailed as failure:
         if _GONE.search(failure.stderr):
-            detail = f"{source.repository.name} does not have the pull request's commit, {commit[:12]}, any more."
+            detail = f"{source.name} does not have the pull request's commit, {commit[:12]}, any more."
             raise AttemptEnded(Reason.NOTHING_TO_DO, detail) from failure
         detail = f"The fork's commit could not be checked out. {failure.summary}"
         # Not a fault of the task's, which a stranger could otherwise have paused.

@@ -64,6 +64,8 @@ class CloneMaker:
     def make(self) -> CloneStart:
         """Raises AttemptEnded with the reason why there can be no clone, or why the run is skipped."""
         request, repository, event_branch = self._request, self._repository, None
+        if request.fork_commit and request.authority.permissions.unconfined:
+            raise AttemptEnded(Reason.NOTHING_TO_DO, "Its code is a fork's, which never runs unconfined.")
         may_publish = request.authority.permissions.pull_request
         source, sign_in = self._open_source(repository, may_publish=may_publish)
         payload = self._read_payload() if sign_in else LooseJson(None)
@@ -72,8 +74,8 @@ class CloneMaker:
         if earlier := request.reply.last_work if request.reply else request.parent_work and request.parent_work.work:
             repository = fast_replace(repository, branch=earlier.target)
             subject, closes = (earlier.subject, earlier.closes) if request.reply else (subject, closes)
-        elif sign_in and request.first_trigger == "github" and repository.event_branch:
-            event_branch = find_event_branch(payload, names, request.task)
+        elif sign_in and request.first_trigger == "github" and not request.fork_commit:
+            event_branch = find_event_branch(payload, names, request.task, request.definition)
         target = event_branch or repository.branch or (sign_in and sign_in.default_branch)
         pulls = EarlierPulls()
         if sign_in and target and request.pushes:
@@ -85,6 +87,10 @@ class CloneMaker:
             repository, event_branch, subject = fast_replace(repository, branch=start_at), None, pulls.subject
         mirror = self._open_mirror(repository)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
+        if sign_in and request.fork_commit:
+            from remit.repository.fork_commit import check_out_fork_commit
+
+            clone = check_out_fork_commit(clone, sign_in, mirror, request.fork_commit, request.definition.limits.temp)
         if sign_in and may_publish and not sign_in.renew:  # an App's rights are known
             from remit.repository.github.publish import check_push
 

@@ -54,7 +54,8 @@ def _list(github, call):
     found = [each for each in github.pulls if call.query.get("state", "open") in ("all", each["state"])]
     if github.filters_by_head and ":" in (head := call.query.get("head", "")):
         found = [each for each in found if f"{github.name.partition('/')[0]}:{each['head']['ref']}" == head]
-    return paged(github, call, found)
+    found = github.in_order(call, found) if "sort" in call.query else found
+    return paged(github, call, [_with_commit(github, each) for each in found])
 
 
 @route("GET", r"/pulls/(\d+)", "pull_requests")
@@ -63,7 +64,11 @@ def _get(github, call, number):
         return NOT_FOUND
     if "diff" in call.headers.get("accept", ""):
         return 200, github.diff_of(pull)
-    return 200, pull | {"head": {"sha": github.head_of(pull)} | pull["head"]}
+    return 200, _with_commit(github, pull)
+
+
+def _with_commit(github, pull):
+    return pull | {"head": {"sha": github.head_of(pull)} | pull["head"]}
 
 
 @route("POST", "/pulls", "pull_requests")
