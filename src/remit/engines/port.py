@@ -36,6 +36,8 @@ class ConversationPart:
     """The owner's words, if the run was a reply."""
     entries: tuple[TranscriptEntry, ...]
     """What followed the run's first prompt."""
+    commenter: str | None = None
+    """Who wrote the reply on GitHub, in place of the owner."""
 
 
 class WorkCheck(Protocol):

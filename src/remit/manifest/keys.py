@@ -94,7 +94,9 @@ class GitHubKeys(Section):
     senders: values.Lines | None = key("Only events from these logins.")
     bots: bool | None = key("Take events from bots too.")
     drafts: bool | None = key("Take draft pull requests too.")
-    forks: bool | None = key("Take pull requests from forks too.")
+    forks: bool | None = key("Take pull requests from forks too. Such a run has the fork's code, and no secrets.")
+    command: values.Lines | None = key("Only comments and reviews that begin with this word, such as /fix.")
+    poll: bool | None = key("Ask GitHub for the events. By default, until the task has a webhook secret.")
 
 
 class RepositoryKeys(Section):

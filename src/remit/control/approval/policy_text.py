@@ -73,11 +73,15 @@ def describe_policies(definition: Definition, config: Config, now: datetime) -> 
 
 def _describe_github(github: GitHubTrigger) -> Iterator[tuple[str, str]]:
     yield "github", ", ".join(github.events)
-    for key in ("branches", "labels", "senders"):
+    for key in ("command", "branches", "labels", "senders"):
         if events := github.events_filtered_by(key):
             names = ", ".join(getattr(github, key))
             qualifier = f" (for {', '.join(events)})" if names and len(events) < len(github.events) else ""
             yield key, (names or "any") + qualifier
+    if github.takes_comments and not github.senders:
+        yield "comments by", "people with write access"
+    if github.poll is not None:
+        yield "polls", "yes" if github.poll else "no"
     # Naming the senders says which bots may start it.
     kinds = [
         key

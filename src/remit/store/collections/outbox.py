@@ -136,6 +136,11 @@ class OutboxQueries(Queries):
         """Return what a task has lately sent to pull requests in the repository `source`, newest first."""
         return [_push_from_row(row) for row in self._rows(_PUSHES, of=task_id) if row.channel.lower() == source.lower()]
 
+    def list_recent_to(self, repository: str, since: datetime) -> list[Delivery]:
+        """Return every task's deliveries to a repository that are on their way, or have arrived since then."""
+        is_recent = (deliveries.c.status == DeliveryStatus.PENDING) | (deliveries.c.delivered_at >= since)
+        return self._list_deliveries(DELIVERIES.where(func.lower(deliveries.c.channel) == repository.lower(), is_recent))
+
     def find_claimed(self, worker: str, delivery_id: str) -> Delivery | None:
         """Return the delivery, if this worker still has the claim on it."""
         return next(iter(self._list_deliveries(_CLAIMED, delivery=delivery_id, holder=worker)), None)
