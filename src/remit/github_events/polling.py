@@ -74,9 +74,7 @@ class TaskPoll:
         if not (names := self._lists.cut_short):
             return None
         most = MOST_PAGES * PAGE_SIZE
-        return (
-            f"Since {self._task.name} last polled, {names[0]} has had over {most:,} items. The oldest start no run."
-        )
+        return f"Since {self._task.name} last polled, {names[0]} has had over {most:,} items. The oldest start no run."
 
     def run(self) -> None:
         """Raises AttemptEnded, TaskChanged, or Refused if the task can take no more events for now."""

@@ -51,9 +51,7 @@ def fit_trigger_to_repository(
     if own and own.poll:
         raise KeyFault(("github", "poll"), "needs a `repository` that is written as github:owner/name.")
     if trigger.takes_comments and not trigger.senders:
-        problem = (
-            "takes comments, so it needs `senders`, or a `github:` repository whose writers may comment."
-        )
+        problem = "takes comments, so it needs `senders`, or a `github:` repository whose writers may comment."
         raise KeyFault(("github",), problem)
     return replace(trigger, poll=None)
 

@@ -238,6 +238,8 @@ class Request:
     """The identities of the refusals that successful runs of its grant have met."""
     loads_equipment: bool = True
     """Whether a coding agent may load the workspace's own skills, subagents, commands and instructions."""
+    fork_commit: str | None = None
+    """The commit that its clone starts at, if that is a fork's."""
     is_learning: bool = False
     """Whether to trace this unconfined shell run, and to propose permissions in its outcome."""
 
@@ -263,6 +265,11 @@ class Request:
     def is_trial(self) -> bool:
         """Whether the run only tries a definition out, and must leave its task's notes alone."""
         return self.trigger == "trial"
+
+    @property
+    def keeps_notes(self) -> bool:
+        """Whether the run's changes to its task's notes are kept for the next run."""
+        return not (self.is_trial or self.fork_commit)
 
     @property
     def may_need_secrets(self) -> bool:

@@ -14,7 +14,9 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-writ
 _GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
 
 
-def check_out_fork_commit(clone: Clone, source: SignedInRepository, mirror: Mirror, commit: str, largest_file: int | None) -> Clone:
+def check_out_fork_commit(
+    clone: Clone, source: SignedInRepository, mirror: Mirror, commit: str, largest_file: int | None
+) -> Clone:
     """Fetch the commit that the event named, and check it out. Raises AttemptEnded.
 
     It is not the pull request's newest, which its author could change after a person has asked for the run. GitHub

@@ -45,7 +45,9 @@ class SandboxSetup:
         request, definition, scratch, journal = job.request, job.request.definition, files.scratch, files.journal
         self._request, self._scratch, self._began = request, scratch, time.time() - _CLOCK_TICK
         self.task_temp = TaskTemp(
-            f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id)
+            f"{scratch.root}/own"
+            if definition.takes_forks or request.fork_commit
+            else job.home.task_temp(request.task_id)
         )
         self._short_link: str | None = None
         self.inspection_variables: dict[str, str] = {}

@@ -11,7 +11,7 @@ from remit.home import Home
 from remit.model.access.destinations import Destination, explain_github_move
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, Refused
-from remit.model.mcp_servers import McpServer
+from remit.model.github.forks import drop_signed_in_servers
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint, Request
 from remit.scheduler.claim import SealedSecrets
@@ -56,8 +56,7 @@ def _add_endpoint_and_servers(
         vault.add_endpoint_key(home, found, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
         for found in [_find_endpoint(work, model, pinned, config) for model, pinned in pins]
     )
-    servers = _resolve_mcp_servers(request, sealed, home, config)
-    return replace(request, endpoint=endpoint, fallbacks=tuple(fallbacks), servers=servers)
+    return _add_mcp_servers(replace(request, endpoint=endpoint, fallbacks=tuple(fallbacks)), sealed, home, config)
 
 
 def _find_endpoint(work: AgentWork, model: str, pinned: Destination | None, config: Config) -> Endpoint:
@@ -87,11 +86,12 @@ def _explain_moved_provider(pinned: Destination, endpoint: Endpoint, config: Con
     )
 
 
-def _resolve_mcp_servers(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> tuple[McpServer, ...]:
+def _add_mcp_servers(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> Request:
     try:
         servers = config.tool_servers(request.authority.permissions.server_tools)
     except BadInput as error:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, ("A tool cannot be used: " + error.message)) from error
-    return tuple(
-        replace(server, secrets=vault.reveal(home, sealed.owner_secrets, server.secret_names)) for server in servers
-    )
+    if request.fork_commit:
+        return drop_signed_in_servers(replace(request, servers=tuple(servers)))
+    revealed = (replace(each, secrets=vault.reveal(home, sealed.owner_secrets, each.secret_names)) for each in servers)
+    return replace(request, servers=tuple(revealed))

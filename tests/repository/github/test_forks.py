@@ -11,7 +11,7 @@ SHOW = 'echo $(cat lid.txt) "[${KEY:-}]" $(cat "$REMIT_NOTES/seen" 2> /dev/null)
 def test_it_has_the_forks_code_and_no_secret_and_leaves_nothing(world, by_token, shop):
     secrets.put(world.session, "KEY", "a-dummy-value")
     rights = {"secrets": ["KEY"], "pull_request": True}
-    task = {"shell": f"{SHOW}; [ -n \"${{KEY:-}}\" ] || echo x > new.txt", "permissions": rights}
+    task = {"shell": f'{SHOW}; [ -n "${{KEY:-}}" ] || echo x > new.txt', "permissions": rights}
     watching(world, "pull_request", forks=True, task=task)
     watching(world, "pull_request", name="no-forks")
     open_from_fork(by_token, shop)

@@ -4,16 +4,14 @@ import time
 
 import pytest
 
-from remit.control import secrets
+from remit.control import lifecycle, secrets
 from remit.control.queries.why import explain_task
-from remit.control import lifecycle
 from remit.github_events import lists
 from remit.operations.doctor.findings import Installation
 from remit.operations.doctor.polls import check_polls
 from remit.scheduler import github_poller
 from remit.transitions import receive_events
 from tests.control.webhooks.sending import Sender
-from tests.repository.github.acting import COMMENT, asking
 from tests.repository.github.watching import deliver, origins, payloads, watching
 
 
@@ -61,9 +59,9 @@ def test_every_kind_of_event_is_found(world, by_token):
     github.add_issue_event(1, "merged", "anna")
     world.minute()
     world.minute()
-    assert [origin.removesuffix(" acme/shop#1)").replace("(pull_request.", "") for origin in origins(world, "pulls")] == [
-        *("anna opened", "bert updated", "anna labeled", "anna closed", "bert opened", "anna merged")
-    ]
+    assert [
+        origin.removesuffix(" acme/shop#1)").replace("(pull_request.", "") for origin in origins(world, "pulls")
+    ] == [*("anna opened", "bert updated", "anna labeled", "anna closed", "bert opened", "anna merged")]
     assert origins(world, "issues") == ["stranger (issue.opened acme/shop#2)", "bert (issue.labeled acme/shop#2)"]
     assert origins(world, "code") == [
         *("bert (push acme/shop@fix)", "anna (check.failed acme/shop@fix)", "bert (check.failed acme/shop@fix)")

@@ -139,7 +139,9 @@ class OutboxQueries(Queries):
     def list_recent_to(self, repository: str, since: datetime) -> list[Delivery]:
         """Return every task's deliveries to a repository that are on their way, or have arrived since then."""
         is_recent = (deliveries.c.status == DeliveryStatus.PENDING) | (deliveries.c.delivered_at >= since)
-        return self._list_deliveries(DELIVERIES.where(func.lower(deliveries.c.channel) == repository.lower(), is_recent))
+        return self._list_deliveries(
+            DELIVERIES.where(func.lower(deliveries.c.channel) == repository.lower(), is_recent)
+        )
 
     def find_claimed(self, worker: str, delivery_id: str) -> Delivery | None:
         """Return the delivery, if this worker still has the claim on it."""
