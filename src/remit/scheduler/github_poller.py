@@ -119,7 +119,9 @@ class GitHubPoller:
             # GitHub's wait must pass in full, even for a tick.
             due_at = max(poll.due_at, tx.now + timedelta(seconds=wait) + self._early) if wait else poll.due_at
             if record_poll(tx, task, replace(poll, due_at=due_at), loss, is_lasting=is_lasting):
-                log.warning("%s  %s", task.name, f"cannot poll GitHub. {poll.error}" if poll.error else "polls again.")
+                log.warning(
+                    "%s  %s", task.name, f"cannot poll GitHub. {poll.error!s}" if poll.error else "polls again."
+                )
 
     def _sign_in(self, task: Task) -> "SignedInRepository":
         """Sign in to the task's repository, or use an earlier sign-in, since each counts against the rate limit."""

@@ -20,9 +20,9 @@ from remit.transitions.replies import list_replied_runs
 def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     """Queue a pull request for a successful run's work, if its grant allows one.
 
-    A cancel that came too late to stop the run still stops its pull request.
+    A cancel that came too late to stop the run still stops its pull request. A fork's code is never pushed.
     """
-    if run.cancellation or not (work.branch and work.count and run.grant_id):
+    if run.cancellation or run.extras.fork_commit or not (work.branch and work.count and run.grant_id):
         return
     authority = tx.grants.get_by_ids([run.grant_id])[run.grant_id].authority
     if not authority.permissions.pull_request:

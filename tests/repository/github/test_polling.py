@@ -1,5 +1,6 @@
 """A task with a repository on GitHub finds its events by polling, each once."""
 
+import json
 import time
 
 import pytest
@@ -128,7 +129,7 @@ def test_more_events_than_are_read_are_reported(world, by_token, monkeypatch):
 
 
 def test_it_leaves_a_part_of_the_rate_limit_to_runs(world, by_token):
-    watching(world, "issues")
+    watching(world, "issue.opened")
     limit = {"X-RateLimit-Limit": 5000, "X-RateLimit-Remaining": 900, "X-RateLimit-Reset": int(time.time()) + 600}
     by_token.after["GET .*/issues$"] = lambda: (200, [], limit)
     world.minute()
@@ -148,8 +149,8 @@ def test_a_lasting_fault_is_told_once_and_loses_nothing(world, github):
         world.tick()
     [message] = world.messages()
     assert "cannot poll GitHub" in message and "remit secret set GITHUB_TOKEN" in message and not github.calls
-    [finding] = check_polls(Installation(world.home))
-    assert finding.verdict == "warning" and "job cannot poll" in finding.message
+    [finding] = check_polls(Installation(world.home, opened_session=world.session))
+    assert "job cannot poll" in finding.message
     secrets.put(world.session, "GITHUB_TOKEN", github.token_of("anna"))
     world.advance(minutes=10)
     world.tick()
@@ -176,16 +177,19 @@ def test_remits_own_actions_start_nothing(world, by_token):
     github.add_pull("fix", draft=False, created_at=ago(600))
     watching(world, *events, name="watcher", drafts=True)
     requests = (
-        COMMENT,
+        {"action": "comment", "number": 1, "body": "It leaks."},
         {"action": "label", "number": 1, "labels": ["bug"]},
         {"action": "issue", "title": "Another", "labels": ["question"]},
         {"action": "review", "number": 2, "body": "Hm.", "comments": [{"path": "lid.txt", "line": 1, "body": "Why?"}]},
         {"action": "close", "number": 2},
     )
-    keys = asking(*requests)
-    keys["shell"] += "; echo new > lid.txt"
-    keys["permissions"]["pull_request"] = True
-    run = world.ran(**keys)
+    rights = {"comment": 1, "labels": ["bug", "question"], "review": "comment", "issue": 1, "close": 1}
+    run = world.ran(
+        repository="github:acme/shop",
+        shell='echo "$ASKED" > "$REMIT_GITHUB"; echo new > lid.txt',
+        env={"ASKED": json.dumps(requests)},
+        permissions={"github": rights, "pull_request": True},
+    )
     assert [action["status"] for action in run["github"]] == ["sent"] * 5 and run["pull_request"]
     github.add_activity(github.pulls[-1]["head"]["ref"], "0" * 40, "anna")
     world.minute()

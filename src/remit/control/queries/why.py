@@ -188,9 +188,8 @@ def _explain_state(task: Task) -> str:
 
 
 def _describe_poll(poll: Poll) -> str:
-    last = (
-        f"It last polled GitHub at {_local_time(poll.polled_at)}." if poll.polled_at else "It has yet to poll GitHub."
-    )
+    at = poll.polled_at
+    last = "It last polled GitHub at " + _local_time(at) + "." if at else "It has yet to poll GitHub."
     return last + (" Its last try failed. " + poll.error if poll.error else "")
 
 
