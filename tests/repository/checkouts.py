@@ -33,6 +33,16 @@ def make_checkout(folder):
     return folder
 
 
+def link(folder, path, url, commit):
+    """Commit a submodule without checking it out."""
+    sh(
+        folder,
+        f"""git update-index --add --cacheinfo 160000,{commit},{path}; mkdir -p {path}
+        git config -f .gitmodules submodule.{path}.path {path}; git config -f .gitmodules submodule.{path}.url {url}
+        git add .gitmodules; git commit -qm Link""",
+    )
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 

@@ -4,22 +4,12 @@ import hashlib
 
 import pytest
 
-from tests.repository.checkouts import become_member, make_checkout, proposing, sh
+from tests.repository.checkouts import become_member, link, make_checkout, proposing, sh
 from tests.support.programs import need_program
 
 ADD = "git -c protocol.file.allow=always submodule -q add"
 PHOTO = b"A photo of a teapot\n"
 PHOTO_ID = hashlib.sha256(PHOTO).hexdigest()
-
-
-def link(folder, path, url, commit):
-    """Commit a submodule without checking it out."""
-    sh(
-        folder,
-        f"""git update-index --add --cacheinfo 160000,{commit},{path}; mkdir -p {path}
-        git config -f .gitmodules submodule.{path}.path {path}; git config -f .gitmodules submodule.{path}.url {url}
-        git add .gitmodules; git commit -qm Link""",
-    )
 
 
 def add_photo(folder):

@@ -29,6 +29,7 @@ from remit.repository.store_work import KeptWork, WorkTerms, store_work
 from remit.runner.clone_start import CloneMaker
 from remit.runner.inputs import provide_file
 from remit.runner.job import Job
+from remit.runner.setup_commit import GO_BACK_SCRIPT, GO_FORWARD_SCRIPT, find_setup_commit
 from remit.runner.worker_connection import watch_worker_death
 from remit.sandbox.port import Sandbox
 from remit.sandbox.processes.stop_signal import StopReason, StopSignal
@@ -61,6 +62,9 @@ class AttemptClone:
         with ExitStack() as cleanup:
             self._start = CloneMaker(job, self._sandboxed_git, stop_signal, self._raise_if_stopped, cleanup).make()
         self._clone = self._start.clone
+        self._setup_commit = find_setup_commit(request, self._start, self._raise_if_stopped)
+        if commit := self._setup_commit:
+            self._start.notes.append(f"Setup ran at {commit[:12]}, and installed nothing that later commits ask for.")
         self._setup: SetupRecord | None = SetupRecord()
         """What the task's setup has changed. None from its start until it has passed, when there is no work to keep."""
 
@@ -90,15 +94,25 @@ class AttemptClone:
         """Run the task's setup, and set what it changes apart from the work. Return its outcome if it ends the run."""
         # No program of the run's has had the clone yet, so git may read it from outside the sandbox.
         before, self._setup = Git(self._raise_if_stopped, f"{self._clone.folder}/.git")("rev-parse", "HEAD"), None
+        try:
+            self._move_for_setup(GO_BACK_SCRIPT, before)
+        except GitFailed as error:
+            return Outcome(Reason.SETUP_FAILED, f"The clone could not be made ready for setup. {describe_error(error)}")
         if outcome := run():
             return outcome
         try:
+            self._move_for_setup(GO_FORWARD_SCRIPT, before)
             self._setup = record_setup(
                 self._clone, before, self._sandboxed_git, self._stop_signal, self._raise_if_stopped
             )
         except (GitFailed, SizeLimitExceeded) as error:
             return Outcome(Reason.SETUP_FAILED, f"Its setup left the clone unfit for work. {describe_error(error)}")
         return None
+
+    def _move_for_setup(self, script: str, head: str) -> None:
+        if self._setup_commit:
+            arguments = (self._clone.folder, self._setup_commit, head)
+            self._sandboxed_git.run(script, arguments, lambda _: None, self._stop_signal, self._raise_if_stopped)
 
     def gather_work(self) -> None:
         """Pack up the work in the clone as it stands. `keep_work` reports a failure.
