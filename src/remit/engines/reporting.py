@@ -114,7 +114,7 @@ def check_work(finish: Finish, context: AttemptContext, find_excess: Callable[[]
     """
     if finish.outcome == "failure" or not context.work_check:
         return None
-    return context.work_check.check(lambda: not find_excess())
+    return context.work_check.check(lambda: not find_excess(), has_report=finish.outcome == "success")
 
 
 def outcome_of_finish(finish: Finish, mask: Callable[[str], str], excess: str | None) -> Outcome:

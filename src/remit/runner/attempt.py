@@ -52,10 +52,11 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         learner = _make_learner(job, files, stop_signal) if request.is_learning and not sandbox_setup else None
         context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)
-        if briefing := provide_first_event(job, context):
-            request = fast_replace(request, briefing=briefing)
+        briefing = provide_first_event(job, context)
         setup = _make_setup_command(request, context, sandbox_setup)
         clone = _clone_repository(job, sandbox_setup, stop_signal)
+        if briefing := (*briefing, *(clone.brief(context) if clone else ())):
+            request = fast_replace(request, briefing=briefing)
     except Exception as error:
         outcome = _outcome_of_error(error, request, has_begun=False)
     else:
@@ -157,12 +158,17 @@ def _do_work(
     if scripts and definition.precheck:
         scripts.check("shell")
     engine: Engine = definition.engine.run.load()
-    if not definition.verify:
-        return engine(request, context)
-    from remit.runner.verifier import Verifier
+    verifier = None
+    if definition.verify:
+        from remit.runner.verifier import Verifier
 
-    context.work_check = verifier = Verifier(definition.verify, request, context, clone, scripts)
-    return verifier.conclude(engine(request, context))
+        context.work_check = verifier = Verifier(definition.verify, request, context, clone, scripts)
+    if clone and definition.is_agent and request.authority.permissions.pull_request:
+        from remit.runner.uncommitted import UncommittedCheck
+
+        context.work_check = UncommittedCheck(clone, context, verifier)
+    outcome = engine(request, context)
+    return verifier.conclude(outcome) if verifier else outcome
 
 
 def _add_observations(outcome: Outcome, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None) -> Outcome:

@@ -43,7 +43,7 @@ class Verifier:
         definition = self._request.definition
         return definition.is_agent and len(self._sent_back) < definition.verify_retries
 
-    def check(self, has_budget: Callable[[], bool]) -> str | None:
+    def check(self, has_budget: Callable[[], bool], *, has_report: bool) -> str | None:
         if not self.may_send_back:
             return None
         output = ProgramOutput(VERIFY_OUTPUT_BYTES, self._request.mask)
