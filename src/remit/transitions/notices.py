@@ -64,7 +64,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
     if not messages or not (channels := notify.choose_channels(tx.channels.get_default(task.owner))):
         return
     own = {channel.name for channel in tx.channels.list_usable(task.owner) if not channel.is_shared}
-    confirmation = {"confirmation": notice.id for notice in notices if notice.subject == CONFIRMATION}
+    confirmation = next(({"confirmation": notice.id} for notice in notices if notice.subject == CONFIRMATION), {})
     for kind, body, body_format in messages:
         has_files = run and run.outcome and run.attempts and kind in _ABOUT_THE_OUTCOME
         for channel in channels:
