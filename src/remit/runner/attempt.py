@@ -53,6 +53,10 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment, learner)
         provide_trigger_input(job, context)
         briefing = provide_first_event(job, context)
+        if request.authority.permissions.github:
+            from remit.runner import github_requests
+
+            context.github = github_requests.open_github_session(job)
         setup = _make_setup_command(request, context, sandbox_setup)
         clone = _clone_repository(job, sandbox_setup, stop_signal)
         if briefing := (*briefing, *(clone.brief(context) if clone else ())):
@@ -70,6 +74,8 @@ def run_attempt(job: Job, worker: Connection) -> Outcome:
         outcome = setup.add_observations(outcome) if setup else outcome
         if request.definition.next_run:
             outcome = add_next_start(outcome, files.scratch.next_file, request.mask)
+        if context.github:
+            outcome = github_requests.add_github_actions(outcome, context.github, files.scratch.github_file)
         outcome = clone.keep_work(outcome) if clone else outcome
         outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
         outcome = learner.add_proposal(outcome) if learner else outcome
