@@ -1,0 +1,181 @@
+"""A run's requests reach GitHub once, after it has succeeded, and only while its grant allows them."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from remit.control import deliveries, halt, inbox, lifecycle
+from remit.control.runs import decide
+from remit.model.errors import Refused
+from remit.model.github.markdown import disarm_comment
+from remit.model.grants.grant import Rights
+from tests.repository.github.acting import CLOSE, COMMENT, EVERYTHING, asking, statuses, text_of, writes
+from tests.support.in_process import commands
+from tests.support.pages import Person
+from tests.support.trials import tried
+
+DOWN = 503, {"message": "Service Unavailable"}, {"Retry-After": "1"}
+LINE = {"path": "lid.txt", "line": 1, "body": "Why two?"}
+ONE_OF_EACH = (
+    CLOSE,
+    COMMENT,
+    {"action": "label", "number": "#1", "labels": "BUG"},
+    {"action": "review", "number": 2, "body": "One doubt.", "comments": [LINE]},
+    {"action": "issue", "title": "Lids", "labels": ["question"]},
+)
+WRITES = [
+    "POST /issues/1/comments",
+    "POST /issues/1/labels",
+    "POST /pulls/2/reviews",
+    "POST /issues",
+    "PATCH /issues/1",
+]
+CONFIRMED = EVERYTHING | {"confirm": True}
+
+
+@pytest.fixture(autouse=True)
+def _issue_and_pull(github):
+    github.add_issue("The lid leaks")
+    github.add_pull("fix")
+
+
+def test_one_of_each_is_sent_with_a_narrow_token_and_linked(world, by_app):
+    run = world.ran(**asking("\ufeff" + json.dumps(ONE_OF_EACH[:2], indent=2) + "\r\n", *ONE_OF_EACH[2:]))
+    (leak, new), [comment], [review] = by_app.issues, by_app.comments, by_app.reviews
+    assert writes(by_app) == WRITES, run["message"]
+    links = [comment["html_url"], leak["html_url"], review["html_url"], new["html_url"], leak["html_url"]]
+    assert [action["link"] for action in run["github"]] == links
+    assert (leak["state_reason"], leak["labels"]) == ("not_planned", [{"name": "bug"}])
+    assert (text_of(comment), new["title"], new["labels"]) == ("It leaks.", "Lids", [{"name": "question"}])
+    assert (review["state"], text_of(by_app.review_comments[0])) == ("COMMENTED", "Why two?")
+    assert not any(token.permissions["contents"] == "write" for token in by_app.tokens.values())
+
+
+def test_a_bad_request_or_a_failure_sends_nothing(world, by_token):
+    cases = [
+        (asking(COMMENT, COMMENT | {"body": "Again."}), "request 2 is refused. The task's grant allows 1 `comment`"),
+        (asking(COMMENT, "{oops"), "line 2 is not JSON"),
+        (asking({"action": "merge"}), "whose `action` is one of"),
+        (asking(COMMENT | {"number": 99}), "no issue or pull request #99"),
+        (asking(CLOSE, rights={"comment": 1}), "allows no `close`"),
+        (asking(shell='ln -s /etc/passwd "$REMIT_GITHUB"'), "not an ordinary file"),
+    ]
+    for keys, words in cases:
+        run = world.ran(**keys)
+        assert run["reason"] == "github-request" and words in run["message"]
+    assert world.ran(**asking(COMMENT, verify="false"))["reason"] == "verify-failed"
+    assert writes(by_token) == []
+
+
+def test_a_trial_only_shows_them(world, by_token):
+    [action] = tried(world, **asking(COMMENT))["github"]
+    world.tick()
+    assert (action["body"], action["status"], writes(by_token)) == ("It leaks.", "not-sent", [])
+
+
+def test_a_kill_before_and_after_each_action_repeats_none(world, by_token):
+    world.now = datetime.now(UTC)
+    world.approved(confined=True, **asking(*ONE_OF_EACH))
+    command, environment = ["run", "job"], os.environ | {"REMIT_HOME": str(world.home.root)}
+
+    def crash():
+        process.kill()
+        process.wait()
+        return DOWN
+
+    for steps, write in [(by_token.before, WRITES[0]), *((by_token.after, write) for write in WRITES)]:
+        steps[write.replace(" ", " .*") + "$"] = crash
+        process = subprocess.Popen([sys.executable, "-m", "remit", *command], env=environment)
+        assert process.wait() == -9
+        command = ["tick"]
+    by_token.set_state(1, "open")  # a person disagrees, and that must stand
+    world.advance(minutes=5)
+    world.tick()
+    assert (writes(by_token), statuses(world.runs()[0])) == (WRITES, ["delivered"] * 5)
+
+
+def test_a_refusal_is_a_dead_letter_with_githubs_reason_and_holds_back_the_close(world, by_token):
+    by_token.issues[0]["locked"] = True
+    run = world.ran(**asking(COMMENT, CLOSE))
+    assert (statuses(run), by_token.issues[0]["state"]) == (["dead", "dead"], "open")
+    assert "issue is locked" in run["github"][0]["note"] and "undelivered" in world.notices()
+    by_token.issues[0]["locked"] = False
+    deliveries.resend(world.session, None)
+    world.tick()
+    assert (len(by_token.comments), by_token.issues[0]["state"]) == (1, "closed")
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda world: None, "delivered"),
+        (lambda world: lifecycle.revoke(world.session, "job"), "dead"),
+        (lambda world: world.approve(deny=Rights(github=("comment=1",))), "dead"),
+        (lambda world: world.approve(deny=Rights(github=("unconfirmed",))), "dead"),
+        (lambda world: halt.halt(world.session), "pending"),
+    ],
+    ids=["unchanged", "revoked", "narrowed", "now-confirmed", "halted"],
+)
+def test_what_waits_out_an_outage_is_sent_only_if_it_still_may_be(world, by_token, change, status):
+    by_token.before["POST .*/comments"] = lambda: (503, {}, {"Retry-After": "60"})
+    assert statuses(world.ran(**asking(COMMENT))) == ["pending"]
+    for marker in world.home.rate_limits.iterdir():
+        marker.unlink()
+    change(world)
+    world.advance(minutes=2)
+    world.tick()
+    assert (statuses(world.runs()[0]), len(by_token.comments)) == ([status], status == "delivered")
+
+
+def test_they_wait_for_a_person_in_a_terminal(world, by_token, capsys, monkeypatch):
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
+    world.now, cli = datetime.now(UTC), commands(capsys)
+    first = world.ran(**asking(COMMENT, rights=CONFIRMED))
+    assert (statuses(first), writes(by_token)) == (["waiting"], [])
+    assert all("It leaks." in cli(line) for line in ("inbox", "receipt job"))
+    with pytest.raises(Refused, match="remit reject"):
+        inbox.dismiss(world.session, [inbox.list_notices(world.session, 1)[0].id])
+    cli("reject job")
+    second = world.run()
+    cli("allow job")
+    for run in (first, second):
+        with pytest.raises(Refused, match="not waiting"):
+            decide.allow(world.session, run["id"])
+    world.advance(minutes=1)
+    world.tick()
+    assert [statuses(run) for run in world.runs()] == [["rejected"], ["delivered"]]
+    assert by_token.comments[0]["html_url"] in cli("receipt job")
+    world.run()
+    cli("delete job --yes")
+    assert "approval" not in world.notices()
+
+
+def test_the_inbox_shows_them_rendered_and_a_second_yes_to_the_start_sends_nothing(http, world, by_token):
+    body = "**Bold** <script>alert(1)</script>"
+    run = world.ran(**asking(COMMENT | {"body": body}, rights=CONFIRMED, approval="required"))
+    person, path = Person(http), f"/runs/{run['id']}"
+    person.post(f"{path}/allow")
+    world.tick()
+    person.post(f"{path}/allow", expect=409)
+    [notice] = inbox.list_notices(world.session, 9)
+    for page in (person.get("/inbox"), person.get(path)):
+        assert "<strong>Bold</strong> &lt;script&gt;" in page and f"/runs/{notice.id}/allow" in page
+    assert person.post(f"/runs/{notice.id}/allow") == path
+    world.tick()
+    assert f'href="{by_token.comments[0]["html_url"]}"' in person.get(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "posted"),
+    [
+        ("Ask @anna.\n/approve now\n/usr/bin/env", "Ask @\u200banna.\n\u200b/approve now\n/usr/bin/env"),
+        ("![x](https://a.example/?data)", "!\u200b[x](https://a.example/?data)"),
+        ("```\n@cache\n/lgtm", "```\n@cache\n\u200b/lgtm\n```"),
+    ],
+)
+def test_text_stays_text(text, posted):
+    assert disarm_comment(text) == posted
