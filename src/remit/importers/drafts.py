@@ -60,6 +60,6 @@ def build_task_keys(job: SourceJob, origin: str, parent: str | None, channels: C
     if channel := next((name for name in (destination.other_spelling, destination.channel) if name in channels), None):
         keys["notify"] = {"to": [channel]} | job.keys["notify"]
     else:
-        advice = f"Add [channels.{destination.channel}] to config.toml, and import again before you approve it."
+        advice = f"Add a channel named {destination.channel}, and import again before you approve it."
         job.note(destination.place, f"nothing is sent there yet. {advice}")
     return keys

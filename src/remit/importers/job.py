@@ -43,7 +43,7 @@ class JobDestination:
 
     place: str
     channel: str
-    """The name of the channel in config.toml that stands for it."""
+    """The name of the channel that stands for it."""
     other_spelling: str
     """The name with a dash for every sign in the address. A channel of this name stands for it too."""
 

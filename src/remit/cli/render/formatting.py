@@ -15,7 +15,7 @@ _COLOURS = {
     **dict.fromkeys(("ready", "queued", "running", "pending"), "cyan"),
     **dict.fromkeys(("draft", "paused", "missed", "late", "cancelled", "refusal", "reminder", "script"), "yellow"),
     **dict.fromkeys(("waiting", "retrying", "approval", "question", "proposal"), "magenta"),
-    **dict.fromkeys(("watchdog", "undelivered", "dead"), "red"),
+    **dict.fromkeys(("watchdog", "undelivered", "channel", "dead"), "red"),
     **dict.fromkeys(("needs_attention", "attention", "failed", "failure", "denied", "ambiguous"), "red"),
 }
 
