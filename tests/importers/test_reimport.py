@@ -77,7 +77,7 @@ def test_a_parent_may_come_from_an_earlier_file(bring):
 
 
 def test_a_channel_that_is_added_later_is_taken_up(world, bring):
-    assert "[channels.telegram-1001]" in said(bring("openclaw-scheduler").jobs[1].job)
+    assert "a channel named telegram-1001," in said(bring("openclaw-scheduler").jobs[1].job)
     world.configure('[channels.telegram-1001]\nwebhook = "https://hooks.example/chat"')
     assert changes(bring("openclaw-scheduler")) == ["unchanged", "changed", "changed"]
     assert world.task("health")["definition"]["notify"]["to"] == ["telegram-1001"]

@@ -152,7 +152,7 @@ def test_a_read_only_command_with_no_network_keeps_its_schedule_and_cannot_write
 )
 def test_a_channel_is_named_with_the_words_of_its_address(preview, delivery, channel):
     result = preview.one("agentcli", manifest(TASK | {"delivery": {"mode": "announce"} | delivery}))
-    assert f"[channels.{channel}]" in said(result.job)
+    assert f"a channel named {channel}," in said(result.job)
 
 
 def test_a_channel_with_a_dash_for_each_sign_is_still_used(world, bring):

@@ -38,7 +38,7 @@ def add_channel(
 ) -> None:
     """Add a channel of your own, and send it a test.
 
-    Its address is kept as a secret. If the test fails, the channel stays and the exit status is 1.
+    Its address is kept as a secret. If the test fails, the channel stays and the exit status is 3.
     """
     name, session, out = check_channel_name(name), open_session(), Terminal(as_json)
     if url is None or url == "-":
