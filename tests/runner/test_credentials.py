@@ -136,7 +136,8 @@ def test_an_agents_fetch_uses_a_credential_and_is_held_to_rules(world, model, si
     assert f"Bearer {MASK}" in bearer and f"send GET {site.host}/admin" in away
     assert "$OTHER is not a credential" in unknown and "Host cannot be set" in host
     assert refused(receipt) == [("host", f"GET {site.host}/admin")]
-    assert VALUE not in repr(model.requests) and "$SHOP_TOKEN" in repr(model.requests[0])
+    assert VALUE not in repr(model.requests)
+    assert "$SHOP_TOKEN" in repr(model.requests[0])
 
 
 def test_review_warns_of_a_held_secret_an_idle_rule_and_an_unfit_value(world, model):

@@ -19,6 +19,15 @@ def resolve(name, *_, **__):
     return [(2, 1, 6, "", ("127.0.0.1", 0))]
 socket.getaddrinfo = resolve
 """
+INSPECTING = """
+from remit.sandbox.egress.authority import CertificateAuthority
+from remit.sandbox.egress.inspector import Inspection, Inspector
+authority, trusted = CertificateAuthority(), recorder.path_rules.confinement.workspace + "/ca.pem"
+os.environ["SSL_CERT_FILE"] = trusted
+recorder.inspector = Inspector(Inspection(recorder.permissions.network, (), authority, print))
+with open(trusted, "ab") as file:
+    file.write(authority.certificate)
+"""
 CLIENTS = {
     "curl": "curl -fsS --cacert ca.pem $URL",
     "curl with no proxy": "curl -fsS --noproxy '*' --cacert ca.pem $URL",
@@ -33,10 +42,10 @@ def run(world, sandbox):
     need_program("curl")
     prelude = f"os.environ['LOOKUPS'] = {str(world.write('lookups'))!r}\n{RESOLVER}"
 
-    def run(script, network, url=""):
+    def run(script, network, url="", more=""):
         env = {"URL": url, "SCHEME": url.partition(":")[0], "NODE": node}
         env |= {"SSL_CERT_FILE": "ca.pem", "NODE_EXTRA_CA_CERTS": "ca.pem"}
-        return world.run(sandbox, script, network=network, env=env, prelude=prelude, toolchains=[node])
+        return world.run(sandbox, script, network=network, env=env, prelude=prelude + more, toolchains=[node])
 
     return run
 
@@ -67,6 +76,15 @@ def test_a_client_reaches_what_is_granted_and_is_told_of_the_rest(world, run, ur
     assert repairs(run(CLIENTS[client], ["www.shop.test:1"], url)) == [("host", f"www.shop.test:{port}")]
     result = run(CLIENTS[client], ["*.shop.test", address], url)
     assert (result.output, result.refusals) == ("hello", ())
+
+
+@pytest.mark.parametrize("sandbox", SUPERVISED, indirect=True)
+def test_a_client_that_looks_a_name_up_itself_is_held_to_its_rule(run, url):
+    host, client = url.split("/")[2], CLIENTS["node"]
+    network = [host.replace("www.shop.test", "127.0.0.1"), f"GET {host}/orders/*"]
+    result = run(f"for URL in ${{URL}}orders/7 ${{URL}}admin; do {client}; done", network, url, INSPECTING)
+    assert result.output.startswith("helloRemit: the task's grant does not allow")
+    assert [each.allow for each in result.refusals] == [f"GET {host}/admin"]
 
 
 @pytest.mark.parametrize("granted", ["localhost:{port}", "127.0.0.1"])

@@ -1,4 +1,4 @@
-"""Serves a connection that may be meant for an inspected host, whether it came as a tunnel or straight to an address."""
+"""Serves a connection that may be meant for an inspected host, and came as a tunnel or straight to an address."""
 
 import re
 import select
