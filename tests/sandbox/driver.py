@@ -82,6 +82,7 @@ def perform(job):
     try:
         recorder = new_recorder() if job.sandbox else None
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os, "new_recorder": new_recorder}
+        scope["recorder"] = recorder
         exec(job.prelude, scope)
         stop_signal = StopSignal(cancelled, job.timeout)
         ending = run_process(

@@ -13,7 +13,7 @@ from remit.model.errors import RemitError
 def find_credential_warnings(session: Session, offer: Offer) -> Iterator[str]:
     """Warn of an agent's secret that could be a credential, a value that cannot be one, and a rule with no effect."""
     permissions = offer.authority.permissions
-    if offer.task.definition.is_agent and permissions.network:
+    if offer.task.definition.is_agent and (permissions.network or permissions.any_host):
         hosts = list_named_hosts(permissions.network)
         host = hosts[0] if len(hosts) == 1 and not permissions.any_host else "HOST"
         if held := [name for name in permissions.secrets if not _explain_unfit(session, name)]:
