@@ -158,7 +158,7 @@ class SlackBot:
 
 
 def _read_press(payload: dict[str, Any]) -> ButtonPress | None:
-    container, action = payload.get("container", {}), next(iter(payload.get("actions", ())), {})
+    container, action = payload.get("container", {}), (payload.get("actions") or [{}])[0]
     if payload.get("type") != "block_actions" or not (button := parse_button(action.get("value", ""))):
         return None
     account, post = payload["user"]["id"], PostRef(container["channel_id"], container["message_ts"])

@@ -40,6 +40,7 @@ _POLL_SECONDS = 25
 _FILE_SECONDS = 55
 _TOAST_CHARS = 200
 _NO_PREVIEW = telegram.LinkPreviewOptions(is_disabled=True)  # Telegram would fetch any link that an agent wrote
+_AS_HTML: dict[str, Any] = {"parse_mode": "HTML", "link_preview_options": _NO_PREVIEW}
 
 os.environ.setdefault("PTB_TIMEDELTA", "1")  # or each `retry_after` warns that its type will change
 for _library in ("httpx", "httpcore", "telegram"):
@@ -68,8 +69,8 @@ class TelegramBot:
         return self._send(chat, _render_card(card), reply_markup=_make_buttons(card))
 
     def edit_card(self, post: PostRef, card: Card) -> None:
-        html, options = _render_card(card), {"parse_mode": "HTML", "link_preview_options": _NO_PREVIEW}
-        self._call(partial(_edit, post=post, html=html, reply_markup=_make_buttons(card), **options))
+        options: dict[str, Any] = _AS_HTML | {"reply_markup": _make_buttons(card)}
+        self._call(lambda bot: bot.edit_message_text(_render_card(card), post.chat, int(post.message), **options))
 
     def listen(self, handle: Handler, on_connected: Callable[[], None], stop: threading.Event) -> None:
         seconds = 0  # the first poll answers at once, which shows that the connection works
@@ -109,11 +110,11 @@ class TelegramBot:
                 self._send(text.place, _escape(answer), reply_parameters=quoting)
 
     def _send(self, chat: str, html: str, **options: Any) -> PostRef:
-        options |= self._describe_chat(chat) | {"parse_mode": "HTML", "link_preview_options": _NO_PREVIEW}
+        options |= self._describe_chat(chat) | _AS_HTML
         return _refer_to(self._call(lambda bot: bot.send_message(text=html, **options)))
 
     def _send_file(self, chat: str, file: Attachment) -> PostRef:
-        options = self._describe_chat(chat) | {"document": file.content, "filename": file.name}
+        options: dict[str, Any] = self._describe_chat(chat) | {"document": file.content, "filename": file.name}
         return _refer_to(
             self._call(lambda bot: bot.send_document(**options, write_timeout=_FILE_SECONDS), _FILE_SECONDS)
         )
@@ -137,10 +138,6 @@ class TelegramBot:
             raise BotFailed(timeout_failure(seconds)) from None
         except errors.TelegramError as error:
             raise BotFailed(_describe_error(error, self._address.hide_tokens(error.message)[:300])) from None
-
-
-async def _edit(bot: telegram.Bot, post: PostRef, html: str, **options: Any) -> None:
-    await bot.edit_message_text(html, post.chat, int(post.message), **options)
 
 
 def _describe_error(error: errors.TelegramError, said: str) -> TryLater | Rejected:

@@ -12,6 +12,7 @@ from remit.channels.bots.address import BotAddress
 from remit.channels.bots.cards import HOW_TO_REPLY
 from remit.channels.bots.port import ButtonPress, ChatEvent, ChatText
 from remit.control.bots.pairing import CHAT_SCOPES, exchange_code, find_code
+from remit.control.queries.settlements import find_settlement
 from remit.control.runs import decide
 from remit.control.runs.reply import reply_to_run
 from remit.control.session import Session
@@ -20,7 +21,6 @@ from remit.model.channels.pairing import ChatPost, Pairing, parse_pairing_code
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused, RemitError
 from remit.model.ids import shorten_id
-from remit.model.messages.settled_request import describe_settlement
 from remit.model.notices import KINDS_OF_WAITING_RUNS, NoticeKind
 from remit.store import StoreUnavailable, Transaction
 
@@ -48,7 +48,7 @@ class _ChatSession(Session):
                 raise _RepeatedEvent
             if self.delivery.event in KINDS_OF_WAITING_RUNS:
                 run = tx.runs.get_by_ids([run_id := self.delivery.run_id or ""]).get(run_id)
-                if settlement := describe_settlement(self.delivery, run):
+                if settlement := find_settlement(tx, self.delivery, run):
                     raise Refused(f"Nothing was done, as this is settled. {settlement}")
             yield tx
 
@@ -92,7 +92,7 @@ def _find_delivery(tx: Transaction, bot: str, event: ButtonPress | ChatText) -> 
     if isinstance(event, ButtonPress):
         return tx.bots.get_deliveries([event.delivery_id]).get(event.delivery_id)
     post = tx.bots.find_post(bot, event.post.chat, event.replied_to) if event.replied_to else None
-    return post and tx.bots.get_deliveries([post.delivery_id]).get(post.delivery_id)
+    return tx.bots.get_deliveries([post.delivery_id]).get(post.delivery_id) if post else None
 
 
 def _read_code(text: str) -> str | None:
@@ -136,9 +136,12 @@ def _act(chat: _ChatSession, action: Callable[[_ChatSession], str]) -> str | Non
 
 
 def _press(chat: _ChatSession, press: ButtonPress) -> str:
-    if press.choice == "allow":
-        return f"Allowed run {shorten_id(decide.allow(chat, chat.delivery.run_id or '').id)}."
-    return f"Rejected run {shorten_id(decide.reject(chat, chat.delivery.run_id or '').id)}."
+    """Decide whether a run starts, or whether its actions are sent to GitHub: whichever the message asked."""
+    confirmation, is_allowed = chat.delivery.data.get("confirmation"), press.choice == "allow"
+    run = (decide.allow if is_allowed else decide.reject)(chat, confirmation or chat.delivery.run_id or "")
+    if confirmation:
+        return f"What run {shorten_id(run.id)} asked for {'will be' if is_allowed else 'will not be'} sent to GitHub."
+    return f"{'Allowed' if is_allowed else 'Rejected'} run {shorten_id(run.id)}."
 
 
 def _reply(chat: _ChatSession, text: str) -> str:

@@ -9,13 +9,13 @@ from remit.channels.bots.cards import make_cards
 from remit.channels.bots.port import Card
 from remit.channels.directory import Channel, ChannelDirectory
 from remit.config import Config
+from remit.control.queries.settlements import find_settlement
 from remit.control.session import Session
 from remit.delivery import reveal_bot
 from remit.home import Home
 from remit.model.channels.pairing import ChatPost, ListenerLease, Pairing
 from remit.model.errors import RemitError
 from remit.model.messages.page_links import list_message_links
-from remit.model.messages.settled_request import describe_settlement
 from remit.store import Transaction
 
 
@@ -72,10 +72,11 @@ def list_settled_cards(session: Session, address: BotAddress) -> list[tuple[Chat
             return []
         requests = tx.bots.get_deliveries({post.delivery_id for post in posts})
         runs = tx.runs.get_by_ids([request.run_id for request in requests.values() if request.run_id])
+        settlements = {key: find_settlement(tx, one, runs.get(one.run_id or "")) for key, one in requests.items()}
     cards = []
     for post in posts:
         request = requests[post.delivery_id]
-        if settlement := describe_settlement(request, runs.get(request.run_id or "")):
+        if settlement := settlements[request.id]:
             links = list_message_links("", session.config.api.url, request.task_id, request.run_id)
             card = make_cards(request, links, address.service)[-1]
             cards.append((post, replace(card, title=request.task, footer=settlement, buttons_for=None)))
