@@ -23,6 +23,7 @@ from remit.control.tasks import propose
 from remit.home import Home
 from remit.model.access.actor import Actor
 from remit.model.worker import Role, Worker
+from remit.runfiles.transcript import drop_replaced_output
 from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.fair_share import FairShare
@@ -197,7 +198,7 @@ class World:
 
     def output(self, run):
         reader = inspect.open_transcript(self.session, inspect.get_receipt(self.session, run["id"]).run)
-        return "".join(entry.text for entry in reader.read())
+        return "".join(entry.text for entry in drop_replaced_output(reader.read()))
 
     def messages(self):
         return [notice.message for notice in reversed(inbox.list_notices(self.session, 1000))]

@@ -169,4 +169,4 @@ def test_a_broken_config_loses_nothing_that_was_typed(world, person, path):
 def test_an_error_beside_a_field_keeps_its_link(person):
     page = person.post("/new", 400, **TYPED | {"shell": "echo ghp_" + "a1B2c3D4e5" * 3 + "abcdef"})
     assert "<p>This seems to hold a GitHub token" in beside(page, "shell")
-    assert '<a href="/settings" title="remit secret set NAME">' in beside(page, "shell")
+    assert '<a href="/settings#secrets" title="remit secret set NAME">' in beside(page, "shell")

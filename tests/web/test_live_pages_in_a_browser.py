@@ -45,6 +45,7 @@ def test_an_answer_outlasts_other_cards_a_reload_and_its_own_question(world, mod
         page.goto(f"{http.url}/inbox?all=1")
         settled = ["Cancelled by tester.", "Rejected by tester.", "Answered by tester."]
         expect(page.locator(".settled strong")).to_have_text(settled)
+        expect(page.locator(".settled + .quoted")).to_have_text("The lowest.")
 
 
 def test_a_chatty_run_can_be_scrolled_back_and_says_when_its_output_pauses(world, page, http):

@@ -56,6 +56,8 @@ def test_text_that_only_looks_like_advice_stays_text():
         (next_step("To review it", APPROVE), "Review it."),
         (next_step("To enable it", Command("enable", "job")), "Enable it."),
         (next_step("To run it now", Command("run", "job")), "Run it now."),
+        (next_step("To stop everything", Command("halt")), "To stop everything, use the halt switch."),
+        (linked_step("See them all", Command("user list")), "See them all."),
         ("A is not set " + ask_to_set_secrets("A") + ".", "A is not set (set the secret A)."),
         ("It was widened." + terminal_only(" To undo that: --deny-delete"), "It was widened."),
     ],

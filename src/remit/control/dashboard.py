@@ -14,7 +14,7 @@ from remit.control.queries.trouble import TroubledTask, explain_trouble, list_tr
 from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.messages.settled_request import describe_decision
+from remit.model.messages.settled_request import describe_decision, find_answer
 from remit.model.notices import UNDISMISSABLE_KINDS, Halt, Notice, NoticeKind
 from remit.model.outcome import ModelUsage, Status
 from remit.model.rules.run_filter import get_day_bounds
@@ -131,7 +131,10 @@ def list_undecided(session: Session, limit: int) -> list[Notice]:
 
 @needs(Scope.READ)
 def describe_settlements(session: Session, notices: Collection[Notice]) -> dict[str, str]:
-    """Say how each approval, question or proposal that no longer waits was settled, by its notice's id."""
+    """Say how each approval, question or proposal that no longer waits was settled, by its notice's id.
+
+    Any lines after the first are the answer that was given.
+    """
     closed = [notice for notice in notices if notice.dismissed_at and notice.kind in UNDISMISSABLE_KINDS]
     with session.store.read() as tx:
         runs = tx.runs.get_by_ids([notice.run_id for notice in closed if notice.run_id])
@@ -144,7 +147,8 @@ def describe_settlements(session: Session, notices: Collection[Notice]) -> dict[
 def _describe_settlement(session: Session, tx: Transaction, notice: Notice, run: Run | None) -> str | None:
     if notice.kind is NoticeKind.PROPOSAL:
         return next(map(describe_decision, tx.proposals.list_by_prefix(session.actor.owner, notice.id, 1)), None)
-    return find_settlement(tx, notice, run)
+    settlement, answer = find_settlement(tx, notice, run), run and find_answer(notice, run)
+    return f"{settlement}\n{answer}" if answer else settlement
 
 
 @needs(Scope.READ)

@@ -35,7 +35,7 @@ CONVERSATION_KINDS = ("prompt", "message", "tool_call", "tool_result", "tool_err
 """The kinds of entry that hold what an agent was told, said and did."""
 
 PAUSE_NOTE = (
-    f"Live output pauses here, at {TRANSCRIPT_HEAD_BYTES // MIB} MiB. The run goes on, "
+    f"Live output has paused at {TRANSCRIPT_HEAD_BYTES // MIB} MiB. The run goes on, "
     f"and its last {TRANSCRIPT_TAIL_BYTES // MIB} MiB is added when it ends."
 )
 COMMAND_STOPPED = "[The command was stopped before it finished.]"

@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 
 from remit.control.queries import inspect
+from remit.runfiles.transcript import drop_replaced_output
 from tests.support.model_server import ModelServer
 
 KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
@@ -45,7 +46,8 @@ class Scripted:
 
 
 def entries(world, run):
-    return list(inspect.open_transcript(world.session, inspect.get_receipt(world.session, run["id"]).run).read())
+    reader = inspect.open_transcript(world.session, inspect.get_receipt(world.session, run["id"]).run)
+    return list(drop_replaced_output(reader.read()))
 
 
 @pytest.fixture

@@ -36,3 +36,14 @@ def test_output_is_masked_across_its_parts_and_kept_on_cancel(agent, world, send
         run_actions.cancel(world.session, run.id)
         wait_for(lambda: world.receipt(run.id)["finished_at"])
     assert read("tool_error") == f"{printed}\n{COMMAND_STOPPED}"
+
+
+def test_a_command_that_is_given_only_as_a_title_shows_while_it_runs(agent, world):
+    agent.approved("""
+        update("tool_call", toolCallId="one", title="make all", kind="execute", status="in_progress")
+        time.sleep(600)
+    """)
+    with world.serving():
+        run = world.fire()
+        wait_for(lambda: [each for each in entries(world, {"id": run.id}) if each.text == "make all"])
+        assert not world.receipt(run.id)["finished_at"]

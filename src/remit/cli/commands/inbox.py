@@ -42,7 +42,10 @@ def inbox(
         else:
             print_message(out, notice.message)
         if notice.id in settlements:
-            out.print_line((make_printable(settlements[notice.id]), "bold"))
+            settlement, _, answer = make_printable(settlements[notice.id]).partition("\n")
+            out.print_line((settlement, "bold"))
+            if answer:
+                out.print_quote(answer)
         out.print_line()
     if not listed:
         out.print_line("Nothing needs you.")

@@ -134,7 +134,8 @@ class ToolCallTracker:
         is_whole = is_asking or is_over or (status == "in_progress" and bool(call.arguments or call.paths))
         if call.is_remits:  # Remit records those when it answers them
             return
-        if call.is_command and not is_over and (is_whole or call.is_recorded or call.printed):
+        is_in_its_title = status == "in_progress" and update["rawInput"].value is None  # as Gemini gives a command
+        if call.is_command and not is_over and (is_whole or is_in_its_title or call.is_recorded or call.printed):
             self._record(call)
             self._show_output(call)
         if not is_whole:

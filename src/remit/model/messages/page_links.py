@@ -6,7 +6,7 @@ from urllib.parse import quote
 from remit.model.advice import Command, Step, Verb, list_steps
 
 _RUN, _TASK, _INBOX = ("/runs/{}", "see the run"), ("/tasks/{}", "see the task"), ("/inbox", "go to the inbox")
-_REVIEW, _SETTINGS = ("/tasks/{}/review", "review the task"), ("/settings", "see the settings")
+_REVIEW = ("/tasks/{}/review", "review the task")
 _PAGES: dict[Verb, tuple[str, str]] = {
     "logs": _RUN,
     "receipt": _RUN,
@@ -17,8 +17,12 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "allow": _INBOX,
     "reject": _INBOX,
     "answer": _INBOX,
-    "secret list": _SETTINGS,
-    "token list": _SETTINGS,
+    "secret list": ("/settings#secrets", "see the secrets"),
+    "token list": ("/settings#tokens", "see the tokens"),
+    "token create": ("/settings#tokens", "make a token in the settings"),
+    "user list": ("/settings#people", "see the people"),
+    "user enable": ("/settings#people", "enable them in the settings"),
+    "undo": ("/runs/{}/undo", "undo it"),
     "run": ("/tasks/{}", "run it from its page"),
     "enable": ("/tasks/{}", "enable it on its page"),
     "resume": ("/tasks/{}", "resume it on its page"),
@@ -39,10 +43,10 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "channel test": ("/settings#channels", "send it a test from the settings"),
     "deliveries": ("/settings/deliveries", "see the deliveries"),
     "resend": ("/settings/deliveries?status=dead", "resend from the list of dead letters"),
-    "halt": ("/settings", "lift the halt"),
+    "halt": ("/settings#halt", "use the halt switch"),
     "user list": ("/settings#people", "see the people"),
     "user enable": ("/settings/people/{}", "enable them on their page"),
-    "secret set": ("/settings", "set the secret {}"),
+    "secret set": ("/settings#secrets", "set the secret {}"),
 }
 """For each verb, the path of its page and the words for going there. `{}` stands for the command's subject."""
 

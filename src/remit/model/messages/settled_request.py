@@ -32,6 +32,13 @@ def describe_settlement(request: Delivery | Notice, run: Run | None) -> str | No
     return f"It no longer waits: the run is {run.status}. " + (run.message or "").partition("\n")[0][:300]
 
 
+def find_answer(question: Notice, run: Run) -> str | None:
+    """Return the answer to the question in a notice. A run keeps only that to its last question."""
+    asked_at = [event.at for event in run.extras.events if event.name == "asked"]
+    is_last = asked_at and asked_at[-1] <= question.created_at
+    return run.extras.answer if is_last and question.kind is NoticeKind.QUESTION else None
+
+
 def describe_decision(proposal: ProposedChange) -> str | None:
     """Say who or what settled a proposal, or return None if it is still open."""
     return {
