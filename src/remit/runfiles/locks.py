@@ -11,7 +11,7 @@ from remit.model.errors import Refused
 
 
 @contextmanager
-def folder_lock(folder: Path, *, wait: bool = True) -> Iterator[int]:
+def folder_lock(folder: Path | str, *, wait: bool = True) -> Iterator[int]:
     """Lock a folder exclusively, and yield its descriptor. Without `wait`, raise BlockingIOError if it is locked."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

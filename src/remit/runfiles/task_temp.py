@@ -31,8 +31,8 @@ class TaskTemp:
 
     def open(self) -> None:
         """Create the folders, and keep them from being cleaned up until `close`."""
-        os.makedirs(self.root, 0o700, exist_ok=True)
         self.remove_old_files(time.time())
+        os.makedirs(self.root, 0o700, exist_ok=True)
         self._lock = os.open(self.root, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_SH)
         for name, mode in _MODES.items():
@@ -48,7 +48,7 @@ class TaskTemp:
             return
         os.close(self._lock)
         self._lock = None
-        with suppress(OSError), folder_lock(Path(self.root), wait=False):
+        with suppress(OSError), folder_lock(self.root, wait=False):
             if run_dirs.measure_folder(self.cache) > CACHE_BYTES:
                 run_dirs.remove(self.cache)  # all of it, since a partial cache confuses tools
             for path in mount_points:
@@ -74,7 +74,7 @@ class TaskTemp:
 
     def remove_old_files(self, now: float) -> None:
         """Remove what has gone untouched in /tmp and /dev/shm for too long, unless a run is using them."""
-        with suppress(OSError), folder_lock(Path(self.root), wait=False):
+        with suppress(OSError), folder_lock(self.root, wait=False):
             for folder in (self.temp, self.shared_memory):
                 _remove_untouched(folder, now - TEMP_DAYS * _DAY_SECONDS)
 

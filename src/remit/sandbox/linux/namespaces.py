@@ -7,8 +7,9 @@ assert sys.platform == "linux"
 
 import os
 import socket
+import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 from remit.model.access.permissions import Permissions
@@ -78,7 +79,12 @@ def first_process_id(taken: list[int], seed: int) -> int:
 
 
 def host_process_ids() -> list[int]:
-    """Return the ids of the host's processes, and the limit that all ids are below."""
+    """Return the ids of the host's processes, and the limit that all ids are below, as of the last second."""
+    return _list_process_ids(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _list_process_ids(_second: int) -> list[int]:
     return [*(int(name) for name in os.listdir("/proc") if name.isdigit()), _process_id_limit()]
 
 

@@ -12,13 +12,15 @@ assert sys.platform == "linux"
 
 import os
 import stat
-from collections.abc import Iterator
+from functools import cached_property
 
-from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, RulesetFd, Scope, add_rule, create_ruleset
+from py_landlock import AccessFs, RulesetAttr, RulesetFd, Scope, create_ruleset
 from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_scope
 
+from remit.sandbox.linux.launcher import kernel
+from remit.sandbox.linux.open_folders import OpenFolder, keep_open
 from remit.sandbox.policy.path_rules import Access, PathRules, code_paths
-from remit.sandbox.policy.paths import is_named_pipe, is_within, list_entries, parents
+from remit.sandbox.policy.paths import is_named_pipe, is_within_any, list_entries, parents
 from remit.sandbox.policy.system import CPU_INFO_FOLDER, DEVICES
 
 RENAME_ABI, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI = 2, 6, 9
@@ -40,7 +42,7 @@ class LandlockRuleset:
     """The Landlock rules for one command."""
 
     def __init__(self, path_rules: PathRules, abi: int, *, has_mounts: bool) -> None:
-        """With `has_mounts`, bubblewrap's mounts carve out Remit's home and code, so those split no folder."""
+        """With `has_mounts`, the run's mounts carve out Remit's home and code, so those split no folder."""
         self.path_rules, self.abi, self.has_mounts = path_rules, abi, has_mounts
         self.regions = path_rules.regions()
         carve_outs = (path_rules.remit_home, *code_paths()) if has_mounts else ()
@@ -50,13 +52,35 @@ class LandlockRuleset:
         """The carve-outs that mounts enforce, and Landlock does not."""
         self.split_folders = self._find_split_folders()
         """Each split folder, and the access that holds throughout it."""
-        self.rules = dict(self._plan_rules())
-        """The access to give each host path."""
         self._handled_rights = int(get_supported_fs(ABIVersion(abi)))
         self._ruled_files: dict[str, os.stat_result] = {}
         """The file that was at each path when its rule was added."""
 
-    @property
+    @cached_property
+    def rules(self) -> dict[str, Access]:
+        """The access to give each host path."""
+        path_rules, found = self.path_rules, dict[str, Access]()
+        for folder in self.split_folders:
+            if kept := self._open_folders.get(folder):
+                inside = list(kept.entries)
+            else:
+                inside = [entry.path for entry in list_entries(folder) if not entry.is_symlink()]
+            # An entry that is not a region has its folder's access, unless it is a hidden one that a home has gained
+            # since the regions were listed.
+            if folder in path_rules.homes:
+                found |= {path: path_rules.access(path) for path in inside}
+            else:
+                found |= dict.fromkeys(inside, path_rules.access(folder))
+        private_folders = dict.fromkeys(path_rules.view.mounted.values(), Access.WRITE)
+        found |= self.regions | private_folders | self.split_folders
+        return {path: access for path, access in found.items() if access or is_within_any(path, private_folders)}
+
+    @cached_property
+    def _open_folders(self) -> dict[str, OpenFolder]:
+        settings = (folder for folder in self.split_folders if is_within_any(folder, self.path_rules.system.settings))
+        return {folder: kept for folder in settings if (kept := keep_open(folder, self.path_rules))}
+
+    @cached_property
     def needs_write_emulation(self) -> bool:
         """Whether the grant lets the run create entries where Landlock's rules cannot."""
         path_rules = self.path_rules
@@ -102,10 +126,7 @@ class LandlockRuleset:
             rights[private_folder] |= int(AccessFs.MAKE_SOCK)
         try:
             always = dict.fromkeys(DEVICES, DEVICE_RIGHTS) | {CPU_INFO_FOLDER: _READ_AND_LIST}
-            for path, allowed in (rights | always).items():
-                if allowed and (descriptor := self.path_rules.open_for_rule(path)) is not None:
-                    status = self._add_rule(ruleset, descriptor, allowed)
-                    self._ruled_files.update({path: status} if path in self.rules else ())
+            self._add_rules(ruleset, rights | always)
         except BaseException:
             os.close(ruleset)
             raise
@@ -136,28 +157,25 @@ class LandlockRuleset:
                 split[path_rules.view.mounted[os.path.dirname(entry)]] = Access.NONE
         return split
 
-    def _plan_rules(self) -> Iterator[tuple[str, Access]]:
-        path_rules, found = self.path_rules, dict[str, Access]()
-        for folder in self.split_folders:
-            # An entry that is not a region has its folder's access, unless it is a hidden one that a home has gained
-            # since the regions were listed.
-            is_home, folder_access = folder in path_rules.homes, path_rules.access(folder)
-            inside = (entry.path for entry in list_entries(folder) if not entry.is_symlink())
-            found |= {path: path_rules.access(path) if is_home else folder_access for path in inside}
-        private_folders = dict.fromkeys(path_rules.view.mounted.values(), Access.WRITE)
-        for path, access in (found | self.regions | private_folders | self.split_folders).items():
-            if access or any(is_within(path, private) for private in private_folders):
-                yield path, access
-
-    def _add_rule(self, ruleset: RulesetFd, descriptor: int, rights: int) -> os.stat_result:
-        """Add a rule for an open file, close the descriptor, and return the file's status."""
-        try:
-            rights &= self._handled_rights if stat.S_ISDIR((status := os.fstat(descriptor)).st_mode) else _FILE_RIGHTS
-            if rights := rights & self._handled_rights:
-                add_rule(ruleset, PathBeneathAttr(allowed_access=rights, parent_fd=descriptor))
-            return status
-        finally:
-            os.close(descriptor)
+    def _add_rules(self, ruleset: RulesetFd, rights: dict[str, int]) -> None:
+        """Add a rule for each path that exists, and note which file it was."""
+        kept = {path: entry for folder in self._open_folders.values() for path, entry in folder.entries.items()}
+        of_folder, of_file, rules = self._handled_rights, self._handled_rights & _FILE_RIGHTS, self.rules
+        for path, allowed in rights.items():
+            if not allowed:
+                continue
+            entry = kept.get(path)
+            if (descriptor := entry.descriptor if entry else self.path_rules.open_for_rule(path)) is None:
+                continue
+            try:
+                status = entry.status if entry else os.fstat(descriptor)
+                if allowed := allowed & (of_folder if stat.S_ISDIR(status.st_mode) else of_file):
+                    kernel.add_rule(ruleset, descriptor, allowed)
+            finally:
+                if not entry:
+                    os.close(descriptor)
+            if path in rules:
+                self._ruled_files[path] = status
 
 
 def _is_same_file(path: str, status: os.stat_result) -> bool:

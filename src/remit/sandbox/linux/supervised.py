@@ -7,6 +7,7 @@ assert sys.platform == "linux"
 
 import os
 from contextlib import ExitStack, closing
+from operator import methodcaller
 
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.launcher.client import Launcher
@@ -75,7 +76,8 @@ def start_supervised(
 def _plan_start(
     launch: Launch, recorder: AccessRecorder, ruleset: LandlockRuleset, mounts: list[Mount], first_pid: int
 ) -> StartPlan:
-    encode = os.fsencode
+    encode = methodcaller("encode", sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())  # a quick fsencode
+    traps = compile_traps(TrapSet.for_run(ruleset, recorder))
     return StartPlan(
         encode(launch.program),
         [encode(word) for word in launch.argv],
@@ -85,6 +87,5 @@ def _plan_start(
         mounts,
         first_pid,
         ruleset.list_late_rules(),
-        compile_traps(TrapSet.for_run(ruleset, recorder)),
-        compile_deny_filter(any_host=recorder.permissions.any_host, namespaces=ruleset.has_mounts),
+        (traps, compile_deny_filter(any_host=recorder.permissions.any_host, namespaces=ruleset.has_mounts)),
     )

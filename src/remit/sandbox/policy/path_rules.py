@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import remit
 from remit.fd_path import path_of_descriptor
@@ -27,6 +27,7 @@ from remit.sandbox.policy.paths import (
 from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_FOLDERS, SHARED_MEMORY, SystemPaths, home_folders
 
 _SHARED_PREFIXES = ("/", "/usr", "/usr/local", "/opt", "/opt/homebrew", "~", "~/.local")
+_MAX_DECISIONS = 512
 
 
 class Access(IntEnum):
@@ -67,6 +68,7 @@ class PathRules:
         self.remit_home = os.path.realpath(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
         self._private = set(map(self._resolve_in_remit_home, (*confinement.private, *confinement.own_temp.values())))
+        self._private_prefixes = tuple(self._private)
         self.write_patterns = [path for path in permissions.write if is_pattern(path)]
         write_paths = [path for path in permissions.write if path not in self.write_patterns]
         self._read_patterns = [path for path in permissions.read if is_pattern(path) and not os.path.lexists(path)]
@@ -81,6 +83,9 @@ class PathRules:
             **dict.fromkeys(read_paths, Access.READ),
             **dict.fromkeys(write_paths, Access.WRITE),
         }
+        self._root_only_paths = self.system.root_only()
+        grant = (frozenset(self._grants.items()), tuple(self.write_patterns), self.homes, self.remit_home)
+        self._decisions = _decisions_for(*grant, self._system_paths, self._root_only_paths)
         self._writable_files = {path for path in write_paths if os.path.isfile(path) or is_named_pipe(path)}
         self._writable_files.update(confinement.placeholders)
         self.missing_write_paths = {path for path in write_paths if not os.path.lexists(path)}
@@ -108,9 +113,17 @@ class PathRules:
 
     def access(self, path: str) -> Access:
         """Return the run's access to a host path that has no symlinks in it. The other rules build on this one."""
-        lineage = {path, *parents(path)}
-        if not self._private.isdisjoint(lineage):
+        if path.startswith(self._private_prefixes) and is_within_any(path, self._private):
             return Access.WRITE
+        if (access := self._decisions.get(path)) is None:
+            access = self._decide_access(path)
+            if len(self._decisions) < _MAX_DECISIONS and not path.startswith(self.remit_home):
+                self._decisions[path] = access
+        return access
+
+    def _decide_access(self, path: str) -> Access:
+        """Return the access to a path that is not private. It may depend only on what `_decisions_for` is given."""
+        lineage = {path, *parents(path)}
         if self.remit_home in lineage:
             return Access.NONE
         is_kernel_path = not lineage.isdisjoint(KERNEL_FOLDERS)
@@ -231,10 +244,6 @@ class PathRules:
         return FilesystemView(mounted, host_entries, redirected, unredirected)
 
     @cached_property
-    def _root_only_paths(self) -> frozenset[str]:
-        return self.system.root_only()
-
-    @cached_property
     def _pinned_folders(self) -> set[str]:
         """The folders that must keep their names, since moving one would take a carve-out out from under its rule."""
         carve_outs = (*self.homes, self.remit_home, *code_paths(), *self._private)
@@ -265,6 +274,12 @@ class PathRules:
         # Some system accounts have a folder of programs for a home, which is nobody's private place.
         homes = [home for home in self.homes if is_within(path, home) and not home.endswith(("/bin", "/sbin"))]
         return any(home != system_path and is_within(home, system_path) for home in homes)
+
+
+@lru_cache(maxsize=16)
+def _decisions_for(*_grant: object) -> dict[str, Access]:
+    """Return the decisions that runs with the same grant share, since each start asks about the same paths."""
+    return {}
 
 
 def _is_grantable_kernel_path(kernel_path: str, *, write: bool) -> bool:

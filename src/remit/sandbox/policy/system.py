@@ -47,15 +47,15 @@ class SystemPaths:
         """Return the paths that are closed to others, but that root could read as owner, even with no capabilities."""
         if not self.as_root:
             return frozenset()
-        return _find_root_only(self.settings, _cache_period())
+        return _find_root_only(self.settings, cache_period())
 
     def readable_folders(self, *, network: bool) -> frozenset[str]:
         """Return the resolved folders that every run may read. `network` adds DNS settings and certificates."""
-        return _resolve_existing((*self.folders, *(self.network_files if network else ())), _cache_period())
+        return _resolve_existing((*self.folders, *(self.network_files if network else ())), cache_period())
 
     def symlinks(self) -> dict[str, str]:
         """Return the symlinks that lead to the system's folders, and those in the root, with their targets."""
-        return _find_symlinks((*self.folders, *self.network_files), _cache_period())
+        return _find_symlinks((*self.folders, *self.network_files), cache_period())
 
 
 def kernel_version() -> tuple[int, ...]:
@@ -71,7 +71,7 @@ def home_folders(user_home: str) -> tuple[str, ...]:
     return tuple({os.path.realpath(home): None for home in homes if os.path.isabs(home)})
 
 
-def _cache_period() -> int:
+def cache_period() -> int:
     """Return a cache key that changes every few seconds, so that a burst of runs shares one scan of the system."""
     return int(time.monotonic() / _RESCAN_SECONDS)
 

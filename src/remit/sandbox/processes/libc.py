@@ -14,7 +14,7 @@ PR_CAPBSET_DROP = 24
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
-_CAPABILITY_VERSION_3 = 0x20080522
+_CAPSET_HEADER, _NO_CAPABILITIES = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4), bytes(24)  # version 3
 _MFD_CLOEXEC = 1
 
 
@@ -49,4 +49,4 @@ def memfd_create(name: bytes) -> int:
 
 def drop_capabilities() -> None:
     """Empty the effective, permitted and inheritable capability sets of the calling thread alone."""
-    call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
+    call("capset", _CAPSET_HEADER, _NO_CAPABILITIES)

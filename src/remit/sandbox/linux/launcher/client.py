@@ -99,7 +99,7 @@ class PendingCommand:
 
     def confine(self, launch: Launch, plan: StartPlan, ruleset: int) -> int:
         """Have the process confine itself, and return its seccomp listener. Its `execve` may wait for a supervisor."""
-        message = marshal.dumps(tuple(plan))
+        message = marshal.dumps(vars(plan))
         descriptors: Sequence[int] = (launch.stdin, launch.stdout, launch.output, ruleset)
         if unsent := message[socket.send_fds(self._channel, [message], descriptors) :]:
             self._channel.sendall(unsent)

@@ -8,6 +8,7 @@ assert sys.platform == "linux"
 import ctypes
 import errno
 import os
+import struct
 
 from remit.sandbox.linux.launcher.plan import LISTENER
 from remit.sandbox.processes import libc
@@ -29,12 +30,8 @@ class _SeccompProgram(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
 
 
-def _pack(*fields: int) -> bytes:
-    """Return a C structure of 64-bit fields."""
-    return b"".join([field.to_bytes(8, "little") for field in fields])
-
-
-_PATH_WITH_NO_SYMLINKS = _pack(os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
+_pack_rule, _pack_attributes = struct.Struct("=Qi").pack, struct.Struct("=4Q").pack
+_PATH_WITH_NO_SYMLINKS = struct.pack("=3Q", os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
 
 
 def clone(flags: int) -> int:
@@ -59,17 +56,13 @@ def attach_mounts(detached: int, target: int) -> None:
 def change_mount(mount: bytes | int, add: int, remove: int = 0, *, recursive: bool = False) -> None:
     """Add and remove attributes of the mount at a path, or of a detached one."""
     descriptor, path = (mount, b"") if isinstance(mount, int) else (_AT_FDCWD, mount)
-    attributes = _pack(add, remove, 0, 0)
+    attributes = _pack_attributes(add, remove, 0, 0)
     libc.syscall(_MOUNT_SETATTR, descriptor, path, _AT_EMPTY_PATH | _AT_RECURSIVE * recursive, attributes, 32)
 
 
-def pack_rule(descriptor: int, rights: int) -> bytes:
-    """Return the Landlock rule that gives these rights to an open file, or to all that is below an open folder."""
-    return _pack(rights, descriptor)
-
-
-def add_rule(ruleset: int, rule: bytes) -> None:
-    libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+def add_rule(ruleset: int, descriptor: int, rights: int) -> None:
+    """Add the Landlock rule that gives these rights to an open file, or to all that is below an open folder."""
+    libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, _pack_rule(rights, descriptor), 0, 0)
 
 
 def apply_ruleset(ruleset: int) -> None:

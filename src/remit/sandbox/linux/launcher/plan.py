@@ -1,7 +1,5 @@
 """What a runner tells its launcher about one command, in types that `marshal` can carry."""
 
-from typing import NamedTuple
-
 NEW_MOUNTS, NEW_IPC, NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 """The kernel's CLONE_NEW* flags, one for each kind of namespace."""
 
@@ -20,19 +18,30 @@ Failure = tuple[int, str, bytes | None]
 LISTENER = b"\0listener"
 
 
-class StartPlan(NamedTuple):
-    """One command, and how to confine it."""
+class StartPlan:
+    """One command, and how to confine it.
 
-    program: bytes
-    argv: list[bytes]
-    env: dict[bytes, bytes]
-    cwd: bytes
-    umask: int
-    mounts: list[Mount]
-    """Parents first. They are made over a read-only view of the host, if the command has namespaces."""
-    first_pid: int
-    """Where the ids in a new PID namespace start."""
-    late_rules: list[tuple[bytes, int]]
-    """Landlock rights for the folders that only the command's own namespaces have."""
-    trap_filter: bytes
-    deny_filter: bytes
+    It is no NamedTuple, since importing `typing` would add a half to the memory that each start copies.
+    """
+
+    def __init__(
+        self,
+        program: bytes,
+        argv: list[bytes],
+        env: dict[bytes, bytes],
+        cwd: bytes,
+        umask: int,
+        mounts: list[Mount],
+        first_pid: int,
+        late_rules: list[tuple[bytes, int]],
+        filters: tuple[bytes, bytes],
+    ) -> None:
+        self.program, self.argv, self.env, self.cwd, self.umask = program, argv, env, cwd, umask
+        self.mounts = mounts
+        """Parents first. They are made over a read-only view of the host, if the command has namespaces."""
+        self.first_pid = first_pid
+        """Where the ids in a new PID namespace start."""
+        self.late_rules = late_rules
+        """Landlock rights for the folders that only the command's own namespaces have."""
+        self.filters = filters
+        """The seccomp filter that traps calls, and the one that denies calls."""

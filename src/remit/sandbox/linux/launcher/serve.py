@@ -7,6 +7,7 @@ assert sys.platform == "linux"
 
 import _signal  # type: ignore[import-not-found]
 import _socket
+import gc
 import marshal
 import os
 
@@ -30,6 +31,9 @@ def serve(has_user_namespace: bool) -> None:
         libc.call("setns", 1, NEW_USERS)
     os.umask(0)
     _forbid_new_privileges()
+    for name in ("capset", "mount"):  # looked up once, and not by each copy
+        getattr(libc.library, name)
+    gc.disable()
     runner = _socket.socket(fileno=0)
     while (request := _receive(runner, 1))[0]:
         namespaces, [channel] = int(request[0]), request[1]
@@ -67,7 +71,7 @@ def _become_command(channel: _socket.socket, namespaces: int) -> None:
         message, (stdin, stdout, stderr, ruleset) = _receive(channel, DESCRIPTORS)
         while more := channel.recv(_CHUNK_BYTES):
             message += more
-        plan = StartPlan._make(marshal.loads(message))
+        plan = StartPlan(**marshal.loads(message))
         if namespaces:
             is_stdin_null = os.path.samestat(os.fstat(stdin), os.stat(os.devnull))
             inside.set_up_namespaces(plan, namespaces)
@@ -78,15 +82,16 @@ def _become_command(channel: _socket.socket, namespaces: int) -> None:
         os.umask(plan.umask)
         for path, rights in plan.late_rules:
             if os.access(path, os.F_OK):
-                kernel.add_rule(ruleset, kernel.pack_rule(os.open(path, os.O_PATH), rights))
+                kernel.add_rule(ruleset, os.open(path, os.O_PATH), rights)
         if namespaces & NEW_PIDS:
             if command := kernel.clone(0):
                 inside.exit_with(command)
             os.setsid()
         libc.drop_capabilities()
         kernel.apply_ruleset(ruleset)
-        listener = kernel.load_filter_with_listener(plan.trap_filter)
-        kernel.load_filter(plan.deny_filter)
+        trap_filter, deny_filter = plan.filters
+        listener = kernel.load_filter_with_listener(trap_filter)
+        kernel.load_filter(deny_filter)
         # This fails if the runner died too early for its death to kill this process.
         channel.sendmsg([CONFINED], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(_INT_BYTES, "little"))])
         os.close(listener)
