@@ -50,6 +50,7 @@ def build_instructions(request: Request, context: AttemptContext) -> str:
     facts = [
         f"Your workspace is {request.definition.workspace}. Commands start there, and relative paths do too.",
         *_describe_repository(request),
+        *_describe_github(request.authority.permissions),
         *_describe_setup(request),
         f"Files that you put in {environment['REMIT_ARTIFACTS']} ($REMIT_ARTIFACTS) are kept with this run's receipt.",
         f"Use {environment['TMPDIR']} ($TMPDIR) for scratch files. It is gone after the run.",
@@ -146,6 +147,15 @@ def _describe_repository(request: Request) -> list[str]:
     return [
         f"The workspace is this run's own clone. Commit your work there, and do not push: after the run, Remit {then}.",
         "Only the branch that you leave checked out is kept, with any uncommitted files that git does not ignore.",
+    ]
+
+
+def _describe_github(granted: Permissions) -> list[str]:
+    if not granted.github:
+        return []
+    return [
+        "For GitHub, use Remit's `github_` tools, which need no token or network. They are all that you may do there, "
+        "and your summary is no comment. What you ask for is sent after the run, unless it ends in `failure`."
     ]
 
 

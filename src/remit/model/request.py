@@ -207,6 +207,8 @@ class Request:
     """What the parent did in its clone, if the task starts from there."""
     event: EventSource | None = None
     """The event that fired this run, or the first of its chain or its conversation."""
+    is_origin_lost: bool = False
+    """Whether retention has removed that first run, so that nobody can say if an event fired it."""
     pushes: tuple[Push, ...] = ()
     """What the task has sent to pull requests in its repository, newest first, if it may open them."""
     briefing: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from remit.engines.tools.github.session import GitHubSession
 from remit.engines.tools.offered import ToolError
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import fast_replace
-from remit.model.github.own_items import find_own_items
+from remit.model.github.own_items import OwnItems, find_own_items
 from remit.model.github.payloads import parse_payload
 from remit.model.limits import MIB
 from remit.model.outcome import Outcome, Reason
@@ -27,7 +27,8 @@ _SPACE = re.compile(r"\s*")
 
 def open_github_session(job: Job) -> GitHubSession:
     """Make the session of an attempt. A run that follows from an event is held to that event's issue too."""
-    request, own = job.request, None
+    request = job.request
+    own = OwnItems("", ()) if request.is_origin_lost else None
     if request.event and request.event.trigger == "github":
         own = find_own_items(parse_payload(read_event(job.home.event(request.event.run_id)) or b"{}"))
     return GitHubSession(request, job.home.rate_limits, own)

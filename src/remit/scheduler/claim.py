@@ -17,7 +17,7 @@ from remit.model.secrets.secret import Secret
 from remit.model.task import Task
 from remit.model.worker import Worker
 from remit.store import Transaction
-from remit.transitions.first_event import find_first_event
+from remit.transitions.first_event import add_first_event
 from remit.transitions.pull_requests import list_pushes_with_work
 from remit.transitions.replies import list_replied_runs
 
@@ -84,7 +84,7 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     if run.trigger is Trigger.CHAIN and run.parent:
         request = fast_replace(request, parent=_summarize_run(tx.runs.get_by_ids([run.parent])[run.parent]))
     if run.parent or run.trigger.is_event:
-        request = fast_replace(request, event=find_first_event(tx, run))
+        request = add_first_event(tx, request, run)
     if definition.repository:
         request = _add_earlier_work(tx, request, run, definition.repository)
     if definition.is_agent:

@@ -8,6 +8,7 @@ import pytest
 
 from remit.control import secrets
 from remit.control.runs import decide
+from remit.control.runs.reply import reply_to_run
 from tests.control.webhooks import sending
 from tests.engines.acp.real import AGENTS, INSTALLED, script
 from tests.repository.checkouts import contents, sh
@@ -157,3 +158,21 @@ def test_reading_in_pages_and_a_log_that_is_kept_elsewhere(world, model, by_app)
     assert [headers.get("authorization") for _, headers in storage.requests] == [None]
     assert "whose lines on the RIGHT are: 1" in strayed
     assert not any("write" in token.permissions.values() for token in by_app.tokens.values())
+
+
+def test_a_reply_is_held_to_its_events_issue_and_to_none_once_that_is_forgotten(http, world, model, by_token):
+    for title in ("First", "Second"):
+        by_token.add_issue(title)
+    asks = reply(call("github_comment", number=1, body="Elsewhere."), call("github_comment", number=2, body="Here."))
+    model.play(finish(), asks, finish(), asks, finish())
+    sender = sending.listening(http, **AGENT, github=["issue.opened"], permissions={"github": {"comment": 2}})
+    sender.github(*sending.issue(number=2))
+    world.tick()
+    second = reply_to_run(world.session, first := world.runs()[0]["id"], "Say so.")
+    world.tick()
+    with world.store.write() as tx:
+        tx.run_retention.remove([first])
+    reply_to_run(world.session, second.id, "Again.")
+    world.tick()
+    assert all("no longer on record" in result for result in model.requests[-1].results[-2:])
+    assert writes(by_token) == ["POST /issues/2/comments"]

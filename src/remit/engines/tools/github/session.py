@@ -92,6 +92,8 @@ class GitHubSession:
 
     def choose_target(self, given: int | None) -> int:
         """Return the issue or pull request to act on. Raises ToolError if the run may not act on that one."""
+        if self.own and not self.own.repository:
+            raise ToolError("What began this run is no longer on record, so it may act on no issue or pull request.")
         if self.own and not (self.own.numbers and self._is_own_repository(self.own)):
             raise ToolError(
                 f"This run may act only on its event's issue or pull request, and its event has none in {self.name}."
