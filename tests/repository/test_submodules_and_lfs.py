@@ -29,7 +29,8 @@ def test_a_folders_submodules_are_there_however_deep(world, shop, part):
     link(shop, "libs/part", "../part", sh(part, "git rev-parse HEAD"))
     sh(
         shop,
-        f"{ADD} ../inner 'own copy'; cd 'own copy'; git checkout -q --detach; echo mine > lid.txt; git commit -qam Mine",
+        f"""{ADD} ../inner 'own copy'; cd 'own copy'
+        git checkout -q --detach; echo mine > lid.txt; git commit -qam Mine""",
     )
     sh(shop, "git commit -qam Own")
     script = (
@@ -63,6 +64,15 @@ def test_a_change_that_cannot_be_kept_fails_the_run(world, shop, part, script, l
         )
 
 
+def test_a_merge_that_moves_a_submodule_or_brings_an_lfs_file_is_kept_as_it_is(world, shop, part):
+    link(shop, "part", "../part", sh(part, "git rev-parse main"))
+    sh(shop, "git checkout -qb next")
+    link(shop, "part", "../part", sh(part, "git rev-parse fix"))
+    add_photo(shop)
+    run = world.ran(repository={"source": str(shop), "branch": "main"}, shell="git merge -q origin/next")
+    assert (run["status"], run["work"]["commit"]) == ("succeeded", sh(shop, "git rev-parse next")), run["message"]
+
+
 def test_what_setup_and_verify_write_in_them_is_no_change(world, shop, part):
     add_photo(shop)
     link(shop, "part", "../part", sh(part, "git rev-parse main"))
@@ -89,7 +99,8 @@ def test_on_github_the_token_fetches_them_and_goes_nowhere_else(world, shop, par
     by_token.others = {"acme/part": part, "acme/payroll": part}
     commit = sh(
         part,
-        "git checkout -q --detach; git commit -q --allow-empty -m Off; git update-ref refs/pull/1/head @; git rev-parse @",
+        """git checkout -q --detach; git commit -q --allow-empty -m Off
+        git update-ref refs/pull/1/head @; git rev-parse @""",
     )
     sh(shop, f"git config -f .lfsconfig lfs.url {by_token.url}/elsewhere")
     add_photo(shop)

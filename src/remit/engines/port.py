@@ -41,7 +41,7 @@ class ConversationPart:
 
 
 class WorkCheck(Protocol):
-    """A task's `verify` command, for an engine whose agent can go on after it has failed.
+    """The checks of an agent's work, such as `verify`, for an engine whose agent can go on after one has failed.
 
     An engine need not use it: the runner verifies any success that has not been checked.
     """
@@ -50,10 +50,11 @@ class WorkCheck(Protocol):
     def may_send_back(self) -> bool:
         """Whether a failure would go back to the agent."""
 
-    def check(self, has_budget: Callable[[], bool]) -> str | None:
+    def check(self, has_budget: Callable[[], bool], *, has_report: bool) -> str | None:
         """Check the work of an agent that claims success, and has no process left.
 
-        Returns the prompt with which it is to go on, or None if the engine is to return that success.
+        `has_report` is false if it had nothing to report. Returns the prompt with which it is to go on, or None if the
+        engine is to return that success.
         """
 
 
@@ -72,7 +73,7 @@ class AttemptContext(Protocol):
     environment: dict[str, str]
     input: Input | None
     work_check: WorkCheck | None
-    """None if the task has no `verify`."""
+    """None if there is nothing to check."""
 
     @property
     def github(self) -> object:

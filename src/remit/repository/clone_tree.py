@@ -31,6 +31,13 @@ if [ ! -f "$own/index" ] || ! git ls-files >/dev/null 2>&1; then
     git read-tree "${head:-$base}" 2>/dev/null || true
 fi
 
+# A merge moves a submodule's pointer and not its files, and `add` would move it back. Note those that nobody has moved.
+git ls-files --stage | grep ^160000 | while IFS="$tab" read -r entry path; do
+    if ids=$(git --git-dir="./$path/.git" rev-parse HEAD refs/source/start 2>/dev/null) &&
+        [ "$(echo "$ids" | uniq | grep -c '')" = 1 ]
+    then printf '%s\t%s\n' "$entry" "$path"; fi
+done >"$here/unmoved"
+
 # Git would keep only a pointer to a repository that the run made. It takes the folder for a plain one once the index
 # has a file there, so each gets one that `add` then finds missing. Submodules stay pointers.
 git add --update --ignore-errors 2>/dev/null || true
@@ -47,6 +54,7 @@ while nested=$(git ls-files --others --exclude-standard | grep -E '/"?$') && [ "
         git update-index --index-info
 done
 git -c core.fsmonitor=false -c advice.addEmbeddedRepo=false add --all --ignore-errors || [ $? = 1 ]
+git update-index --index-info <"$here/unmoved"
 
 # Attributes can have `add` change the line ends of a file that nobody touched.
 git diff-index --cached --diff-filter=M "${head:-$base}" 2>/dev/null | grep '^:100... 100' >"$here/changed" || true

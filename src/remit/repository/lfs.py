@@ -104,6 +104,12 @@ def store_copies(contents: IO[bytes], store: Path, objects: Iterable[LfsObject])
         draft.replace(path)
 
 
+def keep_offline(git: Git, folder: str) -> None:
+    """Make a clone its own LFS server, so that git-lfs leaves another commit's file as a pointer, with no network."""
+    git("config", "lfs.url", f"file://{folder}/.git")
+    git("config", "lfs.skipDownloadErrors", "true")
+
+
 def check_out(git: Git, folder: str, store: Path, files: Mapping[bytes, LfsObject]) -> None:
     """Replace the pointers in `folder` with their contents, and set its git up to treat them as LFS files."""
     for each in set(files.values()):
@@ -111,8 +117,7 @@ def check_out(git: Git, folder: str, store: Path, files: Mapping[bytes, LfsObjec
         shutil.copyfile(store / each.path, copy)  # not a link, through which a run could change the store
     for path in files:
         os.unlink(os.path.join(os.fsencode(folder), path))
-    # With the clone as its own server, git-lfs leaves a file of another commit as a pointer and needs no network.
-    own = {"lfs.url": f"file://{folder}/.git", "lfs.skipDownloadErrors": "true", "lfs.fetchexclude": ""}
-    for key, value in (FILTER_SETTINGS | own | {"lfs.fetchinclude": "", "filter.lfs.required": "true"}).items():
+    every_file = {"lfs.fetchexclude": "", "lfs.fetchinclude": "", "filter.lfs.required": "true"}
+    for key, value in (FILTER_SETTINGS | every_file).items():
         git("config", key, value)
     git("-C", folder, "checkout-index", "--index", "--force", "-z", "--stdin", stdin=b"\0".join([*files, b""]))

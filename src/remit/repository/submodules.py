@@ -116,6 +116,7 @@ class CloneFiller:
             return RemoteSource(f"{access.url}/{repository.on_github}.git", self._request.definition.limits.temp)
 
     def _add_lfs_files(self, git: Git, folder: str, repository: Repository, source: Source) -> None:
+        lfs.keep_offline(git, folder)  # even if this commit has none, as the run may check out another
         if not (files := lfs.list_lfs_files(git, folder)):
             return
         self._has_lfs_files = True

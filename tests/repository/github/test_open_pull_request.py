@@ -61,6 +61,8 @@ def test_later_runs_add_to_it_until_it_is_merged_or_closed(world, by_app, shop):
     told = world.output(world.run())
     assert "#2 was closed without being merged" in told and "Not like this." in told
     assert shown(by_app, "log.txt", 3) == "night\nnight\nnight"
+    told = world.output(world.run())
+    assert "#3 is open" in told and "#2 was closed without being merged" in told
 
 
 @pytest.mark.parametrize(("when_open", "outcome", "count"), [("skip", "nothing-to-do", 1), ("new", "succeeded", 2)])

@@ -36,12 +36,13 @@ def find_earlier_pulls(
                 found.reports.append(_report_closed(repository, pull))
             elif is_merged(pull) and not place:
                 found.reports.append(Report(f"This task's last pull request, #{pull['number'].value}, was merged."))
-        elif (pull or unsent) and (when_open != "new" or branch in named):
+        elif (pull or unsent) and not found.branch and (when_open != "new" or branch in named):
             if when_open == "skip" and not request.reply and branch not in named:
                 state = f", {build_link(repository, pull)}, is still open" if pull else " is waiting to be opened"
                 raise AttemptEnded(Reason.NOTHING_TO_DO, f"Its pull request{state}, and it has `when_open: skip`.")
             reports = [_report_open(repository, pull) if pull else _report_unsent(), *found.reports]
-            return EarlierPulls(branch, bool(pull), own[0].target, own[0].subject, unsent, found.merged, reports)
+            # The search goes on, or the second run on this one could propose again what was closed before it.
+            found = EarlierPulls(branch, bool(pull), own[0].target, own[0].subject, unsent, found.merged, reports)
     return found
 
 
