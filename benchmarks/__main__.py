@@ -5,7 +5,6 @@ import os
 import platform
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import remit
@@ -31,8 +30,7 @@ PARTS: dict[str, Callable[[], list[str]]] = {
     "growth": races.growth,
     "lateness": races.lateness,
     "chain": races.chain,
-    "bubblewrap": partial(races.confined, "bubblewrap"),
-    "landlock": partial(races.confined, "landlock"),
+    "confined": races.confined,
     "files": file_work.rows,
     "profile": profile.rows,
     "idle": resting.idle,

@@ -1,4 +1,4 @@
-"""The sandbox that a confined run gets, spawned with nothing around it: no store, no observer, no planning."""
+"""Our sandboxes and others, spawned with nothing around them: no store, no observer, no planning."""
 
 import os
 import subprocess
@@ -8,9 +8,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import nono_py
 from py_landlock import get_abi_version, restrict_self
 
 from benchmarks.measures import BURST_TASKS, WORKERS
+from benchmarks.peers.sandboxes import SRT_PATH, nono_rights, srt_prefix
 from benchmarks.subjects import SYSTEM_PATH
 from remit.home import Home
 from remit.model.access.permissions import Permissions
@@ -31,12 +33,27 @@ _ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-wit
 
 
 def rate(folder: Path, sandbox: str | None) -> float:
-    spawn = _confined(folder, sandbox) if sandbox else lambda: subprocess.call(["/bin/true"])
+    return _time(_confined(folder, sandbox) if sandbox else lambda: subprocess.call(["/bin/true"]), BURST_TASKS)
+
+
+def nono_rate(folder: Path) -> float:
+    (folder / "out").mkdir()
+    rights = nono_rights(folder)
+    return _time(lambda: nono_py.sandboxed_exec(rights, ["/bin/true"], str(folder)).exit_code, BURST_TASKS)
+
+
+def srt_rate(folder: Path) -> float:
+    (folder / "out").mkdir()
+    argv = [*srt_prefix(folder), "/bin/true"]
+    return _time(lambda: subprocess.call(argv, cwd=folder, env={"PATH": SRT_PATH, "HOME": str(folder)}), 2 * WORKERS)
+
+
+def _time(spawn: Callable[[], int], count: int) -> float:
     started = time.perf_counter()
     with ThreadPoolExecutor(WORKERS) as pool:
-        if any(pool.map(lambda _: spawn(), range(BURST_TASKS))):
-            raise SystemExit(f"Bare {sandbox} failed.")
-    return BURST_TASKS / (time.perf_counter() - started)
+        if any(pool.map(lambda _: spawn(), range(count))):
+            raise SystemExit("A bare start failed.")
+    return count / (time.perf_counter() - started)
 
 
 def _confined(folder: Path, sandbox: str) -> Callable[[], int]:

@@ -4,7 +4,6 @@ The script reads the clock itself, so no subject is charged for its start. An ag
 the script too, since that is when undo's record is finished.
 """
 
-import json
 import os
 import random
 import statistics
@@ -14,16 +13,15 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from functools import partial
-from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
 import nono_py
 
+from benchmarks.peers.sandboxes import NONO, SRT, SRT_PATH, install_srt, nono_rights, srt_prefix
 from benchmarks.rounds import in_turn, row
 from benchmarks.subjects import SYSTEM_PATH
-from tests.engines.acp.real import INSTALLED
 from tests.support.model_server import ModelServer, call, finish
 from tests.support.world import World
 
@@ -56,12 +54,12 @@ def rows() -> list[str]:
 
 
 def _rows(label: str, synchronous: str) -> list[str]:
-    subprocess.run([Path(__file__).parents[1] / "tests/engines/acp/install", INSTALLED], stdout=sys.stderr, check=True)
+    install_srt()
     remit = {"settled": partial(_shell, settled=True), "watched": _shell, "an agent with undo": _agent}
     subjects: dict[str, Callable[[Path, Furnish], Readings]] = {
         "bare": _bare,
-        "sandbox-runtime 0.0.78": _in_srt,
-        f"nono-py {version('nono-py')}": _in_nono,
+        SRT: _in_srt,
+        NONO: _in_nono,
         **{f"{how}, {sandbox}": partial(remit[how], sandbox=sandbox) for how, sandbox in _TARGETS},
     }
     steps: dict[str, list[list[float]]] = {name: [] for name in subjects}
@@ -115,21 +113,12 @@ def _bare(work: Path, furnish: Furnish, *wrapper: str | Path, path: str = SYSTEM
 
 
 def _in_srt(work: Path, furnish: Furnish) -> Readings:
-    files = {"denyRead": [], "allowWrite": [str(work / "out")], "denyWrite": []}
-    settings = {"filesystem": files, "network": {"allowedDomains": [], "deniedDomains": []}}
-    settings["ripgrep"] = {"command": "/bin/true"}  # which it would only use to look for files to protect
-    (file := work / "srt.json").write_text(json.dumps(settings))
-    srt = INSTALLED / "bin/srt", "--settings", file, "--"
-    return _bare(work, furnish, *srt, path=f"{SYSTEM_PATH}:{INSTALLED}/bin")
+    return _bare(work, furnish, *srt_prefix(work), path=SRT_PATH)
 
 
 def _in_nono(work: Path, furnish: Furnish) -> Readings:
     furnish(work)
-    rights = nono_py.CapabilitySet()
-    for folder in ("/usr", "/etc", "/proc", str(work)):
-        rights.allow_path(folder, nono_py.AccessMode.READ)
-    for folder in ("/dev", str(work / "out")):
-        rights.allow_path(folder, nono_py.AccessMode.READ_WRITE)
+    rights = nono_rights(work)
     done = nono_py.sandboxed_exec(rights, ["/bin/sh", "-ec", SCRIPT], str(work), env=list(_environment(work).items()))
     return _readings(done.stdout, work)
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import bare, measures
+from benchmarks.peers.sandboxes import NONO, SRT, install_srt
 from benchmarks.plot import draw
 from benchmarks.rounds import Figures, in_turn, row
 from benchmarks.subjects import Peer, Remit
@@ -20,7 +21,7 @@ def burst() -> list[str]:
     draw(figures, "Runs a second, of 1,000 due at once", Path("docs/burst.svg"))
     fastest = max(PEERS, key=lambda name: statistics.median(figures[name]))
     return [
-        row("1,000 at once, runs/s", figures["Remit"], _named(name), figures[name], least=1.25 * (name == fastest))
+        row("1,000 at once, runs/s", figures["Remit"], _named(name), figures[name], least=1.5 * (name == fastest))
         for name in (*PEERS, _BARE)
     ]
 
@@ -41,13 +42,25 @@ def chain() -> list[str]:
     return [row("From parent to child, median, ms", ours, _named(PEERS[0]), theirs)]
 
 
-def confined(sandbox: str) -> list[str]:
+def confined() -> list[str]:
+    install_srt()
     subjects = {
-        "Remit": lambda folder: measures.burst(Remit(folder, sandbox)),
-        "Bare": lambda at: bare.rate(at, sandbox),
+        "bubblewrap": lambda folder: measures.burst(Remit(folder, "bubblewrap")),
+        "Bare bubblewrap": lambda folder: bare.rate(folder, "bubblewrap"),
+        SRT: bare.srt_rate,
+        "Remit, unconfined": lambda folder: measures.burst(Remit(folder)),
+        "Landlock": lambda folder: measures.burst(Remit(folder, "landlock")),
+        "Bare Landlock": lambda folder: bare.rate(folder, "landlock"),
+        NONO: bare.nono_rate,
     }
-    ours, theirs = in_turn(subjects, ROUNDS).values()
-    return [row(f"1,000 in {sandbox}, runs/s", ours, "The bare sandbox", theirs, least=0.7)]
+    figures = in_turn(subjects, ROUNDS)
+    pairs = (
+        *(("bubblewrap", "Bare bubblewrap", 0.8), ("bubblewrap", SRT, None)),
+        *(("Landlock", "Remit, unconfined", 0.5), ("Landlock", "Bare Landlock", None), ("Landlock", NONO, None)),
+    )
+    return [
+        row(f"1,000 in {ours}, runs/s", figures[ours], peer, figures[peer], least=least) for ours, peer, least in pairs
+    ]
 
 
 def _beside(measure: Callable, peers: tuple[str, ...], rounds: int, others: dict | None = None) -> Figures:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from remit.sandbox.policy.system import SystemPaths
+
 EARLIER = """
 import signal, threading
 from remit.sandbox.process import CommandSpec, run_process
@@ -50,3 +52,21 @@ with open(f"/proc/{pid}/mem", "rb", 0) as memory:
 on_output(f"{b'_become_command' in found} {b'EARLIER' in found}".encode())
 """
     assert world.run(supervised, "true", prelude=EARLIER + search).output == "True False"
+
+
+def test_a_system_file_that_was_replaced_since_the_last_command_is_read(world, supervised):
+    world.write("outside/closed", "secret", 0o600)
+    world.write("outside/open", "old", 0o644)
+    world.write("work/new", "new", 0o644)
+    folder = str(world / "outside")
+    system = SystemPaths((*SystemPaths().folders, folder), (folder,), as_root=True)
+    before = f"""
+import time
+from remit.sandbox.linux import open_folders
+time.sleep(0.03); earlier('cat {folder}/open')
+assert {folder!r} in open_folders._kept
+os.rename({str(world / "work/new")!r}, {folder + "/open"!r})
+"""
+    script = "cat $W/outside/open; cat $W/outside/closed 2>&-"
+    result = world.run(supervised, script, system=system, watched=False, prelude=EARLIER + before)
+    assert (result.code, result.output, result.detail) == (1, "oldnew", None)
