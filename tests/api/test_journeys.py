@@ -111,8 +111,10 @@ def test_a_credential_and_a_rule_are_granted_and_taken_away(world, admin):
     world.approved(confined=True)
     rights = {"credentials": {"SHOP_TOKEN": "shop.test"}, "network": ["GET shop.test/a"]}
     for change, wanted in (("allow", rights), ("deny", {})):
-        held = admin.post("/tasks/job/grants", json={"expected_revision": 1, change: rights}).json()["grant"]
-        assert {key: held["permissions"][key] for key in rights if held["permissions"].get(key)} == wanted
+        answer = admin.post("/tasks/job/grants", json={"expected_revision": 1, change: rights})
+        assert answer.is_success, answer.text
+        held = answer.json()["grant"]["permissions"]
+        assert {key: held[key] for key in rights if held.get(key)} == wanted
 
 
 def test_allowing_rejecting_and_cancelling(world, admin):

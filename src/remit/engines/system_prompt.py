@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from remit.engines.earlier_work import describe_last_attempt
 from remit.engines.port import AttemptContext, Input
 from remit.engines.quoting import fence
+from remit.model.access.credential_hosts import group_credentials
 from remit.model.access.permissions import Permissions, is_pattern
 from remit.model.access.sockets import describe_port
 from remit.model.limits import TEMP_DAYS
@@ -58,6 +59,7 @@ def build_instructions(request: Request, context: AttemptContext) -> str:
         *_describe_limits(request),
         *_describe_shared_places(context.path_rules),
         *_describe_secrets(request.authority.permissions),
+        *_describe_credentials(request.authority.permissions),
     ]
     listed = "\n".join(f"- {fact}" for fact in facts)
     return (
@@ -231,6 +233,14 @@ def _describe_network(granted: Permissions) -> str:
         f"You may reach only these hosts: {', '.join(granted.network)}. "
         "Commands reach them through the proxy that is set in their environment."
     )
+
+
+def _describe_credentials(granted: Permissions) -> list[str]:
+    return [
+        f"${name} is a placeholder for a credential. Send it in a header to {' or '.join(hosts)}, Basic authentication "
+        "included, and the real value is put in on the way. It works nowhere else."
+        for name, hosts in group_credentials(granted.credentials).items()
+    ]
 
 
 def _describe_secrets(granted: Permissions) -> list[str]:

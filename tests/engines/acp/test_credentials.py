@@ -1,14 +1,18 @@
 """A coding agent's commands use a credential."""
 
+import pytest
 import trustme
 
 from remit.control import secrets
+from tests.engines.acp.real import AGENTS
 from tests.engines.acp.test_real_agents import trial  # noqa: F401
 from tests.support.web import Website
 
 VALUE = "dummy-Zq81xWv47LmNp02RtYb65Kd"
 
 
+# These two can keep variables with names like TOKEN from their commands.
+@pytest.mark.parametrize("trial", [each for each in AGENTS if each.name in ("codex", "gemini")], indirect=True)
 def test_a_real_agents_command_has_the_placeholder_and_trusts_the_proxy(trial, monkeypatch):  # noqa: F811
     agent, world, authority = trial.agent, trial.world, trustme.CA()
     authority.cert_pem.write_to_path(world.root / "real.pem")
