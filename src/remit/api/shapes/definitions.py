@@ -15,6 +15,7 @@ from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import BOUNDED_KINDS, PERMISSION_KINDS, SETUP_KINDS
 from remit.validation import Section
 
+_CredentialMap = dict[str, str | list[str]]
 _SHAPE_NAMES = {TaskKeys: "Definition", PermissionKeys: "Permissions", LimitKeys: "Limits"}
 """Any other shape is named after its class, as `After` is after `AfterKeys`."""
 _DEFINITION_DESCRIPTION = (
@@ -56,12 +57,14 @@ def _derive_json_type(annotation: Any) -> Any:
 
 
 def _derive_rights_field(kind: PermissionKind) -> Any:
+    if kind.value_type is ValueType.CREDENTIALS:
+        return _CredentialMap, {}
     return (bool, False) if kind.is_switch else Ports if kind.value_type is ValueType.PORTS else Names
 
 
 After: Any = _derive_shape(AfterKeys)
 _SETUP_FIELDS: dict[str, Any] = {
-    kind.key: ((dict[str, str | list[str]] if kind.value_type is ValueType.CREDENTIALS else list[str]) | None, None)
+    kind.key: ((_CredentialMap if kind.value_type is ValueType.CREDENTIALS else list[str]) | None, None)
     for kind in SETUP_KINDS.values()
 }
 GrantedPermissions: Any = create_model(

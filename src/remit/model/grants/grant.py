@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
-from remit.model.access.credential_hosts import add_credential_hosts
+from remit.model.access.credential_hosts import add_credential_hosts, flatten_credentials
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.permissions import (
@@ -60,7 +60,13 @@ class Rights(PermissionFields):
 
     @classmethod
     def from_keys(cls, values: Mapping[str, Any]) -> Self:
-        """Make rights from a value for each kind's key: a list, or for a switch anything true. Keys may be missing."""
+        """Make rights from a value for each kind's key: a list, a map of credentials, or for a switch anything true.
+
+        Keys may be missing.
+        """
+        values = {
+            key: flatten_credentials(value) if isinstance(value, dict) else value for key, value in values.items()
+        }
         fields = {
             kind.key: bool(values.get(kind.key)) if kind.is_switch else tuple(values.get(kind.key, ()))
             for kind in PERMISSION_KINDS
