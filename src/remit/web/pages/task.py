@@ -88,15 +88,14 @@ def revision(request: PageRequest) -> Response:
 
 @router.get("/tasks/{target}/webhook")
 def confirm_new_secret(request: PageRequest) -> Response:
-    return request.render(
-        "webhook.html", task=webhook_secrets.describe(request.session, request.target).task, secret=None
-    )
+    hook = webhook_secrets.describe(request.session, request.target)
+    return request.render("webhook.html", task=hook.task, hook=hook, is_repeat=False)
 
 
 @router.post("/tasks/{target}/webhook")
 def make_secret(request: PageRequest) -> Response:
-    hook = webhook_secrets.rotate(request.session, request.target)
-    return request.render("webhook.html", task=hook.task, secret=hook.secret)
+    hook = webhook_secrets.rotate(request.session, request.target, replaces=request.field("replaces") or None)
+    return request.render("webhook.html", task=hook.task, hook=hook, is_repeat=not hook.secret)
 
 
 def _add_state_routes(
