@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0010"
+VERSION = "0011"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -278,11 +278,14 @@ deliveries = Table(  # one outgoing message or action, to one channel
     Column("body_format", EnumText(BodyFormat), nullable=False, server_default="text"),
     Column("attach", JSON, nullable=False, server_default="[]"),
     Column("failing_since", Instant),
+    Column("owner", Text, nullable=False, server_default=""),  # its task's, repeated for the indexes
     UniqueConstraint("id", name="deliveries_id"),
     one_of("status", DeliveryStatus, "deliveries_status"),
     sparse_index("deliveries_due", "next_try_at"),
     sparse_index("deliveries_run", "run_id"),
     Index("deliveries_in_line", "status", "task_id", "channel", "seq"),
+    Index("deliveries_by_owner", "owner", "seq"),
+    Index("deliveries_by_status", "owner", "status", "seq"),
 )
 
 channels = Table(  # a channel that a person has added; its address is one of their secrets
@@ -372,10 +375,14 @@ notices = Table(  # something in the inbox that a task's owner should know or de
     Column("dismissed_at", Instant),
     Column("dismissed_by", Text),
     Column("subject", Text),  # what it is about, if that is neither its task nor its run
+    Column("owner", Text, nullable=False, server_default=""),  # its task's, repeated for the indexes
     UniqueConstraint("id", name="notices_id"),
     Index("notices_by_task", "task_id", "seq"),
     sparse_index("notices_run", "run_id"),
-    Index("notices_open", "dismissed_at", "seq"),
+    sparse_index("notices_subject", "subject"),
+    Index("notices_by_owner", "owner", "seq"),
+    partial_index("notices_open", "owner", "seq", where="dismissed_at IS NULL"),
+    partial_index("notices_open_by_task", "task_id", "kind", where="dismissed_at IS NULL"),
 )
 
 changes = Table(  # one entry of the audit trail

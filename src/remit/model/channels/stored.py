@@ -10,7 +10,7 @@ from remit.model.errors import BadInput
 from remit.model.people import Person
 from remit.model.secrets.secret import Secret
 
-_NAME_CHARS = 40
+_NAME_CHARS = 100
 _SECRET_PREFIX = "REMIT_CHANNEL_"
 
 

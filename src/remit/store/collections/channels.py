@@ -9,7 +9,7 @@ from remit.model.channels.trouble import ChannelTrouble
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.notices import NoticeKind
 from remit.model.repository import GITHUB_PREFIX
-from remit.store.collections.base import Queries
+from remit.store.collections.base import Queries, unindexed
 from remit.store.collections.bots import BotQueries
 from remit.store.collections.outbox import DELIVERIES, delivery_from_row
 from remit.store.collections.people import OwnerQueries
@@ -26,15 +26,14 @@ _IS_PENDING = deliveries.c.status == DeliveryStatus.PENDING
 _LATEST_FAILED = func.max(case((deliveries.c.error.is_not(None), deliveries.c.seq)))
 _TROUBLE = (
     select(
-        tasks.c.owner,
+        deliveries.c.owner,
         func.count(case((_IS_PENDING, 1))),
         func.count(case((~_IS_PENDING, 1))),
         func.min(case((_IS_PENDING, deliveries.c.failing_since))),
         _LATEST_FAILED,
     )
-    .select_from(deliveries.join(tasks))
     .where(deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD]), _IS_MESSAGE)
-    .group_by(tasks.c.owner, deliveries.c.channel_owner, deliveries.c.channel)
+    .group_by(deliveries.c.owner, deliveries.c.channel_owner, deliveries.c.channel)
     .having(_LATEST_FAILED.is_not(None))
 )
 _IS_REPORT = (notices.c.kind == NoticeKind.CHANNEL) & (notices.c.subject == bindparam("key"))
@@ -46,8 +45,7 @@ _FAILING = (
 )
 _LAST_REPORT = (
     select(*notices.c["created_at", "dismissed_at"])
-    .join(tasks)
-    .where(_IS_REPORT, tasks.c.owner == bindparam("of_owner"))
+    .where(_IS_REPORT, unindexed(notices.c.owner) == bindparam("of_owner"))
     .order_by(notices.c.seq.desc())
     .limit(1)
 )
@@ -88,7 +86,7 @@ class ChannelQueries(Queries):
 
     def list_trouble(self, owner: str | None) -> list[ChannelTrouble]:
         """Sum up, for each person and channel, the messages that have failed. With no `owner`, it is for everyone."""
-        rows = self._rows(_TROUBLE.where(tasks.c.owner == owner) if owner else _TROUBLE)
+        rows = self._rows(_TROUBLE.where(deliveries.c.owner == owner) if owner else _TROUBLE)
         return [ChannelTrouble(row[0], row[1], row[2], row[3], self._get_delivery(row[4])) for row in rows]
 
     def list_unreported_failures(self, before: datetime) -> list[Delivery]:

@@ -14,7 +14,7 @@ from remit.model.run import Run
 from remit.store.collections.base import AnyRow, Queries, unindexed
 from remit.store.collections.inbox_audit import CHANGES, NOTICES, notice_from_row
 from remit.store.collections.runs import IS_LIVE, RUNS, run_from_row
-from remit.store.schema import changes, notices, runs, tasks
+from remit.store.schema import changes, notices, runs
 
 _LAST_SEQS = select(
     *(select(func.coalesce(func.max(table.c.seq), 0)).scalar_subquery() for table in (runs, notices, changes))
@@ -32,7 +32,7 @@ def _select_after(query: Select[*tuple[Any, ...]], seq: Any) -> Select[*tuple[An
 
 
 _RUNS_AFTER = _select_after(RUNS.where(runs.c.owner == bindparam("owner")), runs.c.seq)
-_NOTICES_AFTER = _select_after(NOTICES.where(unindexed(tasks.c.owner) == bindparam("owner")), notices.c.seq)
+_NOTICES_AFTER = _select_after(NOTICES.where(notices.c.owner == bindparam("owner")), notices.c.seq)
 _CHANGES_AFTER = _select_after(CHANGES.where(changes.c.owner == bindparam("owner")), changes.c.seq)
 
 

@@ -13,7 +13,9 @@ from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import changes, halts, notices, tasks
 
-NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+_NOTICE_COLUMNS = [column for column in notices.c if column.name not in ("seq", "owner")]
+NOTICES = select(*_NOTICE_COLUMNS, tasks.c.name.label("task")).join(tasks)
+OWNER_OF_TASK = select(tasks.c.owner).where(tasks.c.id == bindparam("of_task")).scalar_subquery()
 CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
 CHANGES = CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
 IS_OPEN = notices.c.dismissed_at.is_(None)
@@ -26,20 +28,20 @@ _IS_OPEN_REQUEST = (
     & IS_OPEN
 )
 _HALT = select(*halts.c["actor", "at", "reason"])
-_INSERT_NOTICE = insert(notices)
+_INSERT_NOTICE = insert(notices).values(owner=OWNER_OF_TASK)
 _RECENT_CHANGES = 1_000
 _INSERT_CHANGE = insert(changes)
 
 
 class InboxQueries(Queries):
     def add(self, new: Sequence[Notice]) -> None:
-        self._write(_INSERT_NOTICE, [add_steps(vars(notice), "message") for notice in new])
+        self._write(_INSERT_NOTICE, [add_steps(vars(each), "message") | {"of_task": each.task_id} for each in new])
 
     def list_newest(
         self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = ""
     ) -> list[Notice]:
         """Return the owner's notices, newest first. `prefix` keeps only those whose id starts with it."""
-        query = NOTICES.where(tasks.c.owner == owner)
+        query = NOTICES.where((unindexed(notices.c.owner) if prefix else notices.c.owner) == owner)
         if not dismissed_too:
             query = query.where(IS_OPEN)
         if prefix:
@@ -48,11 +50,11 @@ class InboxQueries(Queries):
         return [notice_from_row(row._asdict()) for row in rows]
 
     def list_open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
-        query = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
+        query = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), notices.c.owner == owner)
         return [notice_from_row(row._asdict()) for row in self._rows(query.order_by(notices.c.seq.desc()).limit(limit))]
 
     def count_open(self, owner: str) -> int:
-        count = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
+        count = select(func.count()).where(notices.c.owner == owner, IS_OPEN)
         return int(self._rows(count)[0][0])
 
     def dismiss_kind(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:

@@ -12,13 +12,14 @@ from sqlalchemy import Executable, bindparam, func, insert, select, update
 
 from remit.model.delivery import LONGEST_WAIT, PULL_REQUEST, SHORT_WAIT, Delivery, DeliveryStatus
 from remit.model.pushes import Push
-from remit.store.collections.base import Queries, has_prefix
+from remit.store.collections.base import Queries, has_prefix, unindexed
+from remit.store.collections.inbox_audit import OWNER_OF_TASK
 from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import deliveries, tasks
 
-DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq"), tasks.c.name.label("task")).join(
-    tasks
-)
+_COLUMNS = [column for column in deliveries.c if column.name not in ("seq", "owner")]
+DELIVERIES = select(*_COLUMNS, tasks.c.name.label("task")).join(tasks)
+_INSERT = insert(deliveries).values(owner=OWNER_OF_TASK)
 _OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
 _CHANGEABLE_FIELDS = (
     *("status", "next_try_at", "not_before", "tries", "parts_sent", "worker", "error"),
@@ -65,7 +66,7 @@ _PUSHES = (
 
 class OutboxQueries(Queries):
     def add(self, delivery: Delivery) -> None:
-        self._write(insert(deliveries), [add_steps(vars(delivery), "body", "error")])
+        self._write(_INSERT, [add_steps(vars(delivery), "body", "error") | {"of_task": delivery.task_id}])
 
     def save(self, changed: Sequence[Delivery]) -> None:
         self._write(
@@ -150,7 +151,8 @@ class OutboxQueries(Queries):
     def list_newest(
         self, owner: str, limit: int | None, status: DeliveryStatus | None = None, prefix: str = ""
     ) -> list[Delivery]:
-        query = DELIVERIES.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))
+        is_owned = (unindexed(deliveries.c.owner) if prefix else deliveries.c.owner) == owner
+        query = DELIVERIES.where(is_owned, *([deliveries.c.status == status] if status else []))
         query = query.where(has_prefix(deliveries.c.id, prefix)) if prefix else query
         return self._list_deliveries(query.order_by(deliveries.c.seq.desc()).limit(limit))
 

@@ -99,15 +99,13 @@ class PagingQueries(Queries):
         return self._read_newest_page(RUNS.where(*conditions), runs.c.seq, before, limit, run_from_row)
 
     def list_notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> ResultPage[Notice]:
-        query = NOTICES.where(_equals(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
+        query = NOTICES.where(notices.c.owner == owner, *([] if dismissed_too else [IS_OPEN]))
         return self._read_newest_page(query, notices.c.seq, before, limit, _row_converter(notice_from_row))
 
     def list_deliveries(
         self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int
     ) -> ResultPage[Delivery]:
-        query = DELIVERIES.where(_equals(tasks.c.owner, owner, indexed=False))
-        if status:  # the index has them out of order, and nearly all are delivered
-            query = query.where(_equals(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
+        query = DELIVERIES.where(deliveries.c.owner == owner, *([deliveries.c.status == status] if status else []))
         return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(delivery_from_row))
 
     def list_changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> ResultPage[AuditEntry]:
