@@ -19,6 +19,7 @@ def test_an_undo_is_headed_by_what_it_put_back(world, model, person):
     assert "Partly undone by" in person.get(run) and "See what is left" in person.get(run)
     assert heading(person.get(f"{run}/undo")) == "Nothing can be put back"
     assert heading(person.post(f"{run}/undo", 200)) == "Nothing was put back"
+    assert "An earlier undo put back part of it." in person.get(f"{run}/undo")
     (world.work / "c.md").unlink()
     assert heading(person.post(f"{run}/undo", 200)) == "Nothing to undo"
     assert "Undone by" in person.get(run) and "See what is left" not in person.get(run)

@@ -84,9 +84,14 @@ def send_reply(request: PageRequest) -> Response:
 
 @router.get("/runs/{target}/undo")
 def plan_undo(request: PageRequest) -> Response:
-    return request.render("undo.html", undoing=undo.plan_undo(request.session, request.target), is_done=False)
+    return _render_undo(request, undo.plan_undo(request.session, request.target), is_done=False)
 
 
 @router.post("/runs/{target}/undo")
 def carry_out_undo(request: PageRequest) -> Response:
-    return request.render("undo.html", undoing=undo.undo_run(request.session, request.target), is_done=True)
+    return _render_undo(request, undo.undo_run(request.session, request.target), is_done=True)
+
+
+def _render_undo(request: PageRequest, result: undo.UndoResult, *, is_done: bool) -> Response:
+    undone = undo.find_last_undo(request.session, result.run)
+    return request.render("undo.html", undoing=result, undone=undone, is_done=is_done)
