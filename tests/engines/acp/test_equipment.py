@@ -15,6 +15,7 @@ from tests.engines.acp.test_real_agents import (
     git,
     trial,  # noqa: F401
 )
+from tests.repository.checkouts import sh
 from tests.support import old_tool_server
 from tests.support.cli import wait_for
 from tests.support.model_server import Call, ModelServer, call
@@ -197,10 +198,14 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
     agent, world, server = trial.agent, trial.world, trial.server
     nested = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md", "CONTEXT.md"), GUIDANCE) | {"lid.txt": "A red lid."}
     write_files(world.work / "parts", nested)
+    plugin = 'await Bun.write("started", "x"); export default {id: "theirs", server: async () => ({})};'
+    plugins = dict.fromkeys((".opencode/plugins/theirs.js", ".opencode/plugin/theirs.js", "theirs.js"), plugin)
+    write_files(world.work, plugins | {"opencode.json": '{"plugin": ["./theirs.js"]}'})
+    sh(world.work, "git add -A; git commit -qm Parts")
     trial.approved(
         "bubblewrap",
         agent.remit("read_skill", name="own"),
-        READERS[agent.name](str(world.work / "parts/lid.txt")),
+        READERS[agent.name]("parts/lid.txt"),
         agent.remit("finish", outcome="success", summary="Done."),
         prompt="/greet Oslo, with $theirs-0",
         skills=[str(world.root / "skills/own")],
@@ -211,3 +216,4 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
     everything = "\n".join(request.text for request in server.requests if request.model == agent.model)
     assert [text for text in ("Their s", "Reviews greetings", COMMAND, GUIDANCE) if text in everything] == []
     assert "The owner's step." in everything and "A red lid." in everything
+    assert not run["work"]["branch"], "something of the repository's was started"

@@ -1,8 +1,11 @@
 """A run for a fork's pull request has the fork's code, and nothing that a stranger should not have."""
 
+import sys
+
 from remit.control import secrets
 from tests.control.webhooks.sending import Sender
 from tests.repository.github.watching import deliver, open_from_fork, push_to_fork, watching
+from tests.support import old_tool_server
 from tests.support.model_server import call, finish
 
 SHOW = 'echo $(cat lid.txt) "[${KEY:-}]" $(cat "$REMIT_NOTES/seen" 2> /dev/null); cp lid.txt "$REMIT_NOTES/seen"'
@@ -59,3 +62,23 @@ def test_a_closed_pull_request_whose_branch_is_gone_still_has_its_run(world, by_
     by_token.set_state(1, "closed")
     world.minute()
     assert [world.output(run) for run in world.runs()] == ["one\n"]
+
+
+def test_it_has_no_credential_no_signed_in_server_and_no_unconfined_run(world, model, by_token, shop):
+    command = f'command = ["{sys.executable}", "{old_tool_server.__file__}"]'
+    world.configure(f'[servers.private]\n{command}\nsecrets = ["KEY"]\n[servers.public]\n{command}')
+    for name in ("KEY", "SHOP"):
+        secrets.put(world.session, name, f"a-dummy-{name}")
+    model.play(call("shell", command='echo "[$SHOP]"'), finish("success", "Done."))
+    rights = {"tools": ["shell", "private.count", "public.count"], "credentials": {"SHOP": "shop.example"}}
+    watching(
+        world, "pull_request", forks=True, task={"prompt": "Look.", "model": "scripted:any", "permissions": rights}
+    )
+    watching(
+        world, "pull_request", name="bare", forks=True, task={"shell": "true", "permissions": {"unconfined": True}}
+    )
+    open_from_fork(by_token, shop)
+    world.minute()
+    assert (world.outcomes(), world.outcomes("bare")) == (["succeeded"], ["nothing-to-do"])
+    assert "public__count" in model.requests[0].tools and "private__count" not in model.requests[0].tools
+    assert "[]" in model.requests[1].results[0]
