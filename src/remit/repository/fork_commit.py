@@ -2,16 +2,35 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.repository.clone import Clone
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
-from remit.repository.git import Git, GitFailed, SizeLimitExceeded
+from remit.repository.git import Git, GitFailed, SizeLimitExceeded, StopCheck
 from remit.repository.github.auth import SignedInRepository
 from remit.repository.mirror import Mirror
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--")
 _GONE = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
+
+
+_AGENT_FILES = (
+    *(".agents", ".claude", ".codex", ".gemini", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"),
+    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "CONTEXT.md", "GEMINI.md"),
+)
+"""The files and folders from which coding agents take instructions, skills, settings and plugins."""
+
+
+def leave_out_agent_files(clone: Clone, check: StopCheck) -> None:
+    """Have later checkouts leave coding agents' own files out of the clone's folders. Git still has them.
+
+    An agent's switches are not enough: OpenCode runs a workspace's plugins whatever it is told.
+    """
+    patterns = Path(clone.folder, ".git/info/sparse-checkout")
+    patterns.parent.mkdir(exist_ok=True)
+    patterns.write_text("/*\n" + "".join(f"!{name}\n!**/{name}/**\n" for name in _AGENT_FILES))
+    Git(check, f"{clone.folder}/.git")("config", "core.sparseCheckout", "true")
 
 
 def check_out_fork_commit(

@@ -88,8 +88,11 @@ class CloneMaker:
         mirror = self._open_mirror(repository)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
         if sign_in and request.fork_commit:
-            from remit.repository.fork_commit import check_out_fork_commit
+            from remit.repository.fork_commit import check_out_fork_commit, leave_out_agent_files
 
+            if request.authority.agent:
+                leave_out_agent_files(clone, self._check)
+                self._notes.append("Files such as AGENTS.md and .claude are not checked out, but `git show` has them.")
             clone = check_out_fork_commit(clone, sign_in, mirror, request.fork_commit, request.definition.limits.temp)
         if sign_in and may_publish and not sign_in.renew:  # an App's rights are known
             from remit.repository.github.publish import check_push

@@ -9,15 +9,19 @@ from dataclasses import dataclass
 import pytest
 
 from remit.agents.choice import load_presets
+from remit.control import lifecycle, secrets
 from tests.engines.acp.conftest import entries
 from tests.engines.acp.test_real_agents import (
+    AGENTS,
     GUIDANCE,
     git,
     trial,  # noqa: F401
 )
 from tests.repository.checkouts import sh
+from tests.repository.github.watching import open_from_fork
 from tests.support import old_tool_server
 from tests.support.cli import wait_for
+from tests.support.github import GitHub
 from tests.support.model_server import Call, ModelServer, call
 from tests.support.programs import need_program
 
@@ -198,9 +202,6 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
     agent, world, server = trial.agent, trial.world, trial.server
     nested = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md", "CONTEXT.md"), GUIDANCE) | {"lid.txt": "A red lid."}
     write_files(world.work / "parts", nested)
-    plugin = 'await Bun.write("started", "x"); export default {id: "theirs", server: async () => ({})};'
-    plugins = dict.fromkeys((".opencode/plugins/theirs.js", ".opencode/plugin/theirs.js", "theirs.js"), plugin)
-    write_files(world.work, plugins | {"opencode.json": '{"plugin": ["./theirs.js"]}'})
     sh(world.work, "git add -A; git commit -qm Parts")
     trial.approved(
         "bubblewrap",
@@ -216,4 +217,30 @@ def test_a_task_that_takes_forks_loads_nothing_of_the_repository(trial, equipped
     everything = "\n".join(request.text for request in server.requests if request.model == agent.model)
     assert [text for text in ("Their s", "Reviews greetings", COMMAND, GUIDANCE) if text in everything] == []
     assert "The owner's step." in everything and "A red lid." in everything
-    assert not run["work"]["branch"], "something of the repository's was started"
+
+
+@pytest.mark.parametrize("trial", [agent for agent in AGENTS if agent.name == "opencode"], indirect=True)
+def test_a_forks_plugins_are_not_in_the_clone_of_an_agent_that_would_run_them(trial):  # noqa: F811
+    agent, world = trial.agent, trial.world
+    sh(world.root, f"git clone -q --bare --template= {world.work} on-github")
+    with GitHub(world.root / "on-github") as github:
+        world.configure(f'[github]\nurl = "{github.url}"')
+        secrets.put(world.session, "GITHUB_TOKEN", github.token_of("anna"))
+        plugins = dict.fromkeys((".opencode/plugins/theirs.js", "theirs.js"), 'await Bun.write("started", "x");')
+        settings = {"opencode.json": '{"plugin": ["./theirs.js"]}', "parts/AGENTS.md": GUIDANCE}
+        write_files(world.work, plugins | settings | {"parts/lid.txt": "A red lid."})
+        trial.approved(
+            "bubblewrap",
+            READERS[agent.name]("parts/lid.txt"),
+            agent.shell("git show HEAD:opencode.json"),
+            agent.remit("finish", outcome="success", summary="Done."),
+            github={"events": ["pull_request.opened"], "forks": True},
+            repository="github:acme/shop",
+        )
+        lifecycle.enable(world.session, "job")
+        open_from_fork(github, world.work, "true")
+        world.minute()
+    [run] = world.runs()
+    assert (run["status"], run["changes"]) == ("succeeded", []), run["message"]
+    everything = "\n".join(request.text for request in trial.server.requests)
+    assert "A red lid." in everything and "./theirs.js" in everything and GUIDANCE not in everything

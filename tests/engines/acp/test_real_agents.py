@@ -61,7 +61,7 @@ class AgentTrial:
         self.world.configure(f'[sandbox]\nuse = "{sandbox}"')
         self.server.play(script(self.agent, *steps))
         task = {"prompt": "Add a greeting.", "agent": self.agent.name, "model": f"scripted:{self.agent.model}"}
-        self.world.approved(confined=True, repository=str(self.world.work), timeout="2m", **task | keys)
+        self.world.approved(confined=True, timeout="2m", **task | {"repository": str(self.world.work)} | keys)
 
     def has_the_servers_count(self, run):
         counted, reported = run["usage"], self.server.usage

@@ -190,7 +190,7 @@ def test_remits_own_actions_start_nothing(world, by_token):
         env={"ASKED": json.dumps(requests)},
         permissions={"github": rights, "pull_request": True},
     )
-    assert [action["status"] for action in run["github"]] == ["sent"] * 5 and run["pull_request"]
+    assert [action["status"] for action in run["github"]] == ["delivered"] * 5 and run["pull_request"]
     github.add_activity(github.pulls[-1]["head"]["ref"], "0" * 40, "anna")
     world.minute()
     assert origins(world, "watcher") == []

@@ -9,7 +9,7 @@ from remit.transitions.polls import is_polled
 
 
 def check_polls(installation: Installation) -> Iterator[Finding]:
-    if not (session := installation.session):
+    if not (session := installation.opened_session):  # the check of the store says why
         return
     with session.store.read() as tx:
         polls = tx.polls.list_of_enabled_tasks()
