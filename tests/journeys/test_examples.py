@@ -1,4 +1,4 @@
-"""Each example, on both sandboxes. Only its places are changed: hosts to loopback, and folders to the test's."""
+"""Examples and recipes, on both sandboxes. Only its places are changed: hosts to loopback, and folders to the test's."""
 
 import os
 import subprocess
@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from remit.control import secrets
+from remit.control import channels, secrets
 from remit.control.approval.approve import GrantTerms, approve, make_offers
 from remit.control.queries import inspect
 from remit.control.runs import decide
+from remit.manifest.recipes import get_recipe
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import Hang, ModelServer, call, finish
 from tests.support.receivers import Hook
@@ -26,6 +27,7 @@ class ExampleSetup:
         self.world, self.shop, self.model, self.ops = world, shop, model, ops
         world.configure((EXAMPLES / "config.toml").read_text().replace("https://hooks.example/remit", ops.url))
         world.configure(model.provider("anthropic", "anthropic"))
+        channels.set_default(world.session, "ops")
         for name in ("ANTHROPIC_API_KEY", "SHOP_TOKEN"):
             secrets.put(world.session, name, f"a-dummy-value-for-{name}")
 
@@ -35,7 +37,8 @@ class ExampleSetup:
         return file
 
     def enable(self, example, *faster):
-        text, host, root = (EXAMPLES / example).read_text(), f"localhost:{self.shop.port}", self.world.root
+        text = (EXAMPLES / example).read_text() if "." in example else get_recipe(example).text
+        host, root = f"localhost:{self.shop.port}", self.world.root
         places = [("https://shop.example", f"http://{host}"), ("shop.example", f'"{host}"')]
         for old, new in (*places, *((top, f"{root}{top}") for top in ("/var/", "/srv/")), *faster):
             text = text.replace(old, new)
@@ -108,7 +111,7 @@ def test_health_survives_a_kill_at_every_step(examples):
     try:
         # Or the first slots would be missed while it starts.
         wait_for(lambda: inspect.is_scheduler_alive(world.session))
-        examples.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
+        examples.enable("repair", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
         server.crash_when(health.reached.is_set)
         server.crash_when(lambda: examples.ops.requests and thinking.reached.is_set())
         server.crash_when(lambda: world.outcomes("restart") == ["waiting"])
@@ -143,7 +146,7 @@ def test_health_when_nothing_is_killed(examples):
     examples.file("var/log/shop/error.log")
     examples.shop.pages["/health"] = (503, {}, b"")
     examples.model.play(finish("success", "RESTART: it leaks."))
-    examples.enable("health.yaml")
+    examples.enable("repair")
     examples.at("2030-01-07 08:05")
     assert "│ RESTART: it leaks." in examples.world.messages()[-1]
     decide.allow(examples.world.session, "restart")
@@ -156,7 +159,7 @@ def test_briefing(examples):
     examples.shop.pages["/news"] = (200, {"Content-Type": "text/plain"}, b"Teapots are back in stock.")
     fetch = call("fetch", url=f"http://localhost:{examples.shop.port}/news")
     examples.model.play(fetch, lambda request: finish("success", f"- {request.results[0].splitlines()[-1]}"))
-    examples.enable("briefing.yaml")
+    examples.enable("briefing")
     examples.at("2030-01-08 07:30")
     assert (examples.told, examples.last_words) == ([("result", "briefing")], "- Teapots are back in stock.")
     examples.at("2030-01-09 18:00")
@@ -188,7 +191,7 @@ def test_assistant(examples):
 
 
 def test_monitor(examples):
-    examples.enable("monitor.yaml")
+    examples.enable("monitor")
     examples.model.play(finish("success", "A lid broke."), finish("nothing_to_report"))
     for minute, reviews in ((10, b"The lid broke.\n"), (20, b"The lid broke.\n"), (30, b"The lid broke.\nLovely.\n")):
         examples.shop.pages["/reviews.txt"] = (200, {}, reviews)

@@ -17,6 +17,7 @@ _ANSWER, _SEND, _SHARE = "Answer a waiting run or a proposal", "Delivery", "Prog
 _UPKEEP = "Upkeep"
 
 COMMANDS = {
+    "init": CommandEntry(_DEFINE, "init:init", "Write a commented manifest from a recipe."),
     "up": CommandEntry(_DEFINE, "serve:up", "Apply a manifest, review it, enable its tasks and serve."),
     "apply": CommandEntry(_DEFINE, "define:apply", "Make drafts of manifests' new and changed tasks."),
     "check": CommandEntry(_DEFINE, "check:check", "List every fault of some manifests, and change nothing."),
