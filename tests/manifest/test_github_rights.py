@@ -15,6 +15,10 @@ def apply(world, rights, **keys):
     return world.task()["definition"]["permissions"].get("github")
 
 
+def build_review(world):
+    return build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))[0]
+
+
 def approve(world, allow=(), deny=()):
     allowed = parse_rights(world.session, Rights(github=allow), allow=True)
     world.approve(allow=allowed, deny=parse_rights(world.session, Rights(github=deny), allow=False))
@@ -51,11 +55,12 @@ def test_what_cannot_be_held_is_refused(world, rights, keys, words):
 def test_what_a_person_narrowed_stays_narrow_in_the_next_revision(world):
     rights = {"comment": 3, "labels": ["bug", "question"]}
     assert apply(world, rights) == rights
-    [review] = build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))
+    review = build_review(world)
     assert "post 3 comments a run" in str(review)
     narrowed = {"comment": 1, "labels": ["bug"], "confirm": True}
     assert approve(world, ("comment=1",), ("comment=3", "label=question", "unconfirmed")) == narrowed
     apply(world, rights | {"close": 1})
+    assert "and confirmed it" not in str(review) and "and confirmed it" in str(build_review(world))
     assert approve(world) == narrowed | {"close": 1}
     assert approve(world, ("unconfirmed",)) == {"comment": 1, "labels": ["bug"], "close": 1}
 

@@ -134,9 +134,9 @@ def test_what_waits_out_an_outage_is_sent_only_if_it_still_may_be(world, by_toke
 def test_they_wait_for_a_person_in_a_terminal(world, by_token, capsys, monkeypatch):
     monkeypatch.setenv("REMIT_HOME", str(world.home.root))
     world.now, cli = datetime.now(UTC), commands(capsys)
-    first = world.ran(**asking(COMMENT, rights=CONFIRMED))
+    first = world.ran(**asking(COMMENT | {"body": "It leaks, @anna."}, rights=CONFIRMED))
     assert (statuses(first), writes(by_token)) == (["waiting"], [])
-    assert all("It leaks." in cli(line) for line in ("inbox", "receipt job"))
+    assert all("It leaks, @anna." in cli(line) for line in ("inbox", "receipt job"))
     with pytest.raises(Refused, match="remit reject"):
         inbox.dismiss(world.session, [inbox.list_notices(world.session, 1)[0].id])
     cli("reject job")

@@ -38,6 +38,7 @@ from remit.engines.pipelines import has_pipeline
 from remit.engines.scripts.read import ScriptReader
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
+from remit.model.access.github_rights import describe_github_terms, may_act
 from remit.model.access.hosts import ANY
 from remit.model.access.permission_kind import ValueType
 from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_created, is_pattern
@@ -268,6 +269,8 @@ def _describe_from_table(permissions: Permissions) -> dict[str, list[str]]:
             is_socket_folder = kind.value_type is ValueType.SOCKETS and os.path.isabs(entry) and os.path.isdir(entry)
             note = " (every socket in it)" if is_socket_folder else ""
             lines[kind.key.replace("_", " ")].append(kind.review_line.format(kind.describe_entry(entry)) + note)
+    if may_act(permissions.github):
+        lines["github"] += describe_github_terms(permissions.github)
     return lines
 
 

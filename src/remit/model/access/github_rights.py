@@ -119,6 +119,14 @@ def describe_github_right(entry: str) -> str:
     }[name]
 
 
+def describe_github_terms(entries: Collection[str]) -> list[str]:
+    """Return the conditions on which a run may act, for review to show below its rights."""
+    confirmed = [] if UNCONFIRMED in entries else ["only once you have read and confirmed it"]
+    has_target = any(get_bound(entries, kind) for kind in ("comment", "label", "review", "close"))
+    where = "on the issue or pull request of its GitHub event or, with no such event, on any in its repository"
+    return [*confirmed, *[where] * has_target]
+
+
 def _split(entry: str) -> tuple[str, str]:
     name, _, value = entry.partition("=")
     return name, value

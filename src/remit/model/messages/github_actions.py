@@ -1,10 +1,14 @@
 """Writes the message that asks a person to confirm what a run wants done on GitHub."""
 
+import re
+
 from remit.model.advice import Command, join_lines, next_step
 from remit.model.github.actions import GitHubAction
 from remit.model.ids import shorten_id
 from remit.model.messages.approval_request import quote_text
 from remit.model.run import Run
+
+_DISARMING_SPACE = re.compile("(?<=[@!<])\u200b|\u200b(?=/)")
 
 
 def write_confirmation_request(run: Run, repository: str, notice_id: str) -> str:
@@ -25,5 +29,6 @@ def choose_confirmation_id(run: Run, notice_id: str) -> str:
 
 
 def format_texts(action: GitHubAction) -> str:
-    """Join all that an action will post into one text."""
-    return "\n\n".join(f"{place}: {text}" if place else text for place, text in action.texts)
+    """Join all that an action will post into one text, without the zero-width spaces that disarm it."""
+    joined = "\n\n".join(f"{place}: {text}" if place else text for place, text in action.texts)
+    return _DISARMING_SPACE.sub("", joined)
