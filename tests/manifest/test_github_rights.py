@@ -16,7 +16,7 @@ def apply(world, rights, **keys):
 
 
 def build_review(world):
-    return build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms()))[0]
+    return next(build_reviews(world.session, make_offers(world.session, ["job"], GrantTerms())))
 
 
 def approve(world, allow=(), deny=()):
