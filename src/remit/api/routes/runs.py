@@ -97,13 +97,16 @@ def cancel_run(session: Caller, run: RunId) -> RunDocument:
 
 @router.declare("POST /runs/{run}/allow", decide.allow)
 def allow_run(session: Caller, run: RunId) -> RunDocument:
-    """For a run that waits for approval."""
+    """For a run that waits for approval, or whose requests to GitHub wait to be confirmed.
+
+    If the run's id has been used to let it start, confirm with the id of the notice in the inbox.
+    """
     return _run_document(session, decide.allow(session, run))
 
 
 @router.declare("POST /runs/{run}/reject", decide.reject)
 def reject_run(session: Caller, run: RunId) -> RunDocument:
-    """For a run that waits for approval. It is skipped."""
+    """A run that waits for approval is skipped. Requests to GitHub that wait to be confirmed are dropped."""
     return _run_document(session, decide.reject(session, run))
 
 
