@@ -24,6 +24,8 @@ ON_GITHUB = {"source": "github:acme/shop", "event_branch": True}
         ("git@forge.example:a/b.git", "git@forge.example:a/b.git"),
         ("ssh://git@[::1]:22/~a/b", "ssh://git@[::1]:22/~a/b"),
         ({"source": "github:a/b", "branch": "refs/heads/x/1"}, {"source": "github:a/b", "branch": "x/1"}),
+        ({"source": "github:a/b", "when_open": "update", "lfs": True}, "github:a/b"),
+        ({"source": "github:a/b", "when_open": "skip", "submodules": False, "lfs": False},) * 2,
     ],
 )
 def test_sources_are_stored_in_one_spelling_and_export_unchanged(world, written, stored):
@@ -56,6 +58,9 @@ def test_sources_are_stored_in_one_spelling_and_export_unchanged(world, written,
         ({"repository": "github:a/b", "workspace": "."}, "not both"),
         ({"repository": "github:a/b", "permissions": {"write": ["."]}}, "by its full path"),
         ({"repository": "https://github.com/a/b", "permissions": {"pull_request": True}}, "github:owner/name"),
+        ({"repository": {"source": "github:a/b", "from_parent": True}}, "needs `after`"),
+        ({"repository": {"source": "github:a/b", "when_open": "force"}}, "update, skip, new"),
+        ({"repository": {"source": "https://forge.example/x", "when_open": "new"}}, "github:owner/name"),
         ({"repository": ON_GITHUB, "github": "issue.opened"}, "needs one of these `github` events"),
     ],
 )
