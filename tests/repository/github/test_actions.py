@@ -5,11 +5,13 @@ import os
 import subprocess
 import sys
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
 from remit.control import deliveries, halt, inbox, lifecycle
 from remit.control.runs import decide
+from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.github.markdown import disarm_comment
 from remit.model.grants.grant import Rights
@@ -87,7 +89,7 @@ def test_a_kill_before_and_after_each_action_repeats_none(world, by_token):
         process.wait()
         return DOWN
 
-    for steps, write in [(by_token.before, WRITES[0]), *((by_token.after, write) for write in WRITES)]:
+    for write, steps in product(WRITES, (by_token.before, by_token.after)):
         steps[write.replace(" ", " .*") + "$"] = crash
         process = subprocess.Popen([sys.executable, "-m", "remit", *command], env=environment)
         assert process.wait() == -9
@@ -167,6 +169,15 @@ def test_the_inbox_shows_them_rendered_and_a_second_yes_to_the_start_sends_nothi
     assert person.post(f"/runs/{notice.id}/allow") == path
     world.tick()
     assert f'href="{by_token.comments[0]["html_url"]}"' in person.get(path)
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_only_a_token_that_may_approve_confirms_them(http, world, by_token):
+    path = f"/api/v1/runs/{world.ran(**asking(COMMENT, rights=CONFIRMED))['id']}/allow"
+    assert http.client(Scope.READ, Scope.WRITE).post(path).status_code == 403
+    assert statuses(http.client(Scope.READ, Scope.APPROVE).post(path).json()) == ["pending"]
+    world.tick()
+    assert statuses(world.runs()[0]) == ["delivered"] and writes(by_token) == WRITES[:1]
 
 
 @pytest.mark.parametrize(
