@@ -44,8 +44,6 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "deliveries": ("/settings/deliveries", "see the deliveries"),
     "resend": ("/settings/deliveries?status=dead", "resend from the list of dead letters"),
     "halt": ("/settings#halt", "use the halt switch"),
-    "user list": ("/settings#people", "see the people"),
-    "user enable": ("/settings/people/{}", "enable them on their page"),
     "secret set": ("/settings#secrets", "set the secret {}"),
 }
 """For each verb, the path of its page and the words for going there. `{}` stands for the command's subject."""
