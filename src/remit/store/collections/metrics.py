@@ -118,7 +118,9 @@ class MetricQueries(Queries):
 
     def count_undelivered(self, owner: str | None) -> Counter[DeliveryStatus]:
         is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
-        query = select(deliveries.c.status, func.count()).where(is_open, *([deliveries.c.owner == owner] if owner else []))
+        query = select(deliveries.c.status, func.count()).where(
+            is_open, *([deliveries.c.owner == owner] if owner else [])
+        )
         return self._count_groups(query.group_by(deliveries.c.status))
 
     def sum_day_cost(self, owner: str, now: datetime) -> float:
