@@ -34,7 +34,7 @@ def test_the_commands(remit):
     assert "used by job" in typed("TOKEN", value="hunter22\n\r\n").stdout
     assert remit.run()["summary"].strip() == "9"
     [listed] = remit.json("secret", "list")
-    assert (list(listed), listed["tasks"]) == (["name", "set_at", "set_by", "tasks"], ["job"])
+    assert (list(listed), listed["tasks"]) == (["name", "set_at", "set_by", "tasks", "channels"], ["job"])
     refused = typed("TOKEN", "--hunter33", value="", expect=2).stderr
     assert "never an argument" in refused
     assert "hunter33" not in refused

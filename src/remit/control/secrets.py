@@ -48,10 +48,11 @@ def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
 @needs(Scope.APPROVE)
 def put(session: Session, name: str, value: str, *, may_replace: bool = True) -> SecretUsage:
     """Set a secret, or replace its value."""
+    name, value = check_secret_name(name), check_secret_value(value)
     with session.begin_change() as tx:
         if not may_replace and name in tx.secrets.get_for_owner(session.actor.owner):
             raise Refused(f"There is already a secret named {name}. Nothing was changed.", code="secret-exists")
-        store_secret(session, tx, name, value)
+        seal_and_store(session, tx, name, value)
     return find(session, name)
 
 

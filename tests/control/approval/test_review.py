@@ -21,7 +21,8 @@ def test_it_gives_times_policies_and_rights(world):
     assert {"overlap", "retries"} < set(found.policies)
     assert found.allowed["read"][0] == f"{world.work} (the workspace)"
     assert "will be made" in found.allowed["write"][0]
-    assert (found.allowed["network"], found.warnings, found.diff) == (["none"], [], [])
+    assert (found.allowed["network"], found.diff) == (["none"], [])
+    assert [warning.partition(":")[0] for warning in found.warnings] == ["Alerts would reach nobody"]
     assert found.never
 
 

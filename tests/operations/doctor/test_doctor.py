@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from remit import vault
-from remit.control import halt, secrets
+from remit.control import channels, halt, secrets
 from remit.home import Home
 from remit.model.errors import Forbidden
 from remit.model.limits import MIB
@@ -28,7 +28,7 @@ def ask(world, system, monkeypatch):
     def ask(check, home=None):
         found = list(examine.run_checks(home or world.home, lambda: world.session))
         assert list(dict(found)) == CHECKS
-        assert all(bool(each.fix) == (each.status != "ok") and "broke off" not in each.message for _, each in found)
+        assert all(bool(each.fix) == (each.status != "ok") and "broke off" not in each.message for _, each in found), found
         return "\n".join(
             f"{each.status}: {each.message} -> {each.fix}" for name, each in found if check in (name, None)
         )
@@ -47,7 +47,7 @@ def alter(world, statement):
 
 
 def test_a_sound_installation_passes_and_is_left_as_it_was(world, system, ask):
-    world.enabled()
+    world.enabled(notify={"when": "never"})
     with world.loop(Role.SERVE):
         before = stored(world), sorted(world.home.root.rglob("*"))
         assert [line[:3] for line in ask(None).splitlines()] == ["ok:"] * len(CHECKS)
@@ -184,6 +184,9 @@ def test_channels_are_judged_without_a_message(world, ask):
     with Hook(status=400) as hook:
         world.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
         world.enabled(shell="false", notify={"to": ["ops"]})
+        world.enabled("quiet")
+        assert ask("channels").startswith("warning: Alerts from quiet would reach nobody")
+        channels.set_default(world.session, "ops")
         assert (ask("channels")[:8], hook.requests) == ("ok: ops:", [])
         world.minute()
         assert re.match("warning: ops: 1 dead letter.*remit resend", ask("channels"))

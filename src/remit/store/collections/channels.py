@@ -103,7 +103,7 @@ class ChannelQueries(Queries):
 
     def list_pending(self, key: str) -> list[Delivery]:
         """Return everyone's messages that are still to be sent to the channel with this key."""
-        return [delivery_from_row(row._asdict()) for row in self._rows(DELIVERIES.where(_IS_PENDING, key == _KEY))]
+        return [delivery_from_row(row._asdict()) for row in self._rows(DELIVERIES.where(_IS_PENDING, _KEY.in_([key])))]
 
     def _get_delivery(self, seq: int) -> Delivery:
         return delivery_from_row(self._rows(DELIVERIES.where(deliveries.c.seq == seq))[0]._asdict())
