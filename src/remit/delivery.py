@@ -35,6 +35,8 @@ class SentToGitHub(Sent):
 
 def reveal_channel(home: Home, channel: Channel) -> tuple[ChannelSettings, dict[str, str]]:
     """Return a channel's settings with the secrets that they name, decrypted. Raises RemitError if one is missing."""
+    if missing := channel.explain_missing_secrets():
+        raise Refused(missing, code="secret-missing")
     settings = channel.source
     if isinstance(settings, StoredChannel):
         settings = parse_address(vault.reveal(home, channel.sealed, [settings.address_secret])[settings.address_secret])
