@@ -64,8 +64,15 @@ def test_from_a_crontab_to_least_authority(remit):
 
 
 def test_the_readmes_first_task(remit):
-    follow(remit, blocks("README.md", "sh")[1])
-    assert remit.json("show", "disk")["last_run"]["status"] == "succeeded"
+    def in_general(lines):
+        lines = lines.replace(str(remit.work), "/home/you/shop")
+        return re.sub(r"\b[0-9a-f]{8}\b|(?<=succeeded in )\S+|by \S+, .*|bubblewrap|landlock", "", lines)
+
+    script = blocks("README.md", "sh")[1]
+    printed = in_general(follow(remit, script.replace("remit approve", "remit review disk\nremit approve")))
+    shown = in_general("".join(blocks("README.md", "text")))
+    assert [line for line in shown.splitlines() if line not in printed] == []
+    assert (remit.work / "usage.txt").read_text().endswith(".\n")
 
 
 def test_the_repair_of_a_refusal(remit):

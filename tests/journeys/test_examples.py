@@ -1,4 +1,4 @@
-"""Examples and recipes, on both sandboxes. Only its places are changed: hosts to loopback, and folders to the test's."""
+"""Examples and recipes, on both sandboxes. Only places are changed: hosts to loopback, and folders to the test's."""
 
 import os
 import subprocess
