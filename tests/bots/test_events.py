@@ -5,6 +5,7 @@ import pytest
 from remit.control import channels
 from remit.control.bots import pairing
 from remit.control.runs import decide
+from remit.model.errors import Refused
 from remit.operations.doctor.pairings import check_pairings
 from tests.support.chat_services import OWNER, STRANGER, Slack, Telegram
 from tests.support.cli import wait_for
@@ -130,6 +131,14 @@ def test_a_code_works_once_and_for_ten_minutes(world, service, code, listening):
         assert "Paired." in say(service, f"/start {fresh.code.lower()}")
         assert "wrong, used or expired" in say(service, fresh.message, account=STRANGER)
     assert [status.pairing.account for status in pairing.list_pairings(world.session)] == [OWNER]
+
+
+def test_a_wrong_token_gets_no_code_and_is_not_shown(world, service):
+    world.configure(service.config)
+    channels.add(world.session, "phone", service.address.replace("dummy", "wrong", 1))
+    with pytest.raises(Refused, match=r"(?s)cannot be paired.*token.*--replace") as refusal:
+        pairing.create_code(world.session, "phone")
+    assert "wrong" not in refusal.value.message
 
 
 @only_telegram

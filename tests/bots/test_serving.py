@@ -1,6 +1,8 @@
 """Real servers: when they start a listener, and that only one listens."""
 
 import re
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -10,13 +12,20 @@ from tests.support.cli import wait_for
 from tests.support.pages import Person
 from tests.test_docs import blocks
 
-pytestmark = pytest.mark.parametrize("service", [Telegram], indirect=True)
+only_telegram = pytest.mark.parametrize("service", [Telegram], indirect=True)
 
 
 def listeners(server):
     return [child for child in psutil.Process(server.pid).children() if "remit.server.bots" in child.cmdline()]
 
 
+def test_a_server_does_not_load_the_services_libraries():
+    modules = "remit.cli.serving, remit.channels.bots.send, remit.control.bots.listening"
+    check = f"import sys, {modules}; print(sys.modules.keys() & {{'telegram', 'slack_sdk', 'websockets'}})"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+@only_telegram
 def test_the_manuals_steps_with_two_servers_of_which_one_is_stopped(remit, service):
     remit.configure(service.config + "[api]\nenabled = false")
     (remit.work / "remit.yaml").write_text(blocks("docs/phone.md", "yaml")[0])
@@ -43,6 +52,7 @@ def test_the_manuals_steps_with_two_servers_of_which_one_is_stopped(remit, servi
     assert service.conflicts == 0 and not any(service.token in server.log.read_text() for server in servers)
 
 
+@only_telegram
 def test_pairing_and_unpairing_in_the_settings(world, service, listening, http):
     world.configure(service.config)
     person = Person(http)

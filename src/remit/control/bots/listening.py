@@ -42,17 +42,17 @@ def find_paired_bots(
     return found
 
 
-def find_free_bots(tx: Transaction, home: Home, config: Config, holder: str = "") -> dict[str, BotAddress]:
-    """Return the bots that need a listener, and have none but `holder`."""
+def list_unheard_pairings(tx: Transaction, holder: str = "") -> list[Pairing]:
+    """Return the pairings and unused codes whose bot has no listener but `holder`."""
     taken = {bot for bot, lease in tx.bots.get_leases().items() if lease.holder != holder and lease.is_held(tx.now)}
-    return find_paired_bots(tx, home, config, [one for one in tx.bots.list_live(tx.now) if one.bot not in taken])
+    return [one for one in tx.bots.list_live(tx.now) if one.bot not in taken]
 
 
 def claim_bots(session: Session, holder: str, errors: Mapping[str, str | None]) -> dict[str, BotAddress]:
     """Take or renew the lease on each bot that is free, and return those. `errors` says why any cannot be heard."""
     config = session.config
     with session.store.write() as tx:
-        bots = find_free_bots(tx, session.home, config, holder)
+        bots = find_paired_bots(tx, session.home, config, list_unheard_pairings(tx, holder))
         tx.bots.release_leases(holder)
         for bot in bots:
             tx.bots.put_lease(ListenerLease(bot, holder, socket.gethostname(), tx.now, errors.get(bot)))

@@ -17,7 +17,7 @@ from remit.control.session import Session, needs
 from remit.delivery import reveal_bot
 from remit.model.access.actor import Actor, Scope
 from remit.model.access.tokens import Token, TokenKind
-from remit.model.advice import Command, linked_step
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.channels.pairing import CODE_LIFE, ChatService, ListenerLease, Pairing, new_pairing_code
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.limits import NAME_CHARS
@@ -154,9 +154,9 @@ def _create_code(session: Session, channel_name: str, owner: str) -> PairingCode
     try:
         bot_name = open_bot(address).get_name()
     except BotFailed as error:
-        raise Refused(
-            f"{channel.name} cannot be paired. {address.service.label}: {error}", code="undelivered"
-        ) from None
+        fault = f"{channel.name} cannot be paired. {address.service.label}: {error}"
+        again = next_step("To correct its address", Command("channel add", channel.name, "URL --replace"))
+        raise Refused(fault + "\n" + again if channel.owner else fault, code="undelivered") from None
     with session.begin_change() as tx:
         tx.tokens.remove_expired_sign_ins(tx.now)
         _end_pairings(session, tx, [one for one in _list_with_bot(tx, owner, address.bot) if not one.account])

@@ -21,7 +21,7 @@ from remit.store import StoreUnavailable
 
 log = logging.getLogger(__name__)
 
-_CHECK_SECONDS = 0.25
+_CHECK_SECONDS = 0.05
 """The least time between two looks at the store, however busy the server is."""
 _RESTART_SECONDS = 10
 _EXIT_SECONDS = 3
@@ -62,12 +62,14 @@ class BotLauncher:
         with session.store.read() as tx:
             if not tx.bots.has_pairings(tx.now):
                 return False
-            from remit.control.bots.listening import find_free_bots
+            from remit.control.bots.listening import find_paired_bots, list_unheard_pairings
 
+            if not (unheard := list_unheard_pairings(tx)):
+                return False
             config = session.config
             with suppress(BadInput):
                 config = Config.load(session.home)
-            return bool(find_free_bots(tx, session.home, config))
+            return bool(find_paired_bots(tx, session.home, config, unheard))
 
     def _start_process(self) -> None:
         # It stops when its input ends, which happens however this process dies.
