@@ -18,7 +18,7 @@ import trustme
 from benchmarks.rounds import verdict
 from remit.model.limits import MIB
 from remit.sandbox.egress.authority import CertificateAuthority
-from remit.sandbox.egress.inspection import Credential, Inspection
+from remit.sandbox.egress.inspection import HostCredential, Inspection
 from remit.sandbox.egress.inspector import Inspector
 from remit.sandbox.egress.proxy import EgressProxy
 from tests.support.web import Loopback
@@ -137,7 +137,7 @@ def _site(pipe: Connection) -> None:
 def _proxy(pipe: Connection, site: int, trusted: str) -> None:
     host, authority = f"{LOCAL}:{site}", CertificateAuthority()
     network = (f"GET {host}/orders/*", f"PUT {host}/orders/*")
-    inspection = Inspection(network, [Credential("TOKEN", (host,), PLACEHOLDER, VALUE)], authority, print)
+    inspection = Inspection(network, [HostCredential("TOKEN", (host,), PLACEHOLDER, VALUE)], authority, print)
     inspection.client_context.load_verify_locations(cadata=trusted)
     proxy = EgressProxy(network, print, inspector=Inspector(inspection))
     with socket.create_server((LOCAL, 0)) as listener:

@@ -13,7 +13,7 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.egress.authority import CertificateAuthority
-from remit.sandbox.egress.inspection import Credential, Inspection
+from remit.sandbox.egress.inspection import HostCredential, Inspection
 from remit.sandbox.egress.inspector import Inspector
 from remit.sandbox.policy.path_rules import Access, PathRules
 
@@ -42,7 +42,9 @@ def start_inspection(request: Request, recorder: AccessRecorder, folder: str) ->
     for name, hosts in group_credentials(permissions.credentials).items():
         if problem := explain_unfit_value(name, value := request.credentials[name]):
             raise AttemptEnded(Reason.SECRET_MISSING, problem)
-        credentials.append(Credential(name, tuple(hosts), f"remit_placeholder_{secrets.token_hex(12)}", value.strip()))
+        credentials.append(
+            HostCredential(name, tuple(hosts), f"remit_placeholder_{secrets.token_hex(12)}", value.strip())
+        )
     inspection = Inspection(permissions.network, credentials, authority, recorder.record_network_warning)
     recorder.inspector = Inspector(inspection)
     trust = _write_trusted_certificates(authority, folder, dict(request.definition.env), recorder.path_rules)

@@ -17,7 +17,7 @@ import pytest
 import trustme
 
 from remit.model.outcome import Refusal
-from remit.sandbox.egress.inspection import Credential
+from remit.sandbox.egress.inspection import HostCredential
 from remit.sandbox.egress.reply_mask import MaskedBody, ValueMask
 from tests.sandbox.egress.frontend import LOCAL, until_closed
 from tests.support.web import Website
@@ -40,7 +40,7 @@ def site(tmp_path, monkeypatch):
 @pytest.fixture
 def inspect(start_proxy, tmp_path):
     """Start a proxy that has a credential for a.test."""
-    credentials = [Credential("TOKEN", ("a.test",), PLACEHOLDER, VALUE)]
+    credentials = [HostCredential("TOKEN", ("a.test",), PLACEHOLDER, VALUE)]
     return lambda *network: start_proxy(*network, LOCAL, credentials=credentials, trusted=tmp_path / "attempt.pem")
 
 

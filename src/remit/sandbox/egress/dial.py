@@ -33,7 +33,7 @@ class HostRefused(Exception):
         self.refusal = refusal
 
 
-class Route(NamedTuple):
+class HostRoute(NamedTuple):
     """A connection by which a host is reached."""
 
     connection: socket.socket
@@ -84,7 +84,7 @@ class Dialler:
         """Connect to a host, and return a blocking socket to give back to `release`. Raises HostRefused or OSError."""
         return self.open_route(host, port).connection
 
-    def open_route(self, host: str, port: int, *, is_plain_http: bool = False, is_narrowed: bool = False) -> Route:
+    def open_route(self, host: str, port: int, *, is_plain_http: bool = False, is_narrowed: bool = False) -> HostRoute:
         """Connect as `dial` does, but say by which way.
 
         `is_narrowed` means that the host is canonical and has rules, to which the caller holds each request.
@@ -111,7 +111,7 @@ class Dialler:
         except CompanyProxyError as error:
             self._warn(str(error))
             raise
-        return Route(self._connect_to_any(allowed, port), is_local)
+        return HostRoute(self._connect_to_any(allowed, port), is_local)
 
     def release(self, connection: socket.socket) -> None:
         """Close a socket that `dial` returned."""
@@ -128,16 +128,16 @@ class Dialler:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
-    def _go_through(self, proxy: CompanyProxy, name: str, port: int, *, is_plain_http: bool) -> Route:
+    def _go_through(self, proxy: CompanyProxy, name: str, port: int, *, is_plain_http: bool) -> HostRoute:
         connection = None
         try:
             connection = self._connect_to_any(find_addresses(proxy.host, self._resolve), proxy.port)
             if is_plain_http:
-                return Route(connection, proxy=proxy)
+                return HostRoute(connection, proxy=proxy)
             connection.settimeout(CONNECT_SECONDS)
             proxy.open_tunnel(connection, name, port)
             connection.settimeout(None)
-            return Route(connection)
+            return HostRoute(connection)
         except OSError as error:
             if connection:
                 self.release(connection)

@@ -30,7 +30,7 @@ _WEB_PORTS = (80, 443)
 
 
 @dataclass(frozen=True)
-class Destination:
+class ConnectionTarget:
     """Where a client has connected, and which hosts may be behind that."""
 
     host: str
@@ -52,7 +52,7 @@ class InspectedConnection:
     def __init__(
         self,
         client: RelayEnd,
-        destination: Destination,
+        destination: ConnectionTarget,
         inspection: Inspection,
         dialler: Dialler,
         report: Callable[[Refusal], None],

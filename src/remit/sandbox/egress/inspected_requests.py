@@ -11,7 +11,7 @@ from remit.model.access.hosts import format_host_port
 from remit.model.outcome import Refusal
 from remit.model.refusals import describe_refusals
 from remit.sandbox.egress.company_proxy import CompanyProxyError
-from remit.sandbox.egress.dial import Dialler, HostRefused, Route
+from remit.sandbox.egress.dial import Dialler, HostRefused, HostRoute
 from remit.sandbox.egress.forward import (
     HEADER_BYTES,
     WEBSOCKET_HEADERS,
@@ -44,7 +44,7 @@ class InspectedHost:
         self._name, self._port, self._uses_tls = name, port, uses_tls
         self._inspection, self._dialler, self._report = inspection, dialler, report
         self._mask = inspection.get_mask(name, port)
-        self._open: tuple[Route, RelayEnd, h11.Connection] | None = None
+        self._open: tuple[HostRoute, RelayEnd, h11.Connection] | None = None
 
     def answer(self, client: RelayEnd, inbound: h11.Connection, request: h11.Request, target: str) -> None:
         """Answer one request, whose path and query are `target`. Raises HostRefused, OSError or h11.ProtocolError."""
@@ -86,7 +86,7 @@ class InspectedHost:
             self._dialler.release(self._open[0].connection)
             self._open = None
 
-    def _connect(self) -> tuple[Route, RelayEnd, h11.Connection]:
+    def _connect(self) -> tuple[HostRoute, RelayEnd, h11.Connection]:
         if self._open and not self._open[1].is_idle():  # the host has closed it since the last request
             self.close()
         if self._open:

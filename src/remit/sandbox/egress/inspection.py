@@ -38,7 +38,7 @@ _LOOK_UP_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Credential:
+class HostCredential:
     """A secret that a run knows only by its placeholder."""
 
     name: str
@@ -53,7 +53,7 @@ class Inspection:
     def __init__(
         self,
         network: Sequence[str],
-        credentials: Sequence[Credential],
+        credentials: Sequence[HostCredential],
         authority: CertificateAuthority,
         warn: Callable[[str], None],
         resolve: Resolver = look_up,
@@ -146,7 +146,7 @@ class Inspection:
         values = tuple(credential.value for credential in self._find_credentials(host, port))
         return self._make_mask(values) if values else None
 
-    def _find_credentials(self, host: str, port: int) -> list[Credential]:
+    def _find_credentials(self, host: str, port: int) -> list[HostCredential]:
         return [credential for credential in self.credentials if allows_host(credential.hosts, host, port)]
 
     def _find_addresses(self, host: str) -> frozenset[Address]:
@@ -165,7 +165,7 @@ def refuse_other_host(claimed: str, host: str, port: int) -> HostRefused:
     return HostRefused(Refusal("host", f"{shown} over a connection to {format_host_port(host, port)}"))
 
 
-def _swap(header: bytes, credential: Credential) -> bytes:
+def _swap(header: bytes, credential: HostCredential) -> bytes:
     placeholder, value = credential.placeholder.encode(), credential.value.encode()
     if basic := _BASIC.fullmatch(header):
         with suppress(binascii.Error):

@@ -11,7 +11,7 @@ from remit.sandbox.connections import ConnectionServer, share_of_descriptors
 from remit.sandbox.egress.dial import Dialler, Resolver, look_up
 
 if TYPE_CHECKING:
-    from remit.sandbox.egress.inspected_connection import Destination
+    from remit.sandbox.egress.inspected_connection import ConnectionTarget
     from remit.sandbox.egress.inspector import Inspector
 
 CONNECTIONS = 1_000
@@ -35,7 +35,7 @@ class EgressProxy:
     ) -> None:
         self._dialler = Dialler(network, resolve, warn)
         self._inspector = inspector
-        self._destinations: WeakKeyDictionary[socket.socket, Destination] = WeakKeyDictionary()
+        self._destinations: WeakKeyDictionary[socket.socket, ConnectionTarget] = WeakKeyDictionary()
         self._on_refusal = on_refusal
         self._report_lock = threading.Lock()
         limit = share_of_descriptors(5, CONNECTIONS)
@@ -45,7 +45,7 @@ class EgressProxy:
         """Take over a connected socket, and return at once."""
         self._server.serve(client)
 
-    def serve_direct(self, destination: "Destination", client: socket.socket) -> None:
+    def serve_direct(self, destination: "ConnectionTarget", client: socket.socket) -> None:
         """Take over a socket that a program meant to connect straight to an inspected host, and return at once."""
         self._destinations[client] = destination
         self._server.serve(client)
