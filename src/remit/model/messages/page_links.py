@@ -21,7 +21,7 @@ _PAGES: dict[Verb, tuple[str, str]] = {
     "token list": ("/settings#tokens", "see the tokens"),
     "token create": ("/settings#tokens", "make a token in the settings"),
     "user list": ("/settings#people", "see the people"),
-    "user enable": ("/settings#people", "enable them in the settings"),
+    "user enable": ("/settings/people/{}", "enable them on their page"),
     "undo": ("/runs/{}/undo", "undo it"),
     "run": ("/tasks/{}", "run it from its page"),
     "enable": ("/tasks/{}", "enable it on its page"),
