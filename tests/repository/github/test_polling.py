@@ -13,7 +13,10 @@ from remit.operations.doctor.polls import check_polls
 from remit.scheduler import github_poller
 from remit.transitions import receive_events
 from tests.control.webhooks.sending import Sender
+from tests.repository.checkouts import make_checkout
 from tests.repository.github.watching import deliver, origins, payloads, watching
+from tests.support.cli import wait_for
+from tests.support.github import GitHub
 
 
 def ago(seconds):
@@ -198,3 +201,21 @@ def test_remits_own_actions_start_nothing(world, by_token):
     github.add_comment(1, "Quite.", by="anna")
     world.minute()
     assert origins(world, "watcher") == ["anna (issue.labeled acme/shop#1)", "anna (issue.commented acme/shop#1)"]
+
+
+def test_a_server_that_is_killed_in_a_poll_repeats_nothing_and_loses_nothing(remit, tmp_path):
+    with GitHub(make_checkout(tmp_path / "shop") / ".git") as github:
+        remit.configure(f'[github]\nurl = "{github.url}"\npoll_every = "5s"')
+        remit("secret", "set", "GITHUB_TOKEN", stdin=None, input=github.token_of("anna"))
+        remit.approved(enable=True, shell="true", github="comment", repository="github:acme/shop", approval="required")
+        for number in (1, 2):
+            github.add_issue("It leaks")
+            github.add_comment(number, "Go", by="anna")
+        github.before["/issues/2$"] = lambda: server.kill()
+        server = remit.start("serve", "--port", "0")
+        server.wait(60)
+        assert len(remit.runs()) == 1
+        wait_for(lambda: remit("tick") and len(remit.runs()) > 1)
+        assert sorted(run["origin"][-3:] for run in remit.runs()) == ["#1)", "#2)"]
+        assert "It last polled GitHub" in remit("why", "job").stdout
+        assert "does not poll GitHub" in remit("webhook", "job").stderr
