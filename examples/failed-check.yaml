@@ -1,5 +1,4 @@
 # When a check fails, an agent proposes a fix in a pull request into that branch.
-# For the address: remit webhook fix-check
 tasks:
   fix-check:
     github: {events: [check.failed]}

@@ -1,4 +1,4 @@
-# An agent reads each new issue beside today's code and its history. For the address: remit webhook issue-triage
+# An agent reads each new issue beside today's code and its history.
 tasks:
   issue-triage:
     github: {events: [issue.opened]}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from remit.model.fast_dataclass import fast_replace
-from remit.model.github.forks import restrict_to_fork
+from remit.model.forks import restrict_to_fork
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome
 from remit.model.pushes import RunWork

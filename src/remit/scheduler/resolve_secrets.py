@@ -11,7 +11,7 @@ from remit.home import Home
 from remit.model.access.destinations import Destination, explain_github_move
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, Refused
-from remit.model.github.forks import drop_signed_in_servers
+from remit.model.forks import drop_signed_in_servers
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint, Request
 from remit.scheduler.claim import SealedSecrets

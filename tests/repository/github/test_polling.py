@@ -1,7 +1,9 @@
 """A task with a repository on GitHub finds its events by polling, each once."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -15,7 +17,6 @@ from remit.transitions import receive_events
 from tests.control.webhooks.sending import Sender
 from tests.repository.checkouts import make_checkout
 from tests.repository.github.watching import deliver, origins, payloads, watching
-from tests.support.cli import wait_for
 from tests.support.github import GitHub
 
 
@@ -203,9 +204,10 @@ def test_remits_own_actions_start_nothing(world, by_token):
     assert origins(world, "watcher") == ["anna (issue.labeled acme/shop#1)", "anna (issue.commented acme/shop#1)"]
 
 
+@pytest.mark.sqlite
 def test_a_server_that_is_killed_in_a_poll_repeats_nothing_and_loses_nothing(remit, tmp_path):
     with GitHub(make_checkout(tmp_path / "shop") / ".git") as github:
-        remit.configure(f'[github]\nurl = "{github.url}"\npoll_every = "5s"')
+        remit.configure(f'[github]\nurl = "{github.url}"')
         remit("secret", "set", "GITHUB_TOKEN", stdin=None, input=github.token_of("anna"))
         remit.approved(enable=True, shell="true", github="comment", repository="github:acme/shop", approval="required")
         for number in (1, 2):
@@ -215,7 +217,9 @@ def test_a_server_that_is_killed_in_a_poll_repeats_nothing_and_loses_nothing(rem
         server = remit.start("serve", "--port", "0")
         server.wait(60)
         assert len(remit.runs()) == 1
-        wait_for(lambda: remit("tick") and len(remit.runs()) > 1)
+        with closing(sqlite3.connect(remit.home / "remit.db")) as store, store:
+            store.execute("UPDATE polls SET due_at = 0")  # as it is a minute later
+        remit("tick")
         assert sorted(run["origin"][-3:] for run in remit.runs()) == ["#1)", "#2)"]
         assert "It last polled GitHub" in remit("why", "job").stdout
-        assert "does not poll GitHub" in remit("webhook", "job").stderr
+        assert "does not poll GitHub" in remit("webhook", "job").stdout

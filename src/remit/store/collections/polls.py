@@ -13,9 +13,10 @@ from remit.store.schema import polls, tasks
 
 _LONGEST_WAIT = timedelta(days=1, minutes=1)
 """A poll that is due later than this was planned before the clock was set back."""
-_ENABLED = polls.join(tasks, (tasks.c.id == polls.c.task_id) & (tasks.c.state == State.ENABLED))
+# Not a join, for which SQLite may read every task.
+_IS_ENABLED = select(tasks.c.state).where(tasks.c.id == polls.c.task_id).scalar_subquery() == State.ENABLED
 _IS_DUE = (polls.c.due_at <= bindparam("by")) | (polls.c.due_at > bindparam("too_late"))
-_DUE = select(polls.c.task_id).select_from(_ENABLED).where(_IS_DUE).order_by(polls.c.due_at)
+_DUE = select(polls.c.task_id).where(_IS_DUE, _IS_ENABLED).order_by(polls.c.due_at)
 _IS_OF_TASK = polls.c.task_id == bindparam("task")
 
 
@@ -24,7 +25,7 @@ class PollQueries(Queries):
         return next(map(_poll_from_row, self._rows(select(polls).where(_IS_OF_TASK), task=task_id)), None)
 
     def list_of_enabled_tasks(self) -> list[Poll]:
-        return list(map(_poll_from_row, self._rows(select(polls).select_from(_ENABLED))))
+        return list(map(_poll_from_row, self._rows(select(polls).where(_IS_ENABLED))))
 
     def list_due(self, by: datetime) -> list[str]:
         """Return the ids of the enabled tasks whose poll is due by then, the longest overdue first."""
