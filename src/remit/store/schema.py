@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0011"
+VERSION = "0012"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -447,6 +447,7 @@ polls = Table(  # how far a task that polls GitHub has read
     Column("polled_at", Instant),  # the last poll that had no error
     Column("error", Text),
     Column("error_steps", JSON(none_as_null=True)),
+    Index("polls_due", "due_at"),
 )
 
 proposals = Table(  # a change that a model has asked for or Remit has learned, which a person must decide

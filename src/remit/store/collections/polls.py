@@ -16,7 +16,7 @@ _LONGEST_WAIT = timedelta(days=1, minutes=1)
 # Not a join, for which SQLite may read every task.
 _IS_ENABLED = select(tasks.c.state).where(tasks.c.id == polls.c.task_id).scalar_subquery() == State.ENABLED
 _IS_DUE = (polls.c.due_at <= bindparam("by")) | (polls.c.due_at > bindparam("too_late"))
-_DUE = select(polls.c.task_id).where(_IS_DUE, _IS_ENABLED).order_by(polls.c.due_at)
+_DUE = select(polls.c.due_at, polls.c.task_id).where(_IS_DUE, _IS_ENABLED)  # ORDER BY would read the whole index
 _IS_OF_TASK = polls.c.task_id == bindparam("task")
 
 
@@ -29,7 +29,7 @@ class PollQueries(Queries):
 
     def list_due(self, by: datetime) -> list[str]:
         """Return the ids of the enabled tasks whose poll is due by then, the longest overdue first."""
-        return [row.task_id for row in self._rows(_DUE, by=by, too_late=by + _LONGEST_WAIT)]
+        return [task_id for _, task_id in sorted(self._rows(_DUE, by=by, too_late=by + _LONGEST_WAIT))]
 
     def is_due(self, task_id: str, by: datetime) -> bool:
         return bool(self._rows(_DUE.where(_IS_OF_TASK), task=task_id, by=by, too_late=by + _LONGEST_WAIT))
