@@ -69,7 +69,7 @@ def test_a_tasks_life(admin):
         "true",
     ]
     assert admin.get("/tasks/job/revisions/1").json()["definition"] == definition
-    assert [admin.get(f"/tasks/job/revisions/{each}").status_code for each in (0, 3, 10**30)] == [400, 404, 404]
+    assert [admin.get(f"/tasks/job/revisions/{each}").status_code for each in (0, 3, 10**30)] == [404, 404, 404]
     assert "draft" in admin.get("/tasks/job/why").json()["next"][0]
 
     assert admin.post("/tasks/job/duplicate").json()["name"] == "job-copy"

@@ -96,3 +96,12 @@ def test_the_advice_for_a_denied_success_has_links_for_both_ways_out(refusal):
         f"If its work is done without that, review the task and ignore the refusal. {last}"
     )
     assert shown.count("<a ") == 2 and "<d>" not in shown and "remit " not in shown.striptags()
+
+
+def test_the_button_for_a_missed_slot_stands_for_its_step(world, person):
+    world.enabled(schedule="daily at 9:00")
+    world.advance(hours=12)
+    world.fire_due()
+    for path in ("/inbox", f"/runs/{world.runs()[-1]['id']}"):
+        page = person.get(path)
+        assert "No scheduler was running" in page and 'title="remit run job --missed"' not in page

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
-from remit.model.advice import Part, Step, get_parts, list_steps, rewrite, split_lines
+from remit.model.advice import Advice, Part, Step, get_parts, list_steps, rewrite, split_lines
 from remit.model.messages.approval_request import QUOTE
 from remit.model.messages.page_links import PageLink, find_page_links
 from remit.model.text.safe_text import escape_invisible
@@ -17,12 +17,17 @@ _PURPOSE = re.compile(r"To (\w+)(.*), ")
 _DECISIONS = ("allow", "reject", "answer")
 
 
-def render_message(message: str, *, has_buttons: bool = False, zone: tzinfo | None = None) -> Markup:
+def render_message(
+    message: str, *, has_buttons: bool = False, has_missed_button: bool = False, zone: tzinfo | None = None
+) -> Markup:
     """Renders a message as paragraphs, with the lines that it quotes set apart.
 
     Where the page `has_buttons` to allow, reject or answer, they stand for the lines that are only such a step.
+    The button that runs a missed slot likewise stands for the step that does so.
     Its times are written in `zone`, or else in this machine's.
     """
+    if has_missed_button:
+        message = Advice(*(part for part in get_parts(message) if not _runs_missed_slot(part)))
     lines = [
         line for line in split_lines(rewrite(message, escape_invisible)) if not (has_buttons and _is_decision(line))
     ]
@@ -37,6 +42,10 @@ def render_message(message: str, *, has_buttons: bool = False, zone: tzinfo | No
             )
             blocks += [Markup("<p>{}</p>").format(paragraph) for paragraph in paragraphs]
     return Markup("").join(blocks)
+
+
+def _runs_missed_slot(part: Part) -> bool:
+    return isinstance(part, Step) and [(each.verb, each.options) for each in part.commands] == [("run", "--missed")]
 
 
 def _is_decision(line: str) -> bool:
