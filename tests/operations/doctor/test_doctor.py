@@ -28,7 +28,7 @@ def ask(world, system, monkeypatch):
     def ask(check, home=None):
         found = list(examine.run_checks(home or world.home, lambda: world.session))
         assert list(dict(found)) == CHECKS
-        assert all(bool(each.fix) == (each.status != "ok") and "broke off" not in each.message for _, each in found), found
+        assert all(bool(each.fix) == (each.status != "ok") and "broke off" not in each.message for _, each in found)
         return "\n".join(
             f"{each.status}: {each.message} -> {each.fix}" for name, each in found if check in (name, None)
         )
