@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from remit.model.fast_dataclass import fast_replace
-from remit.model.forks import restrict_to_fork
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome
 from remit.model.pushes import RunWork
 from remit.model.reply import RepliedRun, Reply
 from remit.model.repository import Repository
 from remit.model.request import EarlierRun, Request
+from remit.model.rules.forks import restrict_to_fork
 from remit.model.rules.gate import compute_reservation
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.secrets.secret import Secret

@@ -11,9 +11,9 @@ from remit.home import Home
 from remit.model.access.destinations import Destination, explain_github_move
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, Refused
-from remit.model.forks import drop_signed_in_servers
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint, Request
+from remit.model.rules.forks import drop_signed_in_servers
 from remit.scheduler.claim import SealedSecrets
 
 
