@@ -102,7 +102,7 @@ def test_the_preview_example(remit):
 @pytest.mark.parametrize("manifest", everywhere("yaml"))
 def test_manifests_apply(world, manifest):
     world.configure(text("examples/config.toml"))
-    assert world.apply_text(manifest)
+    assert world.apply_text(manifest.replace("/var/log/shop", str(world.work)))
 
 
 @pytest.mark.parametrize("config", everywhere("toml"))

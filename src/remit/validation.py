@@ -15,6 +15,11 @@ from remit.model.text.storable import is_storable
 Location = tuple[str | int, ...]
 """The path of keys and list indexes that leads to a value."""
 
+_OTHER_SCHEDULERS_KEYS = {
+    **dict.fromkeys(("cron", "every", "interval", "at", "when"), "schedule"),
+    **dict.fromkeys(("command", "cmd", "run", "script", "exec"), "shell"),
+    **dict.fromkeys(("cwd", "dir", "workdir", "working_directory"), "workspace"),
+}
 _MESSAGES = {
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
@@ -81,7 +86,8 @@ def _describe_fault(fault: Mapping[str, Any], section: type[Section]) -> tuple[L
     location = tuple(part for part in fault["loc"] if part != "[key]")
     if fault["type"] == "extra_forbidden":
         known = _list_keys_at(section, location[:-1])
-        hint = did_you_mean(str(location[-1]), known, f"The keys are {', '.join(known)}.")
+        ours = _OTHER_SCHEDULERS_KEYS.get(key := str(location[-1]))
+        hint = did_you_mean(ours if ours and ours in known else key, known, f"The keys are {', '.join(known)}.")
         return location, f"unknown key. {hint}"
     if fault["type"] == "value_error":
         return location, str(fault["ctx"]["error"])

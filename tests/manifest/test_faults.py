@@ -21,6 +21,8 @@ def refusal(world, text):
     ("key", "words"),
     [
         ("shedule: daily at 9", "Did you mean 'schedule'?"),
+        ("every: 1d", "Did you mean 'schedule'?"),
+        ("command: ls", "Did you mean 'shell'?"),
         ("Timeout: 5m", "Did you mean 'timeout'?"),
         ("aproval: required", "unknown key"),
         ("runs_on: two words", "a label is up to 32"),

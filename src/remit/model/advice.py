@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel add", "channel default",
-    "channel key", "channel list", "channel pair", "channel pairings", "channel test",
+    "channel key", "channel list", "channel pair", "channel pairings", "channel test", "init", "up",
     "check", "deliveries", "dismiss", "doctor", "edit", "enable", "halt", "inbox", "learn", "list", "logs", "migrate",
     "move", "notes", "open", "receipt", "recovery-key", "reject", "reply", "resend", "resettle", "restore", "resume",
     "review", "run", "runs", "secret list", "secret set", "serve", "server login", "service install", "service restart",
@@ -18,7 +18,7 @@ Verb = Literal[
     "user list", "webhook", "why", "worker",
 ]  # fmt: skip
 
-_VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore", "try")
+_VERBS_ABOUT_FILES = ("apply", "backup", "check", "restore", "try", "up")
 
 THIS_TASK, THIS_RUN = "{task}", "{run}"
 """Subjects for the advice in an outcome, which are filled in when its run is finished."""

@@ -9,6 +9,7 @@ import typer
 from remit.cli.options import Json
 from remit.cli.terminal import Terminal
 from remit.manifest.recipes import NAMES, Recipe, get_recipe, list_recipes
+from remit.model.advice import Command, next_step
 from remit.model.errors import BadInput
 
 RecipeName = Annotated[str, typer.Argument(metavar="[RECIPE]", help=f"One of: {', '.join(NAMES)}.")]
@@ -46,5 +47,5 @@ def _print_next_steps(out: Terminal, recipe: Recipe, file: Path) -> None:
     out.print_line(f"Wrote {file}. {recipe.title}. {recipe.summary}")
     if lines := [f"line {number}" for number in recipe.lines_to_change]:
         out.print_line(f"First edit what is marked CHANGE: {', '.join(lines)}.")
-    out.print_line(f"To review it and start it: remit up {shlex.quote(str(file))}")
-    out.print_line("For the other recipes: remit init --list")
+    out.print_line(next_step("To review it and start it", Command("up", shlex.quote(str(file)))))
+    out.print_line(next_step("For the other recipes", Command("init", options="--list")))
