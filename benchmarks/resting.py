@@ -5,7 +5,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -17,6 +19,7 @@ from benchmarks.subjects import Job, Remit
 from remit.home import Home
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.retention_cursor import RetentionCursor
+from remit.server import launcher
 
 TASKS, RUNS, IDLE_SECONDS = 100_000, 1_000_000, 120
 LISTED = 10
@@ -36,6 +39,7 @@ def _at_rest(remit: Remit) -> tuple[float, float]:
     """Two quiet minutes, and retention's hourly review spread over its hour."""
     home = Home(remit.database.parent)
     with serving(remit) as server:
+        with_http = _use_http_and_leave(remit, server)
         # The runs were put there behind its back, so it has first to measure them all.
         _wait_for_retention(home, lambda cursor: cursor.measured >= RUNS)
         time.sleep(5)
@@ -48,8 +52,25 @@ def _at_rest(remit: Remit) -> tuple[float, float]:
             replace(RetentionCursor.read(home), reviewed=0.0).write(home)
         _wait_for_retention(home, lambda cursor: cursor.reviewed)
         review = _cpu_seconds(server) - before - quiet * (time.monotonic() - began)
+        print(f"With the HTTP process: {with_http:.0f} MiB.", file=sys.stderr)
         print(f"Quiet: {100 * quiet:.3f}%. A review: {review:.2f} s.", file=sys.stderr)
-        return 100 * (quiet + review / 3600), sum(each.memory_info().rss for each in _tree(server)) / 2**20
+        return 100 * (quiet + review / 3600), _resident_mib(server)
+
+
+def _use_http_and_leave(remit: Remit, server: psutil.Process) -> float:
+    """Ask for a page and for the API's tasks, and wait as long as the HTTP process may stay. Gives the MiB in use."""
+    port, token = remit.wait_for_port(server), remit.token("idle", "schedule.read")
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        for path in ("/", "/api/v1/tasks"):
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+            connection.getresponse().read()
+    in_use = _resident_mib(server)
+    time.sleep(launcher.IDLE_SECONDS)
+    return in_use
+
+
+def _resident_mib(server: psutil.Process) -> float:
+    return sum(each.memory_info().rss for each in _tree(server)) / 2**20
 
 
 def _wait_for_retention(home: Home, is_done: Callable[[RetentionCursor], object]) -> None:
@@ -64,14 +85,22 @@ def commands() -> list[str]:
 
         def milliseconds(*argv: str | Path) -> float:
             began = time.perf_counter()
-            subprocess.run(argv, env=environment, stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(argv, env=environment, capture_output=True, check=True)
             return 1000 * (time.perf_counter() - began)
 
         peer = "import sqlalchemy"
-        argvs = {"list": (program, "list"), "help": (program, "--help"), peer: (sys.executable, "-c", peer)}
+        argvs = {
+            "list": (program, "list"),
+            "why": (program, "why", "task-0"),
+            "run": (program, "run", "task-0"),
+            "apply": (program, "apply", Path(folder, "work", "remit.json")),
+            "help": (program, "--help"),
+            peer: (sys.executable, "-c", peer),
+        }
         figures = in_turn({name: lambda _, argv=argv: milliseconds(*argv) for name, argv in argvs.items()}, 21)
     return [
         row("`remit list`, ms", figures["list"], f"`{peer}`", figures[peer], most=1.7),
+        *(row(f"`remit {name}`, ms", figures[name], f"`{peer}`", figures[peer]) for name in ("why", "run", "apply")),
         row("`remit --help`, ms", figures["help"], f"`{peer}`", figures[peer], most=1),
     ]
 

@@ -15,6 +15,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _IN_A_MANIFEST = 25_000
 
@@ -88,14 +90,17 @@ class Remit:
         """Serves, and gives the port."""
         server = self.serve()
         try:
-            while not (found := re.search(r"at http://127\.0\.0\.1:(\d+) ", self.log.read_text())):
-                if server.poll() is not None:
-                    raise SystemExit(self.log.read_text())
-                time.sleep(0.1)
-            yield int(found[1])
+            yield self.wait_for_port(psutil.Process(server.pid))
         finally:
             server.terminate()
             server.wait()
+
+    def wait_for_port(self, server: psutil.Process) -> int:
+        while not (found := re.search(r"at http://127\.0\.0\.1:(\d+) ", self.log.read_text())):
+            if server.status() == psutil.STATUS_ZOMBIE:
+                raise SystemExit(self.log.read_text())
+            time.sleep(0.1)
+        return int(found[1])
 
     def token(self, name: str, scope: str, *options: str) -> str:
         return self.json("token", "create", name, "--scope", scope, *options)["token"]

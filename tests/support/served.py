@@ -17,8 +17,9 @@ from remit.server.listener import HttpServer
 class Served:
     """A running HTTP server, which gives out tokens and clients."""
 
-    def __init__(self, world, service, stack):
+    def __init__(self, world, service, stack, thread):
         self.world, self.service, self.url = world, service, service.url
+        self.thread = thread
         self._stack, self._numbers = stack, count(1)
 
     def token(self, *scopes, owner=None):
@@ -44,12 +45,12 @@ def member(world, name="second", hosts=()):
 
 
 @contextmanager
-def served(world):
+def served(world, **options):
     with socket.create_server(("127.0.0.1", 0)) as listening, ExitStack() as stack:
         service = Service(world.store, world.home, f"http://127.0.0.1:{listening.getsockname()[1]}")
-        listener = HttpServer(service)
+        listener = HttpServer(service, **options)
         thread = threading.Thread(target=listener.run, args=([listening],))
         thread.start()
         stack.callback(thread.join)
         stack.callback(listener.stop)
-        yield Served(world, service, stack)
+        yield Served(world, service, stack, thread)

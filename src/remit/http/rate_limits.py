@@ -24,6 +24,8 @@ class RateLimiter:
         self._buckets: dict[str, tuple[float, float]] = {}
         """By key: what was left in the bucket, and when."""
         self._lock = threading.Lock()
+        self.full_at = 0.0
+        """When every bucket will have refilled, by the monotonic clock."""
 
     def spend(self, key: str, amount: float = 1) -> None:
         """Take `amount` from the key's bucket, or raise `TooMany` with the time to wait."""
@@ -34,3 +36,4 @@ class RateLimiter:
             if left < amount:
                 raise TooMany(f"That is past the limit of {rate.description}.", (amount - left) / rate.per_second)
             self._buckets[key] = (left - amount, now)
+            self.full_at = max(self.full_at, now + (rate.burst - left + amount) / rate.per_second)

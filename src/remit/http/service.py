@@ -1,11 +1,13 @@
 """The state that all requests to one HTTP server share, and how a request's token becomes a session."""
 
+import time
 from dataclasses import replace
 
 from starlette.requests import Request
 
 from remit.config import Config, LiveConfig
 from remit.config.live import FallbackConfig
+from remit.control.approval.script_pins import remembers_shown_scripts
 from remit.control.authenticate import authenticate
 from remit.control.session import Session
 from remit.home import Home
@@ -33,9 +35,17 @@ class Service:
         self._fallback_config = FallbackConfig(home)
         self.is_closing = False
         """Set when the server is shutting down, so that open streams end."""
+        self.mcp_clients = 0
+        """How many tokens have MCP sessions, which last from one request to the next."""
         self._requests = RateLimiter(REQUESTS)
         self._changes = RateLimiter(CHANGES)
         self._changed_bytes = RateLimiter(CHANGED_BYTES)
+
+    @property
+    def has_state(self) -> bool:
+        """Whether a new process would lack something that this one has: an MCP session, a review or a limit's count."""
+        full_at = max(limiter.full_at for limiter in (self._requests, self._changes, self._changed_bytes))
+        return self.mcp_clients > 0 or remembers_shown_scripts() or full_at > time.monotonic()
 
     def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
         """Authenticate a token, and count one request against its limit. This reads the store: call it on a thread."""

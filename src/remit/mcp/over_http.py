@@ -123,10 +123,12 @@ class _TokenSessions:
 
     async def _run_until_idle(self, service: Service) -> None:
         async with self._manager.run():
+            service.mcp_clients += 1
             self._is_running.set()
             while not service.is_closing and (self._open_requests or time.monotonic() - self._used_at < IDLE_SECONDS):
                 await anyio.sleep(POLL_SECONDS)
             self.has_ended = True
+            service.mcp_clients -= 1
             await anyio.sleep(2 * POLL_SECONDS)  # for open questions to be given up, and their streams to end
 
 

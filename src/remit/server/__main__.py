@@ -13,7 +13,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def main(descriptor: str, url: str, log_format: str, role: str) -> None:
+def main(descriptor: str, url: str, log_format: str, role: str, idle_seconds: str = "inf") -> None:
     """Serve HTTP on the inherited socket `descriptor`. `role` is `scheduling` if the parent runs a scheduler."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     from remit.app import open_store
@@ -34,7 +34,8 @@ def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     except RemitError as error:
         logging.error("%s", error.message, extra=event("error", code=error.code))
         sys.exit(1)
-    HttpServer(service, scheduling=role == "scheduling").run([socket.socket(fileno=int(descriptor))])
+    server = HttpServer(service, scheduling=role == "scheduling", idle_seconds=float(idle_seconds))
+    server.run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

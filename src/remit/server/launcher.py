@@ -1,7 +1,7 @@
 """Holds a server's listening socket, and starts the HTTP process when the first connection arrives.
 
-HTTP has a process of its own so that no request can take the scheduler's time. It starts late so that a server that
-nobody calls never pays for it.
+HTTP has a process of its own so that no request can take the scheduler's time. It starts late, and exits when it
+goes unused, so that a server that nobody calls does not pay for it. Meanwhile connections wait on the socket.
 """
 
 import errno
@@ -28,6 +28,8 @@ from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
 
+IDLE_SECONDS = 300.0
+"""How long the HTTP process stays without being used."""
 _BACKLOG = 1024
 _TRIES, _TRY_SECONDS = 10, 0.05
 """A server that has just been killed takes a moment to let go of its port."""
@@ -60,9 +62,8 @@ def serve_http_on_demand(
     api, wanted = config.api, config.api.port if port is None else port
     with (inherited and _adopt_socket(inherited, api.host, wanted)) or _open_socket(api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
-        launcher = _HttpLauncher(
-            listening, export_fallback_config(home), url, config.log.format, "scheduling" if scheduling else "listening"
-        )
+        role = "scheduling" if scheduling else "listening"
+        launcher = _HttpLauncher(listening, home, url, config.log.format, role, str(IDLE_SECONDS))
         with advertise_url(home, url):
             launcher.start()
             try:
@@ -104,12 +105,13 @@ def _open_socket(host: str, port: int | None) -> socket.socket:
 
 
 class _HttpLauncher(threading.Thread):
-    """The thread that starts the HTTP process when a connection is waiting, and again if the process dies."""
+    """The thread that starts the HTTP process when a connection is waiting, and again after the process has gone."""
 
-    def __init__(self, listening: socket.socket, variables: dict[str, str], *arguments: str) -> None:
+    def __init__(self, listening: socket.socket, home: Home, *arguments: str) -> None:
         super().__init__(name="http-launcher", daemon=True)
         self._socket = listening
-        self._variables = variables
+        self._home = home
+        export_fallback_config(home)  # which notes the file as it is now, in case it is invalid by the first request
         self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), *arguments]
         self._closing = WakeupPipe()
 
@@ -146,23 +148,24 @@ class _HttpLauncher(threading.Thread):
                     client.send(_STOPPED_RESPONSE)
 
     def _run_http_process(self) -> str | None:
-        """Run the HTTP process until it dies or the launcher closes. Returns its exit status in words if it died."""
+        """Run the HTTP process until it exits or the launcher closes. Returns its exit status in words if it failed."""
         own_end, child_end = socket.socketpair()
         with own_end:
             with child_end:
                 # Each process sees the end of the socket when the other dies, however that happens.
                 server = subprocess.Popen(
                     self._command,
-                    env=os.environ | self._variables,
+                    env=os.environ | export_fallback_config(self._home),
                     stdin=child_end.fileno(),
                     stdout=subprocess.DEVNULL,
                     pass_fds=[self._socket.fileno()],
                     start_new_session=True,
                 )
-            has_died = self._wait_for(own_end)
+            has_exited = self._wait_for(own_end)
             server.terminate()
             with suppress(subprocess.TimeoutExpired):
                 server.wait(_EXIT_SECONDS)
             server.kill()
             status = server.wait()
-        return f"exit status {status}" if has_died else None
+        export_fallback_config(self._home)  # or the next would fall back on an older config than this one had
+        return f"exit status {status}" if has_exited and status else None

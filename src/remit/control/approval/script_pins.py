@@ -77,6 +77,11 @@ def remember_shown_scripts(session: Session, offer: Offer) -> None:
         _last_shown[session.actor.token_id, offer.task.id, offer.task.revision.number] = offer.scripts_digest
 
 
+def remembers_shown_scripts() -> bool:
+    """Whether this process has shown a token scripts that the token has yet to approve."""
+    return bool(_last_shown)
+
+
 def expect_shown_scripts(session: Session, offer: Offer, digest: str | None) -> None:
     """Raise Refused unless the scripts are those of `digest` or, with none, those that the token was last shown."""
     key = (session.actor.token_id, offer.task.id, offer.task.revision.number)
