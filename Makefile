@@ -13,7 +13,7 @@ CREATE := $(PYTHON) -m venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 endif
 
-.PHONY: demo test lint agents installed bench
+.PHONY: demo test lint reference agents installed bench
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py
@@ -29,6 +29,9 @@ lint: types-linux $(VENV)/.installed-dev
 
 types-%: $(VENV)/.installed-dev
 	$(BIN)/mypy --platform $* --cache-dir .mypy_cache/$*
+
+reference: $(VENV)/.installed
+	$(BIN)/python -m docs.generate
 
 agents:
 	tests/engines/acp/install $(VENV)/agents

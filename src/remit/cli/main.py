@@ -26,7 +26,7 @@ class LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if entry := COMMANDS.get(args[0]):
-            self.commands[args[0]] = _build_command(args[0], entry)
+            self.commands[args[0]] = build_command(args[0], entry)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -37,7 +37,7 @@ class LazyGroup(TyperGroup):
                 )
 
 
-def _build_command(name: str, entry: CommandEntry) -> Any:
+def build_command(name: str, entry: CommandEntry) -> Any:
     """Import a command, or a group of them, and build it with the table's summary at the top of its help."""
     target = _import_target(entry.target)
     if isinstance(target, typer.Typer):

@@ -18,7 +18,7 @@ def faults(text):
 
 
 def test_the_committed_schema_is_what_the_command_prints(cli):
-    """To renew it: remit schema > docs/remit.schema.json"""
+    """To renew it: make reference"""
     assert cli("schema") == (ROOT / "docs/remit.schema.json").read_text()
     Draft7Validator.check_schema(manifest_schema())
 

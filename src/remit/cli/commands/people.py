@@ -16,7 +16,7 @@ from remit.model.people import Person
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-PersonName = Annotated[str, typer.Argument(metavar="NAME")]
+PersonName = Annotated[str, typer.Argument(metavar="NAME", help="The person's name.")]
 Read = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading within this folder.")]
 Write = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading and writing within this folder.")]
 Host = Annotated[Many, typer.Option(metavar="HOST", help="They may grant this host, or `any`.")]

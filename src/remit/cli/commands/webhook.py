@@ -27,10 +27,7 @@ def webhook(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Show where a task takes events.
-
-    The first time, this makes the task's secret and shows it. It cannot be shown again.
-    """
+    """The first time, this makes the task's secret and shows it. It cannot be shown again."""
     out, session = Terminal(as_json), open_session()
     if event is not None:
         if rotate:

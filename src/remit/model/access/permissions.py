@@ -98,7 +98,7 @@ PERMISSION_KINDS = (
         is_stored_when_empty=True,
         beyond_bounds="reading {}",
         risk=None,
-        description="Files and folders that it may read.",
+        description="Files and folders that it may read, besides its workspace.",
         tool_description="Further existing paths that it needs to read.",
         review_line=None,
         label="Read",
@@ -114,7 +114,7 @@ PERMISSION_KINDS = (
         is_stored_when_empty=True,
         beyond_bounds="writing to {}",
         risk="write paths",
-        description="Files and folders that it may read and change. A * in the last name stands for any text.",
+        description="Files and folders that it may read and change. A `*` in the last name stands for any text.",
         tool_description="Paths that it needs to write to. It has none otherwise.",
         review_line=None,
         label="Write to",
@@ -133,7 +133,10 @@ PERMISSION_KINDS = (
         is_stored_when_empty=True,
         beyond_bounds="reaching {}",
         risk="hosts",
-        description="Hosts that it may reach, rules like GET shop.example/orders/*, `any`, or `none` (the default).",
+        description=(
+            "The hosts that it may reach, or `any`, or `none` (the default). An entry like `GET "
+            "shop.example/orders/*` allows only some requests to a host."
+        ),
         tool_description="Hosts that it needs to reach. It has no network otherwise.",
         review_line=None,
         label="Reach",
@@ -166,7 +169,10 @@ PERMISSION_KINDS = (
         is_sandbox_limit=True,
         beyond_bounds="listening on {}",
         risk="ports to listen on",
-        description="Ports of this machine's 127.0.0.1 that it may listen on. 0 is any free port.",
+        description=(
+            "Ports of this machine's 127.0.0.1 that it may listen on, where other programs can reach it. `0` is any "
+            "free port."
+        ),
         api_note="Ports of the server's 127.0.0.1, where `0` is any free one. An answer gives them as text.",
         tool_description="Ports of 127.0.0.1 on which other programs must reach it.",
         review_line="on {} of 127.0.0.1, where other programs can reach it",
@@ -183,7 +189,10 @@ PERMISSION_KINDS = (
         is_sandbox_limit=True,
         beyond_bounds="seeing other processes",
         risk="a view of other processes",
-        description="Let it see other processes, with their command lines. It cannot signal them.",
+        description=(
+            "With `true`, it may see other processes and their command lines, but not signal them. How many it may "
+            "start is `limits.processes`."
+        ),
         tool_description="True if it needs to see other processes, as pgrep does.",
         review_line="see the others, with their command lines, but not signal them",
         label="See other processes",
@@ -201,7 +210,10 @@ PERMISSION_KINDS = (
         is_stored_when_empty=True,
         beyond_bounds=None,  # but `Person.list_beyond_bounds` keeps the tools of MCP servers for admins
         risk="MCP tools",
-        description="The agent's tools that it may use, and any of MCP servers, as server.tool.",
+        description=(
+            "The tools that an agent may use. Write an MCP server's tool as `server.tool`. The default is every "
+            "built-in tool but `web_search`."
+        ),
         review_line=None,
         label="Tool",
         add_label="Also use a tool",
@@ -232,7 +244,10 @@ PERMISSION_KINDS = (
         is_sandbox_limit=True,
         beyond_bounds=None,  # the secret is the owner's own, and `network` bounds the host
         risk="credentials",
-        description="Secrets that it uses without holding them, each with the hosts to which the proxy sends it.",
+        description=(
+            "Secrets that it uses without holding them, each with the hosts that Remit sends it to, as in "
+            "`{SHOP_TOKEN: shop.example}`."
+        ),
         review_line="{}; it holds a placeholder",
         label="Credential",
         add_label="Also use a credential, as NAME=host",
@@ -248,7 +263,7 @@ PERMISSION_KINDS = (
         is_stored_when_empty=True,
         beyond_bounds=None,
         risk=None,
-        description="Let an agent delete existing files in its write paths.",
+        description="With `true`, an agent may delete existing files in its write paths. A shell task always may.",
         review_line=None,
         label="Delete existing files",
         add_label="Delete existing files",
@@ -260,7 +275,7 @@ PERMISSION_KINDS = (
         is_sandbox_limit=False,
         beyond_bounds=None,
         risk="pull requests",
-        description="Have Remit open a draft pull request for what a successful run changed.",
+        description="With `true`, Remit opens a draft pull request for what a successful run changed.",
         tool_description="With a github: `repository`, true to have a draft pull request opened for a run's changes.",
         review_line=None,
         label="Open draft pull requests",
