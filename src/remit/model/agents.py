@@ -12,7 +12,7 @@ EXAMPLE_MODEL = "anthropic:claude-sonnet-5-5"
 """The model that messages and templates give as an example."""
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders", "web_search")
+PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders", "web_search", "port")
 _SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
 """The folders in a home in which many programs each have an entry."""
 _IN_HOME = re.compile(r"\{\{\s*home\s*\}\}([\w./-]*)")
@@ -78,6 +78,12 @@ class AgentProgram:
     def get_sources(self, kind: str) -> list[str]:
         """Return the paths within the workspace from which Remit takes this kind of equipment."""
         return self.equipment[kind]["in_workspace"] if kind in self.equipment else []
+
+    @property
+    def is_told_its_port(self) -> bool:
+        """Whether the agent's command, variables, files or session hold `{{port}}`."""
+        texts = (*self.command, *self.env.values(), *self.files.values(), self.session)
+        return any("port" in PLACEHOLDER.findall(text) for text in texts)
 
     @property
     def files_in_home(self) -> tuple[str, ...]:

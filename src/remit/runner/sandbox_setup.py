@@ -188,7 +188,7 @@ class SandboxSetup:
         In a place that is granted for writing, only the agent's own files are private.
         """
         authority, redirects = self._request.authority, dict[str, str]()
-        if not (program := authority.agent):
+        if not (program := authority.agent) or self.sandbox.blind_spot:
             return redirects
         home = authority.user_home
         hidden = [path for path in authority.permissions.write if path.startswith(f"{os.path.realpath(home)}/.")]

@@ -1,16 +1,23 @@
 """The profile that the real srt writes for macOS, read by Seatbelt's rule that the last match wins. No Mac is asked."""
 
 import json
+import os
 import re
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
+from remit.agents.choice import find_agent_program
+from remit.engines.acp.listeners import LoopbackListeners
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.policy.path_rules import Access, PathRules
+from remit.sandbox.processes.child import Launch, LoopbackAccess
 from remit.sandbox.srt.macos import MacOSBackend
 from remit.sandbox.srt.rules import SrtRules
 from remit.sandbox.srt.runtime import SrtRuntime
+from remit.sandbox.srt.sandbox import SrtSandbox
 
 PORT = 50_000
 GRANTS = {
@@ -30,10 +37,11 @@ def with_sockets(confinement, sockets):
 
 
 class Profile:
-    def __init__(self, world, sockets=(), **grant):
-        self.path_rules, runtime = PathRules(with_sockets(world.confinement(**grant), sockets)), SrtRuntime.find()
+    def __init__(self, world, sockets=(), loopback=None, **grant):
+        confinement = replace(with_sockets(world.confinement(**grant), sockets), has_coding_agent=bool(loopback))
+        self.path_rules, runtime, loopback = PathRules(confinement), SrtRuntime.find(), loopback or LoopbackAccess()
         self.rules = SrtRules(self.path_rules, (*runtime.code_paths, str(world / "outside/folder")))
-        argv = MacOSBackend(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
+        argv = MacOSBackend(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")], loopback)
         stack = [[]]
         for token in re.findall(r'"(?:\\.|[^"\\])*"|;.*|[()]|[^\s()]+', argv[argv.index("-p") + 1]):
             if token == "(":
@@ -59,6 +67,7 @@ def matches(form, path):
     return {
         "literal": lambda: path == given[0],
         "subpath": lambda: f"{path}/".startswith(f"{given[0].rstrip('/')}/"),
+        "global-name": lambda: path == given[0],
         "regex": lambda: re.search(given[0], path),
         "require-all": lambda: all(matches(each, path) for each in given),
         "require-not": lambda: not matches(given[0], path),
@@ -109,6 +118,58 @@ def test_the_proxys_port_is_all_of_the_network_even_with_any(world):
     assert network_rules(profile, "ip") == {
         (f"network-{way}", f"localhost:{PORT}") for way in ("bind", "inbound", "outbound")
     }
+
+
+@pytest.mark.parametrize("own_port", [0, 50_003])
+def test_a_coding_agent_gets_the_ports_of_its_services_and_its_own_and_no_others(world, own_port):
+    profile = Profile(world, loopback=LoopbackAccess(dict.fromkeys((50_001, 50_002)), own_port=own_port))
+    both_ways = filter(None, (PORT, own_port))
+    assert network_rules(profile, "ip") == {
+        *(("network-outbound", f"localhost:{port}") for port in (50_001, 50_002)),
+        *((f"network-{way}", f"localhost:{port}") for port in both_ways for way in ("bind", "inbound", "outbound")),
+    }
+
+
+@pytest.mark.parametrize("is_coding_agent", [False, True])
+def test_the_keychain_the_name_server_and_other_apps_are_closed(world, is_coding_agent):
+    profile = Profile(world, loopback=LoopbackAccess() if is_coding_agent else None)
+    for service in ("SecurityServer", "securityd.xpc", "secd", "dnssd.service", "coreservices.appleevents"):
+        assert not profile.allows("mach-lookup", f"com.apple.{service}"), service
+    assert not any(profile.allows(operation, "") for operation in ("lsopen", "job-creation", "appleevent-send"))
+    assert "mDNSResponder" not in str(profile.forms)
+    assert profile.allows("mach-lookup", "com.apple.system.opendirectoryd.libinfo")
+    assert profile.allows("mach-lookup", "com.apple.SystemConfiguration.configd") == is_coding_agent
+
+
+def test_its_services_listen_once_a_command_starts(world, monkeypatch):
+    write_command_line, sandbox = MacOSBackend.command_line, SrtSandbox(runtime := SrtRuntime.find())
+    monkeypatch.setattr(sandbox, "_backend", MacOSBackend(runtime))
+    # Without sandbox-exec and its profile.
+    monkeypatch.setattr(MacOSBackend, "command_line", lambda *given: ["env", *write_command_line(*given)[-3:]])
+
+    def answer(connection):
+        with connection:
+            connection.sendall(b"served")
+
+    with closing(LoopbackListeners(listen=False)) as listeners, open(world / "printed", "wb") as output:
+        argv = ("/bin/bash", "-c", f"cat < /dev/tcp/127.0.0.1/{listeners.open(answer)}")
+        loopback = LoopbackAccess(listeners.services, listen_on_host=listeners.listen)
+        launch = Launch(argv[0], argv, {"PATH": os.defpath}, "/", 0, output.fileno(), loopback=loopback)
+        for _ in ("the agent's start", "its restart after a failed check"):
+            with closing(sandbox.start(launch, AccessRecorder(PathRules(world.confinement())))) as child:
+                os.waitpid(child.pid, 0)
+    assert (world / "printed").read_text() == "served" * 2
+
+
+def test_an_agent_that_listens_must_be_told_its_port(world):
+    def check(program):
+        plain = world.confinement()
+        confinement = replace(plain, authority=replace(plain.authority, agent=program))
+        MacOSBackend(SrtRuntime.find()).check(SrtRules(PathRules(confinement), ()))
+
+    check(opencode := find_agent_program("opencode", {}))
+    with pytest.raises(SandboxUnavailable, match=r"Pass it \{\{port\}\} under \[agents.opencode\]"):
+        check(replace(opencode, command=("opencode", "acp")))
 
 
 @pytest.mark.parametrize("granted", [[], ["outside/database.sock"]])

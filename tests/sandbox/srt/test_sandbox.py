@@ -114,8 +114,10 @@ def test_what_rests_on_seeing_each_call_is_refused(world, srt):
     check(tools=("write_file",))
     with pytest.raises(SandboxUnavailable, match="delete: true"):
         check(tools=("shell",))
-    with pytest.raises(SandboxUnavailable, match="cannot confine a coding agent"):
-        check(coding=True, delete=True)
+    with pytest.raises(SandboxUnavailable, match="delete: true"):
+        check(coding=True)
+    check(coding=True, delete=True)
+    check(coding=True, write=())
 
 
 @pytest.mark.parametrize("folder", ["/proc", "/dev", "/sys", "/tmp", "/var", "$W", "$W/home", "$W/outside", "$REMIT"])

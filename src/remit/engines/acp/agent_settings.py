@@ -19,6 +19,11 @@ _RESTORED_VARIABLES = frozenset(
 _RESTORING_SCRIPT = "bash-env"
 
 
+def is_confined_unsupervised(context: AttemptContext) -> bool:
+    """Whether the run is in a sandbox that does not show Remit its system calls, as srt does not."""
+    return context.path_rules is not None and not context.sees_writes
+
+
 def list_path_placeholders(request: Request, context: AttemptContext) -> dict[str, str]:
     """Return the values of the placeholders that stand for this attempt's folders."""
     granted, workspace = request.authority.permissions, request.definition.workspace
@@ -63,15 +68,19 @@ def write_settings_files(files: Mapping[str, str], home: str) -> None:
     write_private_files(home, {name: content.encode() for name, content in files.items()})
 
 
-def build_variables(program: AgentProgram, context: AttemptContext, *, finds_files_by_home: bool) -> dict[str, str]:
-    """Return the variables that the agent gets beyond the run's own. They send loopback traffic past the proxy."""
-    environment = context.environment
+def build_variables(program: AgentProgram, context: AttemptContext, *, granted: AgentProgram) -> dict[str, str]:
+    """Return the variables that the agent gets beyond the run's own. They send loopback traffic past the proxy.
+
+    `granted` is the program before its placeholders were filled.
+    """
+    environment, is_unsupervised = context.environment, is_confined_unsupervised(context)
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
     # With no SHLVL, a bash whose input is a socket takes itself for a remote shell, and runs ~/.bashrc.
     given = {"no_proxy": direct, "NO_PROXY": direct, "SHLVL": "1"}
-    if finds_files_by_home and not context.path_rules:  # in a sandbox, its settings appear in the real home
+    # Only a supervisor can make its private folders appear in the real home.
+    if granted.places_in_home if is_unsupervised else granted.files_in_home and not context.path_rules:
         given["HOME"] = context.scratch.home
-    if not _RESTORED_VARIABLES.isdisjoint((*given, *program.env)):
+    if is_unsupervised or not _RESTORED_VARIABLES.isdisjoint((*given, *program.env)):
         given["BASH_ENV"] = f"{context.scratch.root}/{_RESTORING_SCRIPT}"
     return {**given, **program.env}
 
@@ -89,9 +98,11 @@ def restore_variables_for_commands(context: AttemptContext) -> None:
     starts the agent itself.
     """
     environment = context.environment
+    # With no supervisor, a granted port of 127.0.0.1 is reached only through the proxy.
+    proxy_exceptions = ("no_proxy", "NO_PROXY") if is_confined_unsupervised(context) else ()
     lines = [
         f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
-        for name in (*sorted(_RESTORED_VARIABLES), "BASH_ENV")
+        for name in (*sorted(_RESTORED_VARIABLES), *proxy_exceptions, "BASH_ENV")
     ]
     lines += ['. "$BASH_ENV"'] if environment.get("BASH_ENV") else []
     path = f"{context.scratch.root}/{_RESTORING_SCRIPT}"

@@ -8,6 +8,7 @@ from remit.engines import system_prompt
 from remit.engines.acp.agent_settings import (
     build_variables,
     fill_placeholders,
+    is_confined_unsupervised,
     keep_variables_for_start,
     list_path_placeholders,
     make_shared_folders,
@@ -16,7 +17,7 @@ from remit.engines.acp.agent_settings import (
 from remit.engines.acp.client import AcpClient, AgentError
 from remit.engines.acp.equipment import Equipment
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
-from remit.engines.acp.listeners import LoopbackListeners
+from remit.engines.acp.listeners import LoopbackListeners, find_free_port
 from remit.engines.acp.search_tool import offer_web_search
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.acp.watchdog import AgentWatchdog
@@ -94,7 +95,7 @@ class _CodingAgentAttempt:
         self._tool_server = tool_server = cleanup.enter_context(
             closing(ToolServer(shared, may_ask="ask" in (granted.tools or ()), finish=choose_finish_tool(request)))
         )
-        self._listeners = listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
+        listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
         self._transcript = transcript = MaskedTranscript(
             context.transcript, request.mask, (gateway.key, tool_server.key)
         )
@@ -104,7 +105,10 @@ class _CodingAgentAttempt:
         values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
         if not request.loads_equipment:
             program = replace(program, env={**program.env, **program.isolated_env})
-        values |= list_path_placeholders(request, context)
+        tool_port = listeners.open(tool_server.serve)
+        own_port = find_free_port() if program.listens and is_confined_unsupervised(context) else 0
+        self._loopback = LoopbackAccess(listeners.services, program.listens, own_port, listeners.listen)
+        values |= {"port": str(own_port), **list_path_placeholders(request, context)}
         self._program = program = fill_placeholders(program, values, may_search=granted.may_search)
         workspace = request.definition.workspace
         self._client = AcpClient(
@@ -113,7 +117,7 @@ class _CodingAgentAttempt:
             workspace,
             pipe,
             tool_server,
-            listeners.open(tool_server.serve),
+            tool_port,
             transcript,
             loads_equipment=request.loads_equipment,
         )
@@ -191,11 +195,13 @@ class _CodingAgentAttempt:
         write_settings_files(program.files, context.scratch.home)
         if context.journal and not context.access_recorder:
             context.journal.note_gap("It ran unconfined, where its changes are not seen.")
+        elif context.journal and is_confined_unsupervised(context) and self._request.authority.permissions.write:
+            context.journal.note_gap("It ran under srt, where its changes are not seen.")
         attached = Interaction(
-            build_variables(program, context, finds_files_by_home=bool(self._granted_program.files_in_home)),
+            build_variables(program, context, granted=self._granted_program),
             pipe.agent_stdin,
             pipe.agent_stdout,
-            LoopbackAccess(self._listeners.services, program.listens),
+            self._loopback,
             (pipe.reader, self._tool_server.wakeup.fileno()),
             self._poll_agent,
         )

@@ -23,6 +23,10 @@ class LoopbackAccess:
     """For each port that Remit serves to the command, the function that takes over a connection to it."""
     may_listen: bool = False
     """Whether the command may listen once on a port of the kernel's choice, even with no network namespace."""
+    own_port: int = 0
+    """A port at which the command may listen and connect, for a sandbox that must be told beforehand. 0 for none."""
+    listen_on_host: Callable[[], None] = lambda: None
+    """Opens the services' ports on the machine's 127.0.0.1, for a sandbox that cannot hand connections over."""
 
 
 class Launch(NamedTuple):

@@ -24,6 +24,7 @@ from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.seccomp import compile_deny_filter
 from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import SHARED_MEMORY
+from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.processes import libc, tree
 from remit.sandbox.processes.child import Launch, spawn
@@ -36,10 +37,6 @@ from remit.sandbox.srt.wrapped import ProxyListener, WrappedProcess, build_launc
 
 _PROXY_PORT = 3128
 """Where srt's relay to the proxy listens, in the run's network namespace."""
-_AWAIT_RELAYS = (
-    f"until {{ : < /dev/tcp/127.0.0.1/{_PROXY_PORT} && : < /dev/tcp/127.0.0.1/{REPORT_PORT}; }} 2> /dev/null; do "
-    '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
-)
 _CLONE_NEWNS = 0x20000
 _MS_RDONLY, _MS_NOSUID, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x2, 0x20, 0x1000, 0x4000, 0x80000
 
@@ -72,7 +69,12 @@ class LinuxBackend:
         self, launch: Launch, rules: SrtRules, proxy_listener: ProxyListener, cleanup: ExitStack
     ) -> WrappedProcess:
         # No grant covers /dev/shm, so no run can replace these sockets. Once they are mounted, they can be unlinked.
-        addresses = proxy_socket, report_socket = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2)]
+        services = launch.loopback.services
+        addresses = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2 + len(services))]
+        proxy_socket, report_socket, *service_sockets = addresses
+        relays = dict(zip(services, service_sockets, strict=True))
+        for port, address in relays.items():
+            proxy_listener.open(_listen_at(address, cleanup), serve=services[port])
         proxy_listener.open(_listen_at(proxy_socket, cleanup), on_use=partial(_remove, *addresses))
         proxy_listener.open(
             _listen_at(report_socket, cleanup), serve=partial(_record_process_listing, proxy_listener.recorder)
@@ -87,7 +89,10 @@ class LinuxBackend:
         inner = [self._bwrap, "--unshare-user", "--bind", "/", "/", "--args", str(mounts), "--cap-drop", "ALL"]
         inner += ["--seccomp", str(deny_filter), SHELL, "-c", script]
         make_command = shlex.join([os.path.realpath(sys.executable), "-IS", make_stand_ins.__file__])
-        command = f"{make_command} <&{stand_ins} || exit; {_AWAIT_RELAYS}; exec {shlex.join(inner)} {stand_ins}<&-"
+        command = (
+            f"{make_command} <&{stand_ins} || exit; {self._start_relays(relays)}; "
+            f"exec {shlex.join(inner)} {stand_ins}<&-"
+        )
         argv = self._runtime.wrap("Linux", command, self._parameters(rules, proxy_socket, report_socket))
         if argv[0] != self._bwrap:
             raise OSError("the grant takes more rules than fit on a command line; grant fewer or smaller folders")
@@ -108,6 +113,19 @@ class LinuxBackend:
             )
         except subprocess.SubprocessError:
             raise OSError("the machine's devices could not be made read-only") from None
+
+    def _start_relays(self, relays: dict[int, str]) -> str:
+        """Return a script that relays each port to its socket, and waits until those relays and srt's own listen."""
+        starts = "".join(
+            f"{shlex.quote(self._socat)} TCP-LISTEN:{port},bind={LOOPBACK},fork,backlog=128,nodelay "
+            f"UNIX-CONNECT:{address} > /dev/null 2>&1 & "
+            for port, address in relays.items()
+        )
+        connects = " && ".join(f": < /dev/tcp/{LOOPBACK}/{port}" for port in (_PROXY_PORT, REPORT_PORT, *relays))
+        return (
+            f"{starts}until {{ {connects}; }} 2> /dev/null; do "
+            '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
+        )
 
     def _parameters(self, rules: SrtRules, proxy_socket: str, report_socket: str) -> dict[str, object]:
         return {

@@ -61,7 +61,9 @@ class SrtSandbox:
                 "Only programs that use HTTP_PROXY or HTTPS_PROXY reach the network, as curl, git and pip do. "
                 "Others, such as ssh and psql, reach nothing, and nothing can connect to the run."
             )
-        if permissions.write and "shell" in (permissions.tools or ()):
+        if permissions.write and path_rules.confinement.has_coding_agent:
+            caveats.append("What the agent changes in its write paths is not listed, and cannot be undone.")
+        elif permissions.write and "shell" in (permissions.tools or ()):
             caveats.append("Undo covers the agent's file tools, but not what its commands change.")
         if rules.split:
             caveats.append(no_new_entries_caveat(" or ".join(rules.split)))
@@ -116,11 +118,6 @@ def _folders_to_make(path_rules: PathRules) -> list[str]:
 def _require_no_supervisor(confinement: Confinement) -> None:
     """Raise SandboxUnavailable for a permission that only a supervisor of system calls can enforce, as srt has none."""
     permissions = confinement.authority.permissions
-    if confinement.has_coding_agent:
-        raise SandboxUnavailable(
-            "srt cannot confine a coding agent, as it has no way to let one reach only Remit's gateway. Use the "
-            "built-in agent, or bubblewrap or Landlock on Linux, or give the task `permissions: {unconfined: true}`."
-        )
     for pattern in filter(is_pattern, (*permissions.read, *permissions.write)):
         raise cannot_grant_error(
             f"the pattern {pattern}", "Create what it needs and grant that by name, or grant the folder"
@@ -129,6 +126,11 @@ def _require_no_supervisor(confinement: Confinement) -> None:
         raise cannot_grant_error("a port to listen on", "Leave out `listen`")
     if permissions.processes:
         raise cannot_grant_error("the sight of other processes", "Leave out `processes`")
+    if permissions.write and confinement.has_coding_agent and not permissions.delete:
+        raise SandboxUnavailable(
+            "srt cannot keep a coding agent from deleting files in its write paths. Give the task "
+            "`permissions: {delete: true}`, or a `repository` in place of them."
+        )
     if permissions.write and "shell" in (permissions.tools or ()) and not permissions.delete:
         raise SandboxUnavailable(
             "srt cannot keep an agent's commands from deleting files in its write paths. Give the task "
