@@ -41,6 +41,27 @@ def test_a_form_makes_a_draft_like_a_manifests(world, person):
         ({"more": "a: [1"}, "more", "Line"),
         ({"more": "timeout: 1m", "timeout": "2m"}, "more", "Keep one"),
         ({"more": "after: nobody"}, "more", "no task named"),
+        ({"more": "name: other"}, "more", "not one of a task's keys"),
+        ({"more": "kind: shell"}, "more", "kind"),
+        ({"more": "model: a:b", "model": "hidden:one"}, "more", "only to a task with"),
+        ({"after.task": "nobody", "more": "daily_cap: 5"}, "after.task", "no task named"),
+        ({"setup.network": "a.example"}, "setup.shell", "the command to run"),
+        ({"next_run.min": "5m", "schedule": "every 1h"}, "next_run.min", "max"),
+        ({"repository.branch": "main"}, "repository.source", "source"),
+        ({"permissions.github.issue": "1"}, "permissions.github.comment", "github:owner/name"),
+        ({"permissions.github.issue": "many"}, "permissions.github.issue", "number"),
+        ({"github.command": "/fix"}, "github.events", "one or more of"),
+        ({"notify.to": "nowhere"}, "notify.to", "no channel"),
+        ({"parameters.2.name": "a b"}, "parameters.2.name", "starts with a letter"),
+        ({"parameters.2.default": "7"}, "parameters.2.name", "Name this parameter"),
+        ({"parameters.1.name": "n", "parameters.2.name": "n"}, "parameters.2.name", "Another parameter"),
+        ({"parameters.1.name": "n", "schedule": "every 1h"}, "parameters.1.name", "default"),
+        (
+            {"parameters.1.name": "n", "parameters.1.type": "integer", "parameters.1.default": "x"},
+            "parameters.1.default",
+            "whole number",
+        ),
+        ({"kind": "prompt", "prompt": "Look.", "skills.new": "Be brief."}, "skills.new", "four lines"),
     ],
 )
 def test_a_fault_is_shown_beside_its_field_and_the_rest_is_kept(world, person, wrong, field, words):
@@ -77,7 +98,7 @@ def test_an_edit_made_elsewhere_is_a_conflict_that_keeps_both(world, person):
     world.apply(job={"shell": "true"})
     propose.revise_task(world.session, "job", {"shell": "echo theirs"}, 1)
     page = person.post("/tasks/job/edit", 409, **TYPED, revision=1)
-    assert all(words in page for words in ("changed elsewhere", "+shell: echo theirs", "echo one\necho two"))
+    assert all(words in page for words in ("changed elsewhere", "+shell: <mark>echo theirs</mark>", "echo one\necho two"))
     assert world.task()["definition"]["shell"] == "echo theirs"
     assert 'name="revision" value="2"' in page
     assert 'name="revision" value="1"' in person.post(

@@ -1,5 +1,7 @@
 """A setup's rights and a run's choice of the next start, on the pages and in the API."""
 
+import re
+
 from tests.support.pages import Person
 from tests.support.web import Website
 
@@ -24,4 +26,4 @@ def test_the_pages_and_the_api_repair_a_setup_and_explain_a_chosen_start(world, 
     page = person.get(f"/runs/{run['id']}")
     assert '<p class="label">setup</p>' in page and "It asked to start again in 1m, and got 5m" in page
     assert "chose that" in person.get(f"/tasks/{task.id}") and "chose that" in client.get("/api/v1/tasks/job/why").text
-    assert "next_run:" in person.get(f"/tasks/{task.id}/edit")
+    assert re.search(r'name="next_run.min"[^>]* value="\w+"', person.get(f"/tasks/{task.id}/edit"))

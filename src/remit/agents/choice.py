@@ -25,6 +25,11 @@ def load_presets() -> dict[str, AgentSettings]:
     return {name: AgentSettings.model_validate(table) for name, table in tables.items()}
 
 
+def list_agent_names(configured: Mapping[str, AgentSettings]) -> list[str]:
+    """Return each name that a task may give as its `agent`."""
+    return list(dict.fromkeys([BUILTIN, *load_presets(), *map(str.lower, configured), *NAMED_ENGINES]))
+
+
 def resolve_agent_name(written: str, configured: Mapping[str, AgentSettings]) -> str:
     """Return the agent's name as it is stored. Raises BadInput if no engine, preset or config entry has it."""
     name = written.strip().lower()
@@ -35,7 +40,7 @@ def find_agent_program(written: str, configured: Mapping[str, AgentSettings]) ->
     """Return how to run the coding agent of this name, or raise BadInput. The config overrides a preset."""
     known = load_presets() | {name.lower(): settings for name, settings in configured.items()}
     if (name := written.strip().lower()) not in known:
-        names = list(dict.fromkeys([BUILTIN, *known, *NAMED_ENGINES]))
+        names = list_agent_names(configured)
         fallback_hint = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
         raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, fallback_hint)}")
     return known[name].program(name)

@@ -13,17 +13,20 @@ _RULES = (
     "\n- Here you can only make one new draft, with schedule_create, and cannot list or change tasks."
     "\n- If something that you need is missing from the description, ask for it in one sentence."
 )
+_ZONE_RULE = "\n- The person is in {0}, whatever zone this machine has. Give `timezone` as {0}, unless they name another."
 _QUOTED_CHARS = 1_000
 
 
-def draft_from_description(session: Session, text: str) -> Task:
+def draft_from_description(session: Session, text: str, timezone: str | None = None) -> Task:
     """Create the draft that `text` describes. This waits for the model, so call it on a thread.
 
-    If the model asks a question instead, that is raised as `BadInput` with the code `model-asks`.
+    `timezone` is the author's, if that may differ from this machine's. If the model asks a question instead, that is
+    raised as `BadInput` with the code `model-asks`.
     """
     session.require(Scope.WRITE)
     last_reply, last_error = "", None
-    for event in Conversation(session, tool_names=_TOOLS, extra_rules=_RULES).take_turn(text):
+    rules = _RULES + (_ZONE_RULE.format(timezone) if timezone else "")
+    for event in Conversation(session, tool_names=_TOOLS, extra_rules=rules).take_turn(text):
         if isinstance(event, str):
             last_reply = event
         elif isinstance(event.result, Changed):

@@ -13,6 +13,7 @@ _LONGEST_NAME = 64
 # Capitals leave out posix/…, right/… and localtime, which load but are not IANA names.
 _WELL_SPELLED = re.compile(r"UTC|[A-Z][A-Za-z]+(/[A-Z][A-Za-z0-9_+-]*){1,2}")
 _OFFSET = re.compile(r"(utc|gmt)? ?[+-] ?[0-9]{1,2}(:?[0-9]{2})?")
+_REGIONS = {"Africa", "America", "Antarctica", "Arctic", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific"}
 _NOT_ZONES = {"localtime", "posixrules", "Factory"}
 _UTC_SPELLINGS = {"Etc/UTC", "Etc/UCT", "Etc/Universal", "Etc/Zulu", "UCT", "Universal", "Zulu", "UTC0"}
 # IANA does list EST and MST, but without summer time, which is rarely what is meant.
@@ -58,6 +59,11 @@ def resolve_timezone(name: str) -> str:
     nearest = _find_nearest_zone(lowered[:_LONGEST_NAME].replace(" ", "_"))
     advice = f"Did you mean {nearest}?" if nearest else "Use an IANA name, such as Europe/Berlin or UTC."
     raise BadInput(f"{name[:_LONGEST_NAME]!r} is not a time zone. {advice}")
+
+
+def list_timezones() -> list[str]:
+    """Return the zones to choose from: UTC, and then each that is named for a place."""
+    return ["UTC", *(name for name in _zones_by_lower_name().values() if name.partition("/")[0] in _REGIONS)]
 
 
 def local_timezone() -> str:

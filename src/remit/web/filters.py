@@ -1,5 +1,7 @@
 """The templates' filters that format amounts and short pieces of text."""
 
+from collections.abc import Iterable, Mapping
+
 from markupsafe import Markup, escape
 
 from remit.model.definition import Definition
@@ -17,6 +19,11 @@ def output(text: str) -> Markup:
 def verbatim(text: str) -> Markup:
     """Escape text without spelling out hidden characters, for a field that must give back exactly what it got."""
     return escape(text)
+
+
+def combine_choices(first: Mapping[str, str], more: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+    """Add to the choices of a list, which are values with their labels. A value with no label is its own."""
+    return {**first, **(more if isinstance(more, Mapping) else {value: value for value in more})}
 
 
 def triggers(definition: Definition) -> str:

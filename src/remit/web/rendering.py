@@ -13,6 +13,7 @@ from remit.model.messages.last_lines import list_leading_lines
 from remit.model.messages.next_start import describe_choice
 from remit.model.messages.wording import describe_work_steps
 from remit.model.outcome_advice import describe_outcome
+from remit.model.text.changed_words import mark_changed_words
 from remit.model.text.safe_text import escape_invisible, make_printable
 from remit.web import filters, times
 from remit.web.assets import asset_url
@@ -64,6 +65,8 @@ _templates.filters.update(
     usage=wording.describe_usage,
     answering_models=wording.list_answering_models,
     sandbox=wording.describe_sandbox,
+    changed_words=mark_changed_words,
+    combined=filters.combine_choices,
     short=shorten_id,
     printable=make_printable,
     markdown=markdown,

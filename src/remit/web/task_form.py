@@ -1,9 +1,8 @@
-"""Converts between a task's manifest keys and the fields of the editor's form.
+"""Converts between a task's manifest keys and the fields of the editor's form, which `task_fields.py` lists.
 
-A field is named for its key, in dotted form. Keys with no field of their own go in the field `more`, as YAML.
+Keys with no field of their own, and values that a field could not give back, go in the field `more`, as YAML.
 """
 
-import re
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -11,76 +10,83 @@ from typing import Any
 from remit.manifest.errors import FileFault
 from remit.manifest.writer import to_yaml
 from remit.manifest.yaml_parser import parse_document
-from remit.model.access.credential_hosts import flatten_credentials
-from remit.model.access.request_rules import split_entries
 from remit.model.advice import Advice, get_parts
 from remit.model.errors import BadInput
-
-_LINE_FIELDS = (
-    *("description", "model", "schedule", "timezone", "workspace", "timeout", "overlap", "grace", "retries"),
-    *("retry_delay", "jitter", "budget.run"),
+from remit.model.skills.front_matter import read_key
+from remit.model.skills.skill import SKILL_FILE
+from remit.web.task_fields import (
+    AGENT_FIELDS,
+    FIELDS,
+    KEY_FIELDS,
+    NEW_SKILL,
+    PARAMETER_COLUMNS,
+    PARAMETER_ROWS,
+    SKILL_NAMES,
+    TEXT,
+    WORDS,
 )
-_TEXT_FIELDS = ("shell", "prompt")
-_PATH_FIELDS = ("permissions.read", "permissions.write", "permissions.sockets")
-_CREDENTIALS = "permissions.credentials"
-_LIST_FIELDS = (
-    *_PATH_FIELDS,
-    "permissions.network",
-    "permissions.listen",
-    "permissions.secrets",
-    _CREDENTIALS,
-    "notify.to",
-)
-_CHECKBOXES = {
-    "permissions.processes": True,
-    "permissions.unconfined": True,
-    "idempotent": True,
-    "approval": "required",
-}
-"""Each checkbox, and the value that its key has when it is ticked."""
-_AGENT_FIELDS = ("prompt", "model", "budget.run")
 
-FIELDS = ("name", "kind", *_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES, "more")
+_SHORT_FORMS = {"after": "task", "github": "events", "notify": "to", "repository": "source", "setup": "shell"}
+"""Each map that may be written as the value of one of its keys, and that key."""
+
+
+class FieldError(BadInput):
+    """A problem that is found in the form itself, whose `key` is the name of a field."""
 
 
 def keys_to_fields(keys: Mapping[str, Any]) -> dict[str, str]:
     """Fill in the form's fields from a task's keys."""
-    rest, fields = deepcopy(dict(keys)), dict.fromkeys(FIELDS, "")
+    rest, fields = _expand_short_forms(deepcopy(dict(keys))), dict.fromkeys(FIELDS, "")
     fields["kind"] = "prompt" if "prompt" in keys else "shell"
-    for name in (*_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES):
-        outer, _, inner = name.rpartition(".")
-        parent = rest.get(outer, {}) if outer else rest
-        if inner in parent and (text := _format_field(name, parent[inner])) is not None:
+    for name, field_type in KEY_FIELDS.items():
+        value = _get_value(rest, name)
+        if value is not None and (text := field_type.format(value)) is not None:
             fields[name] = text
-            del parent[inner]
-    remaining = {key: value for key, value in rest.items() if value != {}}
-    return fields | {"more": to_yaml(remaining) if remaining else ""}
+            _remove_key(rest, name.split("."))
+    fields |= _take_parameters(rest) | _take_skills(rest)
+    return fields | {"more": to_yaml(rest) if rest else ""}
 
 
 def fields_to_keys(fields: Mapping[str, str]) -> dict[str, Any]:
     """Read a task's keys from the form's fields. The fields of the other `kind` of task are ignored."""
-    keys = _parse_more_field(fields["more"])
-    unused = ("shell",) if fields["kind"] == "prompt" else _AGENT_FIELDS
-    for name in (*_LINE_FIELDS, *_TEXT_FIELDS, *_LIST_FIELDS, *_CHECKBOXES):
-        if name in unused or not fields[name].strip():
-            continue
-        outer, _, inner = name.rpartition(".")
-        parent = keys.setdefault(outer, {}) if outer else keys
-        if not isinstance(parent, dict) or inner in parent:
-            raise BadInput(f"`{name}` is given here and in its own field. Keep one.", key="more")
-        parent[inner] = _parse_field(name, fields[name])
+    keys, filled = _parse_more_field(fields["more"]), _select_filled(fields)
+    for name in filter(filled.__contains__, KEY_FIELDS):
+        _put_value(keys, name.split("."), KEY_FIELDS[name].parse(filled[name]))
+    for name, parameter in _read_parameters(filled).items():
+        _put_value(keys, ["parameters", name], parameter)
+    if skills := _read_skills(filled):
+        others = keys.get("skills") or []
+        keys["skills"] = [*skills, *(others if isinstance(others, list) else [others])]
     return keys
 
 
 def locate_error(error: BadInput, fields: Mapping[str, str]) -> tuple[str, str]:
-    """Return the field to show an error beside, and the text to show. The field is "" for the form as a whole."""
-    if error.key == "name":
-        return "name", error.problem
-    if error.missing_key == "shell":
-        return fields["kind"] or "shell", "Say what it is to do."
-    if error.key in FIELDS and (fields[error.key] or not fields["more"] or error.key == "more"):
-        return error.missing_key or error.key, _capitalize(error.problem)
-    return "more" if error.key else "", error.message
+    """Return a field that is on show, to put an error beside, and the text. The field is "" for the form as a whole."""
+    if not (key := error.key):
+        return (fields["kind"] or "shell", "Say what it is to do.") if error.missing_key else ("", error.message)
+    if isinstance(error, FieldError) or key == "name":
+        return key, error.problem
+    filled = _select_filled(fields)
+    if key in filled and key in KEY_FIELDS:
+        return error.missing_key or key, _capitalize(error.problem)
+    if _get_value(_parse_more_field(fields["more"]), key) is not None:
+        return "more", error.message
+    if key.startswith("skills"):
+        return NEW_SKILL if NEW_SKILL in filled else SKILL_NAMES, _capitalize(error.problem)
+    for row in PARAMETER_ROWS:
+        column = f"{key}.".removeprefix(f"parameters.{fields[f'{row}.name'].strip()}.")
+        if column != f"{key}.":
+            return f"{row}.{column.rstrip('.') or 'name'}", _capitalize(error.problem)
+    inner = [name for name in KEY_FIELDS if f"{name}.".startswith(f"{key}.") and _is_shown(name, fields)]
+    return next(iter(inner), "more" if "more" in filled else ""), error.message
+
+
+def _is_shown(name: str, fields: Mapping[str, str]) -> bool:
+    return name != "shell" if fields["kind"] == "prompt" else name not in AGENT_FIELDS
+
+
+def _select_filled(fields: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in fields.items() if text.strip() and _is_shown(name, fields)}
 
 
 def _capitalize(message: str) -> str:
@@ -91,37 +97,108 @@ def _capitalize(message: str) -> str:
     return Advice(*parts)
 
 
-def _format_field(name: str, value: Any) -> str | None:
-    """Return a value as its field's text, or None if the field could not give it back unchanged."""
-    if name in _CHECKBOXES:
-        return "on" if value == _CHECKBOXES[name] else ""
-    if name == "model" and isinstance(value, list):  # which is read back as a list
-        return ", ".join(value)
-    if name == _CREDENTIALS and isinstance(value, dict):
-        return "\n".join(flatten_credentials(value))
-    text = "\n".join(value) if name in _LIST_FIELDS and isinstance(value, list) else str(value)
-    expected = ([value] if isinstance(value, str) else value) if name in _LIST_FIELDS else value
-    is_plain = "\r" not in text and (name not in _LINE_FIELDS or "\n" not in text)
-    return text if is_plain and (isinstance(value, int | float) or _parse_field(name, text) == expected) else None
+def _expand_short_forms(keys: dict[str, Any]) -> dict[str, Any]:
+    return keys | {
+        key: {inner: keys[key]} for key, inner in _SHORT_FORMS.items() if isinstance(keys.get(key), str | list)
+    }
 
 
-def _parse_field(name: str, text: str) -> Any:
-    if name == "permissions.network":
-        return split_entries(text)
-    if name == _CREDENTIALS:
-        return re.sub(r"[ \t]*=[ \t]*|:[ \t]+", "=", text).replace(",", " ").split()
-    if name in _LIST_FIELDS:
-        # A path may hold a comma or a blank.
-        items = text.split("\n") if name in _PATH_FIELDS else text.replace(",", " ").split()
-        return [item.strip() for item in items if item.strip()]
-    return _CHECKBOXES[name] if name in _CHECKBOXES else text if name in _TEXT_FIELDS else text.strip()
+def _get_value(keys: Any, dotted: str) -> Any:
+    """Return the value at a dotted key, or None if there is none."""
+    for part in dotted.split("."):
+        keys = keys.get(part) if isinstance(keys, dict) else None
+    return keys
+
+
+def _put_value(keys: dict[str, Any], path: list[str], value: Any) -> None:
+    parent: Any = keys
+    for part in path[:-1]:
+        parent = parent.setdefault(part, {}) if isinstance(parent, dict) else None
+    if not isinstance(parent, dict) or path[-1] in parent:
+        raise FieldError(f"`{'.'.join(path)}` is given here and in its own field. Keep one.", key="more")
+    parent[path[-1]] = value
+
+
+def _remove_key(keys: dict[str, Any], path: list[str]) -> None:
+    """Remove a nested key, and each map that it leaves empty."""
+    if path[1:]:
+        _remove_key(keys[path[0]], path[1:])
+    if not (path[1:] and keys[path[0]]):
+        del keys[path[0]]
+
+
+def _take_parameters(keys: dict[str, Any]) -> dict[str, str]:
+    """Remove from `keys` the parameters that fit the form's rows, and return those rows' fields."""
+    fields, rows = {}, list(PARAMETER_ROWS)
+    for name, written in list(keys.get("parameters", {}).items()):
+        given = written if isinstance(written, dict) else {"default": written}
+        texts = {column: PARAMETER_COLUMNS[column].format(value) for column, value in given.items()}
+        if rows and all(texts.values()):
+            row = rows.pop(0)
+            fields |= {f"{row}.{column}": text or "" for column, text in (texts | {"name": name}).items()}
+            _remove_key(keys, ["parameters", name])
+    return fields
+
+
+def _read_parameters(filled: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    parameters: dict[str, dict[str, Any]] = {}
+    for row in PARAMETER_ROWS:
+        name = filled.get(f"{row}.name", "").strip()
+        given = {
+            column: field_type.parse(text)
+            for column, field_type in PARAMETER_COLUMNS.items()
+            if (text := filled.get(f"{row}.{column}"))
+        }
+        if name in parameters:
+            raise FieldError("Another parameter has this name.", key=f"{row}.name")
+        if name:
+            parameters[name] = given
+        elif given:
+            raise FieldError("Name this parameter, or empty its other fields.", key=f"{row}.name")
+    return parameters
+
+
+def _take_skills(keys: dict[str, Any]) -> dict[str, str]:
+    """Remove from `keys` the skills that are only named, and one that is only a SKILL.md, and return their fields."""
+    names, text, others = [], "", []
+    for skill in keys.pop("skills", ()):
+        pasted = TEXT.format(skill["files"].get(SKILL_FILE)) if "files" in skill else None
+        if set(skill) == {"name"}:
+            names.append(skill["name"])
+        elif pasted and not text and skill == _make_skill(pasted):
+            text = pasted
+        else:
+            others.append(skill)
+    if others:
+        keys["skills"] = others
+    return {SKILL_NAMES: ", ".join(names), NEW_SKILL: text}
+
+
+def _read_skills(filled: Mapping[str, str]) -> list[dict[str, Any]]:
+    skills: list[dict[str, Any]] = [{"name": name} for name in WORDS.parse(filled.get(SKILL_NAMES, ""))]
+    if NEW_SKILL in filled:
+        skills.append(_make_skill(filled[NEW_SKILL]))
+        if not skills[-1]["name"]:
+            problem = "Start it with four lines: `---`, `name: …`, `description: …` and `---`."
+            raise FieldError(problem, key=NEW_SKILL)
+    return skills
+
+
+def _make_skill(text: str) -> dict[str, Any]:
+    return {"name": read_key(text, "name"), "files": {SKILL_FILE: text}}
 
 
 def _parse_more_field(text: str) -> dict[str, Any]:
     try:
         keys = parse_document(text.encode(), "more")
     except FileFault as fault:
-        raise BadInput(f"Line {fault.line}: {fault.problem}" if fault.line else fault.problem, key="more") from fault
+        raise FieldError(f"Line {fault.line}: {fault.problem}" if fault.line else fault.problem, key="more") from fault
     if not isinstance(keys, dict | None):
-        raise BadInput("Write keys and their values, as in `daily_cap: 10`.", key="more")
-    return keys or {}
+        raise FieldError("Write keys and their values, as in `daily_cap: 10`.", key="more")
+    if keys and "name" in keys:
+        raise FieldError(
+            "`name` is not one of a task's keys, so take it out of this box. A new task is named at the top of this "
+            "form, and a saved one has Rename on its page.",
+            key="more",
+        )
+    return _expand_short_forms(keys or {})

@@ -16,7 +16,7 @@ from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
 
 _TIMING_KEYS = (
-    *("schedule", "timezone", "jitter", "after", "webhook", "github", "timeout", "grace", "overlap"),
+    *("schedule", "timezone", "jitter", "next_run", "after", "webhook", "github", "timeout", "grace", "overlap"),
     *("concurrency", "retries", "retry_delay", "idempotent", "approval"),
 )
 _ALWAYS_WRITTEN = ("workspace", "timezone", "model", "overlap")
@@ -36,7 +36,7 @@ def preview_timing(
     session: Session, keys: Mapping[str, Any], earlier: Definition | None, name: str = ""
 ) -> TimingPreview:
     """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
-    timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
+    timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true"} | _stand_in_for_place(keys)
     definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier, is_edit=True).text)
     if name and not (earlier and earlier.jitter_seed):
         definition = replace(definition, jitter_seed=name)
@@ -47,6 +47,17 @@ def preview_timing(
         if label not in ("auto-pause", "limits")
     }
     return TimingPreview(preview(schedule, now) if schedule else None, policy_lines)
+
+
+def _stand_in_for_place(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Return keys for where a task works, which allow the same GitHub events as its own and touch no folder."""
+    repository = keys.get("repository")
+    source = repository.get("source") if isinstance(repository, Mapping) else repository
+    if not (keys.get("github") and str(source).lower().startswith("github:")):
+        return {"workspace": NO_WORKSPACE}
+    permissions = keys.get("permissions")
+    opens_pull_requests = isinstance(permissions, Mapping) and permissions.get("pull_request")
+    return {"repository": source, "permissions": {"pull_request": opens_pull_requests or False}}
 
 
 @needs(Scope.READ)

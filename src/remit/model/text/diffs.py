@@ -13,8 +13,12 @@ class BoundedDiffer:
     Once the steps are spent, what is left to compare is shown as replaced: a longer diff, and still a true one.
     """
 
-    def __init__(self) -> None:
-        self.steps_left = _STEPS
+    def __init__(self, steps: int = _STEPS) -> None:
+        self.steps_left = steps
+
+    def find_matches(self, old: Sequence[str], new: Sequence[str]) -> list[Match]:
+        """Return the runs of items that two sequences share, in order."""
+        return _Matcher(self, old, new).get_matching_blocks()
 
     def hunks(self, old: Sequence[str], new: Sequence[str], context: int = 3, end: str = "\n") -> Iterator[str]:
         """Yield a diff's lines, without the two that name the files. `end` follows each hunk's heading."""

@@ -4,18 +4,22 @@ from typing import Any
 
 from starlette.responses import Response
 
+from remit.agents.choice import list_agent_names
 from remit.control.approval.review import diff_definitions
 from remit.control.queries import inspect, paging
+from remit.control.session import Session
 from remit.control.tasks import drafting, propose
 from remit.http.errors import to_http_status
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, Refused, RemitError
+from remit.model.github.filters import EVENTS
 from remit.model.task import Task
-from remit.schedule import local_timezone
+from remit.schedule.zones import list_timezones, local_timezone, resolve_timezone
 from remit.web.page_request import PageRequest, redirect
 from remit.web.rendering import render_html
 from remit.web.routing import PageRouter
-from remit.web.task_form import FIELDS, fields_to_keys, keys_to_fields, locate_error
+from remit.web.task_fields import EVENTS_FIELD, FIELDS, PARAMETER_ROWS
+from remit.web.task_form import fields_to_keys, keys_to_fields, locate_error
 
 router = PageRouter()
 
@@ -24,7 +28,7 @@ _EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "da
 
 @router.get("/new")
 def new(request: PageRequest) -> Response:
-    return render_form(request, _blank_fields() | (_EXAMPLE if request.query("example") else {}), None)
+    return render_form(request, _blank_fields(request) | (_EXAMPLE if request.query("example") else {}), None)
 
 
 @router.post("/new")
@@ -43,7 +47,8 @@ def describe(request: PageRequest) -> Response:
     from remit.chat.drafting import draft_from_description
 
     try:
-        task = draft_from_description(request.session, request.field("wish"))
+        zone = resolve_timezone(request.field("timezone")) if request.field("timezone") else None
+        task = draft_from_description(request.session, request.field("wish"), zone)
     except (BadInput, Refused) as error:
         return render_form(
             request, submitted_fields(request), None, status=to_http_status(error), errors={"wish": error.message}
@@ -70,8 +75,7 @@ def save(request: PageRequest) -> Response:
         task = inspect.get_task(session, task_id).task
         if error.code != "stale-revision":
             return render_form(request, fields, task, error, revision=seen_revision)
-        changes = diff_definitions(paging.get_revision(session, task_id, seen_revision).definition, task.definition)
-        return render_form(request, fields, task, status=409, conflict=changes)
+        return render_conflict(request, fields, task, seen_revision)
     if applied.keeps_grant:
         return redirect(f"/tasks/{task_id}")
     return redirect(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
@@ -83,12 +87,14 @@ def preview(request: PageRequest) -> Response:
     return render_html("parts/timing.html", **_timing_context(request, submitted_fields(request), task))
 
 
-def _blank_fields() -> dict[str, str]:
-    return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
+def _blank_fields(request: PageRequest) -> dict[str, str]:
+    zone = request.zone.key if request.zone else local_timezone()
+    return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": zone}
 
 
 def submitted_fields(request: PageRequest) -> dict[str, str]:
-    return {name: request.field(name) for name in FIELDS}
+    events = "\n".join(request.form.getlist(EVENTS_FIELD))
+    return {name: request.field(name) for name in FIELDS} | {EVENTS_FIELD: events}
 
 
 def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
@@ -105,6 +111,28 @@ def _timing_context(request: PageRequest, fields: dict[str, str], task: Task | N
         return {"timing": None, "timing_fault": error.message}
 
 
+def render_conflict(request: PageRequest, fields: dict[str, str], task: Task, based_on: int) -> Response:
+    """Render the form with fields that were typed over an earlier revision, and what has changed since that."""
+    earlier = paging.get_revision(request.session, task.id, based_on)
+    changes = diff_definitions(earlier.definition, task.definition)
+    return render_form(request, fields, task, status=409, conflict=changes, based_on=based_on)
+
+
+def _list_choices(session: Session) -> dict[str, Any]:
+    """Return what the form's lists and hints offer."""
+    choices = {"zones": list_timezones(), "events": EVENTS, "rows": PARAMETER_ROWS, "example_model": EXAMPLE_MODEL}
+    try:
+        config, channels = session.config, session.read_channels()
+    except BadInput:  # the preview says what is wrong with the config
+        return choices | {"model": None, "agents": list_agent_names({}), "channels": [], "default_channel": None}
+    return choices | {
+        "model": config.agent.model,
+        "agents": list_agent_names(config.agents),
+        "channels": [channel.name for channel in channels],
+        "default_channel": channels.default and channels.default.name,
+    }
+
+
 def render_form(
     request: PageRequest, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **context: Any
 ) -> Response:
@@ -113,12 +141,8 @@ def render_form(
         refusal = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
         field, message = locate_error(error, fields) if isinstance(error, BadInput) else refusal
         context |= {"status": to_http_status(error), "errors": {field: message}}
-    try:
-        context["model"] = request.session.config.agent.model
-    except BadInput:  # the preview says what is wrong with the config
-        context["model"] = None
     defaults: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
-    defaults["example_model"] = EXAMPLE_MODEL
+    defaults |= _list_choices(request.session)
     return request.render(
         "edit.html", fields=fields, task=task, **_timing_context(request, fields, task), **(defaults | context)
     )

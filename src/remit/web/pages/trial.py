@@ -14,7 +14,7 @@ from remit.model.errors import BadInput, Refused, RemitError
 from remit.model.messages.wording import WHAT_A_TRIAL_DOES
 from remit.web import parameter_form
 from remit.web.page_request import PageRequest, redirect
-from remit.web.pages.edit import render_form, submitted_fields
+from remit.web.pages.edit import render_conflict, render_form, submitted_fields
 from remit.web.routing import PageRouter
 from remit.web.task_form import fields_to_keys, keys_to_fields
 
@@ -29,6 +29,8 @@ def try_form(request: PageRequest) -> Response:
     revision = request.revision if task else None
     if request.field("do") == "edit":
         return render_form(request, fields, task, revision=revision)
+    if task and revision != task.revision.number:
+        return render_conflict(request, fields, task, request.revision)
     try:
         trial = trials.offer_from_keys(session, task.name if task else fields["name"].strip(), fields_to_keys(fields))
         if not (task or trial.is_new):
@@ -51,9 +53,20 @@ def edit_tried(request: PageRequest) -> Response:
     run = inspect.get_receipt(session, request.target).run
     stored = inspect.get_task(session, run.task_id).task
     tried = replace(stored, revision=paging.get_revision(session, run.task_id, run.revision))
-    fields = keys_to_fields(drafting.strip_default_keys(session, tried))
     task = None if stored.is_only_tried else inspect.get_task_to_change(session, stored.id, None)
-    return render_form(request, fields | {"name": stored.name}, task)
+    keys = drafting.strip_default_keys(session, tried)
+    # A name alone stands for a skill that the stored task has.
+    kept = task.definition.skills if task else ()
+    for entry, skill in zip(keys.get("skills", ()), tried.definition.skills, strict=True):
+        entry.update({} if skill in kept else skill.to_json())
+    fields = keys_to_fields(keys) | {"name": stored.name}
+    if not task:
+        return render_form(request, fields, None)
+    # If the task has changed since the run, saving must show that change first.
+    then = task.revision
+    while then.number > 1 and then.created_at > run.created_at:
+        then = paging.get_revision(session, task.id, then.number - 1)
+    return render_form(request, fields, task, revision=then.number)
 
 
 def _render_review(

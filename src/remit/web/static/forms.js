@@ -1,4 +1,4 @@
-// Adds the editor's live preview and a busy state while a form is sent. Forms work without it.
+// Shows a busy state while a form is sent, and empties the fields that hold credentials on leaving. Forms work without it.
 
 const body = document.body;
 
@@ -27,28 +27,7 @@ function stopWaiting() {
 addEventListener("pageshow", stopWaiting);
 window.navigation?.addEventListener("navigateerror", stopWaiting);
 
-const editor = document.getElementById("editor");
-const preview = document.getElementById("preview");
-let debounceTimer;
-let previewRequest;
-
-async function showPreview() {
-  previewRequest?.abort();
-  const { signal } = (previewRequest = new AbortController());
-  const address = editor.getAttribute("action").replace(/^(\/~\w+)\/.*/, "$1/preview");
-  try {
-    const response = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(editor)), signal });
-    if (!response.ok) throw new Error(response.statusText);
-    preview.replaceChildren(...new DOMParser().parseFromString(await response.text(), "text/html").body.childNodes);
-  } catch {
-    if (signal.aborted) return;
-    preview.textContent = "The preview cannot be had just now.";
-  }
-  preview.ariaBusy = null;
-}
-
-editor?.addEventListener("input", () => {
-  preview.ariaBusy = "true";
-  clearTimeout(debounceTimer);
-  debounceTimer = setTimeout(showPreview, 200);
+// A browser may keep a whole page for Back, with all that was typed in it.
+addEventListener("pagehide", () => {
+  for (const form of document.querySelectorAll("#set-secret, #add-channel")) form.reset();
 });
