@@ -9,7 +9,9 @@ from remit.model.text.changed_words import mark_changed_words
 
 
 def bracketed(*lines):
-    return ["".join(f"[{text}]" if is_changed else text for text, is_changed in each) for each in mark_changed_words(lines)]
+    return [
+        "".join(f"[{text}]" if is_changed else text for text, is_changed in each) for each in mark_changed_words(lines)
+    ]
 
 
 @pytest.mark.parametrize(

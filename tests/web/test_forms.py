@@ -98,7 +98,9 @@ def test_an_edit_made_elsewhere_is_a_conflict_that_keeps_both(world, person):
     world.apply(job={"shell": "true"})
     propose.revise_task(world.session, "job", {"shell": "echo theirs"}, 1)
     page = person.post("/tasks/job/edit", 409, **TYPED, revision=1)
-    assert all(words in page for words in ("changed elsewhere", "+shell: <mark>echo theirs</mark>", "echo one\necho two"))
+    assert all(
+        words in page for words in ("changed elsewhere", "+shell: <mark>echo theirs</mark>", "echo one\necho two")
+    )
     assert world.task()["definition"]["shell"] == "echo theirs"
     assert 'name="revision" value="2"' in page
     assert 'name="revision" value="1"' in person.post(

@@ -49,3 +49,16 @@ def test_a_narrowed_grant_is_approved_at_once_and_a_widened_one_is_shown_first(w
         expect(page.locator("#done")).to_contain_text("Approved and enabled." if name == "more" else "but not enabled")
     assert world.task("less")["grant"]["permissions"]["network"] == ["a.example"]
     assert world.task("more")["grant"]["permissions"]["network"] == ["a.example", "c.example"]
+
+
+def test_toolchains_take_one_line_which_opens_to_the_paths(world, page, http, tmp_path, monkeypatch):
+    folders = [tmp_path / name / "bin" for name in ("go", "node")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    monkeypatch.setenv("PATH", f"{folders[0]}:{folders[1]}:/usr/bin:/bin")
+    world.apply(job={"shell": "true"})
+    sign_in(page, http)
+    page.goto(f"{http.url}/tasks/job/review")
+    assert f"{tmp_path}/go" not in page.inner_text("main")
+    page.get_by_text("of toolchains on your PATH").click()
+    assert all(str(folder.parent) in page.inner_text(".toolchains") for folder in folders)

@@ -13,7 +13,9 @@ _RULES = (
     "\n- Here you can only make one new draft, with schedule_create, and cannot list or change tasks."
     "\n- If something that you need is missing from the description, ask for it in one sentence."
 )
-_ZONE_RULE = "\n- The person is in {0}, whatever zone this machine has. Give `timezone` as {0}, unless they name another."
+_ZONE_RULE = (
+    "\n- The person is in {0}, whatever zone this machine has. Give `timezone` as {0}, unless they name another."
+)
 _QUOTED_CHARS = 1_000
 
 

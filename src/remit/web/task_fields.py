@@ -124,6 +124,7 @@ KEY_FIELDS: dict[str, FieldType] = {
     "permissions.credentials": _CREDENTIALS,
     "permissions.sockets": LINES,
     "permissions.listen": WORDS,
+    "ignore": LINES,
     "permissions.tools": _TOOLS,
     "permissions.delete": _SWITCH,
     "permissions.processes": _SWITCH,

@@ -104,6 +104,11 @@ class Review:
         return self.approved.number if self.approved else None
 
     @cached_property
+    def toolchain_lines(self) -> list[str]:
+        """The lines of `allowed` that name toolchains. They are much the same for every task, so a page folds them."""
+        return _describe_toolchains(self.offer.authority.toolchains)
+
+    @cached_property
     def diff(self) -> list[str]:
         """The changes to the definition since that revision."""
         return diff_definitions(self.approved.definition, self.offer.task.definition) if self.approved else []
@@ -237,7 +242,7 @@ def _list_allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
     if permissions.unconfined:
         return {"everything": ["all that you can read, change, delete and reach"], **others, **secrets, **tools}
     workspace = [] if contains_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
-    toolchains = [f"{group} (on your PATH)" for group in _group_by_folder(authority.toolchains)]
+    toolchains = _describe_toolchains(authority.toolchains)
     lifetime = "for one run, since it takes forks" if definition.takes_forks else "between its runs"
     aging = "" if definition.takes_forks else f"; a file goes after {TEMP_DAYS} days untouched"
     own_temp = [f"its own /tmp, not the machine's, which lasts {lifetime}{aging}"] if has_own_temp else []
@@ -287,6 +292,10 @@ def _describe_write_path(path: str) -> str:
         "a folder that will be made, or a file if it makes one" if can_be_created(path) else "a file that it may make"
     )
     return f"{path} ({what})"
+
+
+def _describe_toolchains(paths: tuple[str, ...]) -> list[str]:
+    return [f"{group} (on your PATH)" for group in _group_by_folder(paths)]
 
 
 def _group_by_folder(paths: tuple[str, ...]) -> list[str]:

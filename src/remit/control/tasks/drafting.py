@@ -36,7 +36,9 @@ def preview_timing(
     session: Session, keys: Mapping[str, Any], earlier: Definition | None, name: str = ""
 ) -> TimingPreview:
     """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
-    timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true"} | _stand_in_for_place(keys)
+    timing_keys = (
+        {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true"} | _stand_in_for_place(keys)
+    )
     definition = Definition.from_text(build_proposal(session, "task", timing_keys, earlier, is_edit=True).text)
     if name and not (earlier and earlier.jitter_seed):
         definition = replace(definition, jitter_seed=name)
