@@ -17,6 +17,7 @@ import pytest
 
 from remit.home import TASK_TEMP
 from tests.differential.effects import Effect, read_tree
+from tests.sandbox.world import with_srt
 from tests.support.world import World
 
 IN_TMP, OUTSIDE_TMP = "/tmp", "/var/tmp"
@@ -151,7 +152,8 @@ class Machine(ExitStack):
         patch = self.enter_context(pytest.MonkeyPatch.context())
         for name in [name for name in os.environ if name.startswith(("REMIT_", "XDG_"))]:
             patch.delenv(name)
-        for name, value in {"HOME": str(self.home), "PATH": self._path, "REMIT_SANDBOX": self._sandbox}.items():
+        path = with_srt(self._path) if self._sandbox == "srt" else self._path
+        for name, value in {"HOME": str(self.home), "PATH": path, "REMIT_SANDBOX": self._sandbox}.items():
             patch.setenv(name, value)
         job, self.receipts, self.world = self.job, [], World(self.root)
         self.callback(self.world.store.close)
