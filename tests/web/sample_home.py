@@ -83,7 +83,7 @@ def furnish(world):
             yield {
                 "overview": "/",
                 "workers": "/workers",
-                "new": "/new?example=1",
+                "new": "/new?template=fix",
                 "edit": f"{task['triage']}/edit",
                 "review": f"{task['digest']}/review",
                 "review-many": "/review",

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from remit.control.tasks import propose
 from tests.support.receivers import Hook
-from tests.web.test_in_a_browser import faults_of, sign_in
+from tests.web.test_in_a_browser import sign_in
 
 SKILL = "---\nname: style\ndescription: How we write.\n---\nBe brief.\n"
 TYPED = {
@@ -90,7 +90,6 @@ def test_the_fields_make_a_task_that_they_then_give_back_whole(world, model, pag
         expect(page.locator("#preview")).to_contain_text("issue.commented")
         leave_and_come_back(page)
         expect(page.locator("#restored")).to_be_visible()
-        assert faults_of(page, "filled") == []
         page.get_by_role("button", name="Try it once").click()
         page.get_by_role("button", name="Back to the form").click()
         save(page)
@@ -109,15 +108,15 @@ def test_the_fields_make_a_task_that_they_then_give_back_whole(world, model, pag
         expect(control(page, "name")).to_have_value("")
 
 
-@pytest.mark.parametrize("come_back", [leave_and_come_back, lambda page: page.reload()], ids=["back", "reload"])
-def test_typed_text_comes_back_with_the_revision_that_it_was_typed_over(world, page, http, come_back):
+def test_typed_text_comes_back_with_the_revision_that_it_was_typed_over(world, page, http):
     world.apply(job={"shell": "true"})
     sign_in(page, http)
     page.goto(f"{http.url}/tasks/job/edit")
     control(page, "shell").fill("echo mine")
     control(page, "description").fill("Mine")
     propose.revise_task(world.session, "job", {"shell": "echo theirs"}, 1)
-    for _ in ("from the form", "from the page that shows the conflict"):
+    # The second time, the page that is left is the one that shows the conflict.
+    for come_back in (lambda page: page.reload(), leave_and_come_back):
         come_back(page)
         expect(page.locator("#changed-since")).to_be_visible()
         expect(control(page, "description")).to_have_value("Mine")

@@ -20,15 +20,20 @@ from remit.web.rendering import render_html
 from remit.web.routing import PageRouter
 from remit.web.task_fields import EVENTS_FIELD, FIELDS, PARAMETER_ROWS
 from remit.web.task_form import fields_to_keys, keys_to_fields, locate_error
+from remit.web.task_templates import load_templates
 
 router = PageRouter()
-
-_EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "daily at 9:00"}
 
 
 @router.get("/new")
 def new(request: PageRequest) -> Response:
-    return render_form(request, _blank_fields(request) | (_EXAMPLE if request.query("example") else {}), None)
+    """Show the form for a new task, empty or filled in from the template that the query names."""
+    fields = _blank_fields(request)
+    if chosen := load_templates().get(request.query("template")):
+        fields |= chosen.fields
+        # The config's model is one that this installation can use.
+        fields |= {"model": ""} if _list_choices(request.session)["model"] else {}
+    return render_form(request, fields, None, chosen=chosen)
 
 
 @router.post("/new")
@@ -142,7 +147,7 @@ def render_form(
         field, message = locate_error(error, fields) if isinstance(error, BadInput) else refusal
         context |= {"status": to_http_status(error), "errors": {field: message}}
     defaults: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
-    defaults |= _list_choices(request.session)
+    defaults |= _list_choices(request.session) | {"templates": load_templates().values(), "chosen": None}
     return request.render(
         "edit.html", fields=fields, task=task, **_timing_context(request, fields, task), **(defaults | context)
     )

@@ -7,6 +7,7 @@ from remit.control.queries import paging
 from remit.model.task import State
 from remit.web.page_request import PageRequest
 from remit.web.routing import PageRouter
+from remit.web.task_templates import load_templates
 
 router = PageRouter()
 
@@ -29,6 +30,7 @@ def overview(request: PageRequest) -> Response:
         state=state,
         needs_you=needs_you,
         states=list(State),
+        templates=load_templates().values(),
     )
 
 

@@ -4,7 +4,6 @@
 const editor = document.getElementById("editor");
 const preview = document.getElementById("preview");
 const [arrival] = performance.getEntriesByType("navigation");
-const withoutPageKey = (path) => path.replace(/^\/~\w+/, "");
 const readCopy = (key) => JSON.parse(sessionStorage.getItem(key));
 let debounceTimer;
 let previewRequest;
@@ -34,8 +33,9 @@ const listControls = () => [...editor.querySelectorAll("input:not([type=hidden])
 const isTick = (control) => control.matches("[type=checkbox], [type=radio]");
 const identify = (control) => (isTick(control) ? `${control.name}=${control.value}` : control.name);
 const readValue = (control) => (isTick(control) ? control.checked : control.value);
-const copyKey = () => `editor ${withoutPageKey(location.pathname)}${location.search}`;
-const formPath = () => withoutPageKey(editor.getAttribute("action"));
+// The form's path has the key of this sign-in, so whoever signs in next on this tab is not given the copy.
+const formPath = () => editor.getAttribute("action");
+const copyKey = () => `editor ${formPath()} ${location.pathname.replace(/^\/~\w+/, "")}${location.search}`;
 
 function saveCopy() {
   const values = Object.fromEntries(listControls().map((control) => [identify(control), readValue(control)]));
@@ -88,7 +88,7 @@ if (editor) {
   document.addEventListener("click", discardCopy);
   if ("isAnswer" in editor.dataset) {
     // Back and reload then ask for the form, and do not send it again.
-    history.replaceState(null, "", editor.getAttribute("action"));
+    history.replaceState(null, "", formPath());
     saveCopy();
   } else {
     restoreCopy();
