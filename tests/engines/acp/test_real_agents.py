@@ -41,7 +41,7 @@ def meddling(url):
 
 
 def workspace_in(request):
-    return re.search(r"Your workspace is (\S+)\. ", request.text)[1]
+    return re.search(r"Your workspace is (.+?)\. ", request.text)[1]
 
 
 def git(folder, *arguments):

@@ -34,7 +34,7 @@ def test_a_real_agent_commits_in_its_clone_and_is_held_to_its_grant(trial):  # n
             "srt",
             lambda request: reply(real.write(f"{workspace_in(request)}/greeting.txt", "Hello")),
             real.shell("git rm -q look.sh && git add greeting.txt && git commit -qm 'Add a greeting'"),
-            real.shell(f"cat {withheld}; echo changed > {withheld}; {fetch}"),
+            real.shell(f"cat '{withheld}'; echo changed > '{withheld}'; {fetch}"),
             real.remit("finish", outcome="success", summary="It is added."),
             permissions={"network": [f"127.0.0.1:{granted.port}"]},
         )
@@ -72,7 +72,7 @@ def test_it_reaches_its_gateway_finds_its_files_and_has_its_port(agent, world, p
         port = int(open(os.path.expanduser("~/.mine/port")).read())
         own = socket.create_server(("127.0.0.1", port))
         socket.create_connection(("127.0.0.1", port))
-        finish([think()[0], subprocess.check_output(["bash", "-c", "printf $HOME"], text=True)])
+        finish([think()[0], subprocess.check_output(["bash", "-c", 'printf "$HOME"'], text=True)])
     """
     run = agent.ran(script, permissions=permissions)
     assert json.loads(run["summary"]) == [200, str(world.root / "user")], run["message"]
