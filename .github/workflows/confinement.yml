@@ -63,8 +63,12 @@ jobs:
           .venv/bin/python -c 'from remit.sandbox.choose import choose_sandbox; print(choose_sandbox("auto").name)'
       # With CI unset, the tests that need a program of Linux's are skipped.
       - name: Confinement suite, with the real coding agents
+        env:
+          ABOUT_LINUX: >-
+            other_systems or relays or entries_in_proc or too_many_entries or failed_set_up or foreign_system_call
+            or no_privileges or look_for_a_process or dump_over_a_socket or shared_memory or leaves_other_children
         run: >-
-          CI='' make test ARGS="-k 'srt and not (postgres or other_systems)' --ignore tests/sandbox/linux
+          CI='' make test ARGS="-k 'srt and not (postgres or $ABOUT_LINUX)' --ignore tests/sandbox/linux
           --ignore tests/sandbox/learning tests/sandbox tests/journeys/test_confinement.py"
       - name: Differential suite
         if: ${{ !cancelled() }}

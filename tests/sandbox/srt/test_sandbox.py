@@ -68,6 +68,10 @@ def test_a_write_path_that_holds_remits_home_is_given_entry_by_entry(world, srt)
     assert world.run(srt, script, workspace="out", write=["out"]).output.split() == ["file", "folder/new"]
 
 
+def test_review_warns_that_a_refusal_protects_no_files(world, srt):
+    assert ["goes on after a refusal" in caveats(world, write=paths) for paths in (["out"], [])] == [True, False]
+
+
 def test_its_own_code_is_read_only(world, srt):
     prelude = f"type(sandbox._runtime).code_paths = ({str(world / 'out/folder')!r},)"
     result = world.run(srt, "echo > new; echo > folder/file", workspace="out", write=["out"], prelude=prelude)

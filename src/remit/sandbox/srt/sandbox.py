@@ -65,6 +65,11 @@ class SrtSandbox:
             caveats.append("What the agent changes in its write paths is not listed, and cannot be undone.")
         elif permissions.write and "shell" in (permissions.tools or ()):
             caveats.append("Undo covers the agent's file tools, but not what its commands change.")
+        if permissions.write:
+            caveats.append(
+                "A script that goes on after a refusal can still remove or overwrite files in its write paths, as "
+                "after a copy that failed. Have it stop at the first error, with `set -e`."
+            )
         if rules.split:
             caveats.append(no_new_entries_caveat(" or ".join(rules.split)))
         for path in _folders_to_make(path_rules):
