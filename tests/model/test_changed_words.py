@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from remit.cli.terminal import Terminal
 from remit.model.text.changed_words import mark_changed_words
 
 
@@ -42,11 +41,3 @@ def test_the_pieces_are_always_the_line():
 def test_a_huge_change_is_left_whole():
     lines = ["-" + "a b " * 50_000, "+" + "a c " * 50_000]
     assert bracketed(*lines) == lines
-
-
-def test_a_terminal_shows_them_in_reverse_video(monkeypatch, capsys):
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    Terminal(as_json=False).print_diff(["-timeout: 5m", "+timeout: 9h"])
-    assert "\x1b[7;32m9h\x1b[0m" in capsys.readouterr().out

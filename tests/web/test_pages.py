@@ -167,7 +167,7 @@ def test_a_models_proposal_is_reviewed_and_allowed(world, person):
         dispatch.make_model_session(world.session, "MCP"), "schedule_update", change, can_ask=False
     )
     path = f"/proposals/{made.proposal_id}"
-    assert "+schedule: every 2m" in person.get(path)
+    assert "+schedule: every <mark>2m</mark>" in person.get(path)
     person.post(f"{path}/allow", 409)
     person.post(f"{path}/allow", basis=person.hidden(path, "basis"))
     assert (world.state(), world.task()["revision"]) == (("enabled", None), 2)

@@ -87,22 +87,14 @@ class Terminal:
 
         An arrow in place of the bar marks the rest of a line that was folded.
         """
-        self._print_quoted_lines([(line, style) for line in text.rstrip("\n").split("\n")])
-
-    def _print_quoted_lines(self, quoted: Iterable[Line]) -> None:
-        lines = [self._wrap(_to_rich_text(line), 4) for line in quoted]
+        lines = [self._wrap(_to_rich_text((line, style)), 4) for line in text.rstrip("\n").split("\n")]
         self._write_lines(
             _to_rich_text(("  ↪ " if n else "  │ ", "dim")) + row for rows in lines for n, row in enumerate(rows)
         )
 
     def print_diff(self, lines: Iterable[str]) -> None:
-        """Print a diff as a quotation, with the changed words of each line in reverse video."""
-        from remit.model.text.changed_words import mark_changed_words
-
-        for pieces in mark_changed_words(part for line in lines for part in line.rstrip("\n").split("\n")):
-            style = {"+": "green", "-": "red", "@": "dim"}.get(pieces[0].text[:1], "")
-            spans: list[Span] = [(text, f"{style} reverse" if is_changed else style) for text, is_changed in pieces]
-            self._print_quoted_lines([spans])
+        for line in lines:
+            self.print_quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
 
     def print_fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
         """Print labels and values in two columns.

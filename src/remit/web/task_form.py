@@ -129,7 +129,7 @@ def _remove_key(keys: dict[str, Any], path: list[str]) -> None:
 
 def _take_parameters(keys: dict[str, Any]) -> dict[str, str]:
     """Remove from `keys` the parameters that fit the form's rows, and return those rows' fields."""
-    fields, rows = {}, list(PARAMETER_ROWS)
+    fields, rows = dict[str, str](), list(PARAMETER_ROWS)
     for name, written in list(keys.get("parameters", {}).items()):
         given = written if isinstance(written, dict) else {"default": written}
         texts = {column: PARAMETER_COLUMNS[column].format(value) for column, value in given.items()}

@@ -1,4 +1,4 @@
-"""Finds the words that differ between the removed and added lines of a diff, for a page or a terminal to mark."""
+"""Finds the words that differ between the removed and added lines of a diff, for a page to mark."""
 
 import re
 from collections.abc import Iterable, Sequence
