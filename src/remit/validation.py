@@ -64,9 +64,12 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 class Section(BaseModel):
-    """The base of each section of the config or a manifest. It is frozen, and refuses unknown keys."""
+    """The base of each section of the config or a manifest. It is frozen, and refuses unknown keys.
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    Its validator is built on first use, since a command uses few of them.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def first_fault(error: ValidationError, section: type[Section]) -> tuple[Location, str]:

@@ -3,7 +3,7 @@
 import threading
 from types import SimpleNamespace
 
-from remit.cli.commands.run import _wait_for_other_worker
+from remit.cli.running import _wait_for_other_worker
 from remit.model.ids import shorten_id
 from remit.runner.job import OwnerQuestion
 from remit.scheduler.settle import record_questions

@@ -20,7 +20,8 @@ from unittest.mock import patch
 from tests.support import forking, template
 from tests.support.cli import PROGRAM
 
-_MODULES = f"""{forking._RUNNER_MODULES} remit.cli.main remit.cli.commands.serve remit.cli.commands.run typer._adapters
+_MODULES = f"""{forking._RUNNER_MODULES} remit.cli.main remit.cli.commands.serve remit.cli.commands.run
+    remit.cli.running typer._adapters
     remit.control.tasks.propose remit.control.approval.approve sqlalchemy.dialects.sqlite rich.console
     rich.table platformdirs remit.server.listener remit.api.app remit.channels.send anyio._backends._asyncio """
 _WORKERS = ("serve", "tick", "run")

@@ -1,4 +1,4 @@
-"""A person's inbox and deliveries cost the same however many rows other people have."""
+"""A person's inbox and deliveries, and the choice among owners, cost the same however many other rows there are."""
 
 from dataclasses import replace
 
@@ -49,4 +49,27 @@ def test_the_inbox_and_deliveries_read_no_rows_of_other_owners(world):
         for _ in range(100):
             tx.inbox.add([replace(notice, id=new_id()) for notice in notices])
             tx.outbox.add(replace(delivery, id=new_id()))
+    assert 0 < count_steps() <= before
+
+
+@pytest.mark.sqlite
+def test_finding_the_owners_with_queued_runs_does_not_read_the_queue(world):
+    world.approved()
+    member(world)
+    run, steps = world.fire(), []
+    event.listen(
+        world.store.backend.engine,
+        "checkout",
+        lambda driver, *_: driver.set_progress_handler(lambda: steps.append(1), 1),
+    )
+
+    def count_steps():
+        with world.store.read() as tx:
+            steps.clear()
+            assert tx.ready_runs.list_owners() == [run.owner]
+            return len(steps)
+
+    before = count_steps()
+    with world.store.write() as tx:
+        tx.runs.add([replace(run, id=new_id()) for _ in range(100)])
     assert 0 < count_steps() <= before

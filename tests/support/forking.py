@@ -84,6 +84,7 @@ _COMMAND = Template("""
     remit.store.postgres_setup remit.store.shared_transaction remit.scheduler.dispatch.distributed
     remit.scheduler.file_sync.syncer remit.store.shared_run_files sqlalchemy.dialects.postgresql.psycopg
     remit.cli.commands.add remit.cli.commands.define remit.cli.commands.grants remit.cli.commands.run
+    remit.cli.running
     remit.cli.commands.tasks remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock tree_sitter tree_sitter_bash
 """)
 _RUNNER_MODULES = """

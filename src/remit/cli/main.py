@@ -99,7 +99,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     if sys.platform == "win32":
         _exit_with_error("unsupported", _USE_WSL, REFUSED)
-    gc.set_threshold(100_000)  # at the usual 700, a command spends 3 to 9 ms on searching its later imports for garbage
+    gc.set_threshold(300_000)  # more than the objects of any command's later imports, which a search takes 40 ms over
     gc.disable()  # until the command has been loaded
     try:
         status = typer.main.get_command(build_app())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)

@@ -38,7 +38,7 @@ def validate_config(data: dict[str, Any], path: Path, section_type: type[S]) -> 
         if isinstance(data.setdefault(section, {}), dict):
             data[section][key] = os.environ[variable]
     try:
-        return section_type.model_validate(data)
+        return section_type.model_validate(data) if data else section_type.model_construct()  # which needs no validator
     except ValidationError as error:
         location, fault = first_fault(error, section_type)
         if location in overridden:

@@ -76,7 +76,8 @@ class LiveConfig:
             return not isinstance(error.__cause__, OSError)  # an OSError may pass, like a lack of descriptors
         if _read_file_version(self._home) != version:
             return False
-        setting_paths = set(_list_setting_paths(config.model_dump(exclude_unset=True, warnings=False)))
+        settings = config.model_dump(exclude_unset=True, warnings=False) if config.model_fields_set else {}
+        setting_paths = set(_list_setting_paths(settings))
         has_lost_settings = not self._setting_paths <= setting_paths
         # A half-saved number is still a valid number, and what retention deletes cannot be brought back.
         has_new_retention = bool(self._setting_paths) and config.retention != self._config.retention

@@ -67,7 +67,6 @@ class TranscriptWriter:
         self._written_bytes = 0
         self._tail: deque[tuple[float, EntryKind, bytes, str | None]] = deque()
         self._tail_bytes = 0
-        self._folder = Path(path).parent
         self._gap_bytes = 0
         """The bytes left out since the last entry that was written."""
         self._is_disk_full = False
@@ -77,6 +76,10 @@ class TranscriptWriter:
         """The bytes left out because they could not be written."""
         self.has_entries = False
         """Whether anything has been added other than the number of the attempt."""
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._path).parent
 
     @cached_property
     def _decoder(self) -> codecs.IncrementalDecoder:
@@ -101,6 +104,8 @@ class TranscriptWriter:
 
     def close(self) -> None:
         """Write the buffered entries. Those that the disk has no space for are counted as lost."""
+        if not (self._tail or self._file or self._gap_bytes):
+            return
         self._write_buffered()
         if self._tail:
             self._is_disk_full = True

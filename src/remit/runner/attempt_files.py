@@ -55,14 +55,21 @@ class AttemptFiles:
 
             check_notes(own_notes := self._job.home.notes(request.task_id))
             copy_notes(own_notes, self.notes)
-        with suppress(FileExistsError):
-            os.mkdir(self.notes, 0o700)
-        check_notes(self.notes)
-        self._note_sizes_at_start = {path: status.st_size for path, status in walk_folders([self.notes])}
+        self._note_sizes_at_start = self._open_notes()
         if definition.is_agent:
             from remit.runfiles.undo.journal import Journal
 
             self.journal = Journal(self._job.home.undo(request.run_id), request.mask)
+
+    def _open_notes(self) -> dict[str, int]:
+        """Make the folder of the notes, or check the one that is there. Return the size of each note, by path."""
+        with suppress(FileExistsError):
+            os.mkdir(self.notes, 0o700)
+            return {}
+        if _is_empty(self.notes):
+            return {}
+        check_notes(self.notes)
+        return {path: status.st_size for path, status in walk_folders([self.notes])}
 
     def close(self, outcome: Outcome) -> Outcome:
         """Finish the notes, the journal and the transcript, and add to the outcome whatever of them was lost."""
@@ -86,14 +93,19 @@ class AttemptFiles:
         return fast_replace(outcome, warnings=(*outcome.warnings, *warnings)) if warnings else outcome
 
 
+def _is_empty(folder: str) -> bool:
+    with suppress(OSError):
+        return not os.listdir(folder)
+    return False
+
+
 def check_notes(folder: str) -> None:
     """Raise AttemptEnded if a task's notes are too large or too many.
 
     Nothing is removed to keep to the limits: what a task has noted may be what keeps it from repeating itself.
     """
-    with suppress(OSError):
-        if not os.listdir(folder):
-            return
+    if _is_empty(folder):
+        return
     size = 0
     for count, status in enumerate(stat_trees([folder]), 1):
         size += status.st_size if stat.S_ISREG(status.st_mode) else 0

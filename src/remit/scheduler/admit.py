@@ -12,7 +12,8 @@ from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.claim import Claim, make_claim
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.fair_share import FairShare
-from remit.store import QueuedRun, Transaction
+from remit.store import Transaction
+from remit.store.collections.queue import QueuedRun
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.gate_load import read_gate_load
 from remit.transitions.notices import request_approval

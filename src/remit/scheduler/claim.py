@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from remit.model.fast_dataclass import fast_replace
+from remit.model.fast_dataclass import fast_construct, fast_replace
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome
 from remit.model.pushes import RunWork
@@ -63,9 +63,24 @@ def make_claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
 def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     """Build the engine's request, reading from the store only what this kind of task needs."""
     definition, authority = task.definition, task.require_grant(tx.now).authority
-    request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
-    if run.extras.parameters:
-        request = fast_replace(request, parameters=run.extras.parameters)
+    # Fields at their defaults are left out, which also keeps them out of what is pickled for the runner.
+    request = fast_construct(
+        Request,
+        {
+            "run_id": run.id,
+            "trigger": run.trigger.value,
+            "due_at": run.due_at,
+            "attempt": run.attempts,
+            "task": task.name,
+            "task_id": task.id,
+            "definition": definition,
+            "authority": authority,
+            "parameters": run.extras.parameters or {},
+            "secrets": {},
+            "withheld_secrets": {},
+            "credentials": {},
+        },
+    )
     if definition.takes_forks:
         request = fast_replace(request, loads_equipment=False)
     if run.extras.fork_commit:

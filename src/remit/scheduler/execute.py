@@ -232,6 +232,11 @@ class Executor:
         except OSError:
             return  # `start` tries again, and reports it on the run
 
+    def adopt_runner(self, runner: Runner) -> None:
+        """Take on an idle runner that was started for this worker."""
+        self._runners[runner.fileno()] = runner
+        self._idle.append(runner)
+
     def reap_runners(self) -> None:
         """Kill the runners that have not answered in time, and dismiss those that have long been idle."""
         now = time.monotonic()

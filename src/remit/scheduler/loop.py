@@ -31,11 +31,13 @@ from remit.scheduler.github_poller import GitHubPoller
 from remit.scheduler.maintenance import Maintenance
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release_worker
 from remit.scheduler.retention.thread import RetentionThread
+from remit.scheduler.runners import Runner
 from remit.scheduler.sweep_result import SweepResult
 from remit.scheduler.sweeper import Sweeper
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, StoreUnavailable
 from remit.store.identity import StoreReplaced
+from remit.store.transaction import import_collections
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +64,17 @@ class Loop:
         role: Role,
         sandbox: str | None = None,
         is_outdated: Callable[[], bool] = lambda: False,
+        first_runner: Runner | None = None,
     ) -> None:
-        """`sandbox` is only recorded, for others to see. `is_outdated` says whether Remit's files have changed."""
+        """`sandbox` is only recorded, for others to see. `is_outdated` says whether Remit's files have changed.
+
+        The worker takes on `first_runner`, and the id for which that was started.
+        """
         if role is Role.RUN and (space := measure_disk(home.root)).is_full:
             raise Refused(space.message, code="disk-full")
-        self._me = me = _describe_worker(store, home, config, role, sandbox)
-        self.id = me.id
+        import_collections()
+        self.id = first_runner.worker_id if first_runner else new_id()
+        self._me = me = _describe_worker(self.id, store, home, config, role, sandbox)
         self._store = store
         self._home = home
         self._role = role
@@ -75,6 +82,8 @@ class Loop:
         self._config = LiveConfig(home, config)
         self._wakeup = worker_wakeup.WorkerFifo(home, self.id)
         self._dispatcher, self._executor = self._make_dispatcher_and_executor()
+        if first_runner:
+            self._executor.adopt_runner(first_runner)
         self._disk = disk = DiskWatch(home, is_only_node=not me.node)
         self._maintenance = Maintenance(store, home, self.id, self._dispatcher, disk)
         self._outbox = OutboxPoller(store, home, self._config, self.id, role, self._wakeup.wake)
@@ -322,9 +331,11 @@ class Loop:
         return False
 
 
-def _describe_worker(store: Store, home: Home, config: Config, role: Role, sandbox: str | None) -> Worker:
+def _describe_worker(
+    worker_id: str, store: Store, home: Home, config: Config, role: Role, sandbox: str | None
+) -> Worker:
     settings, node = config.scheduler, worker_wakeup.get_node_id(home) if store.is_shared else None
     details = socket.gethostname(), node, tuple(sorted(set(settings.labels))), sandbox, settings.workers
     return Worker(
-        new_id(), role, time.monotonic(), *details, lease=settings.lease.total_seconds(), ceiling=settings.ceiling
+        worker_id, role, time.monotonic(), *details, lease=settings.lease.total_seconds(), ceiling=settings.ceiling
     )

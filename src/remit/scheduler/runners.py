@@ -12,6 +12,7 @@ from multiprocessing.reduction import recv_handle
 
 from remit.engines.scripts.query import ScriptAnswer, ScriptQuery
 from remit.model.advice import Command, next_step
+from remit.model.ids import new_id
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
 from remit.runner.job import Job, LoginChannel, OwnerQuestion
@@ -46,6 +47,7 @@ class Runner:
                 start_new_session=True,
             )
             self._connection = Connection(worker_end.detach())
+        self.worker_id = worker_id
         self.idle_since = time.monotonic()
         self._last_sent_a_job = self._died_unread = False
 
@@ -86,6 +88,13 @@ class Runner:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(wait)
         return self._process.returncode is not None
+
+
+def start_first_runner() -> Runner | None:
+    """Start a runner for a worker that is still to be made. If that fails, the worker tries again and reports it."""
+    with suppress(OSError):
+        return Runner(new_id())
+    return None
 
 
 def find_working_sandbox(preference: str) -> str | None:

@@ -67,6 +67,18 @@ def _compile_as_json(element: AsJson, compiler: SQLCompiler, **options: Any) -> 
     return f"({inner}::json)" if compiler.dialect.name == "postgresql" else inner
 
 
+class Likely(FunctionElement[Any]):
+    """A condition that SQLite is told is true of most rows, so that it does not pick an index for that alone."""
+
+    inherit_cache = True
+
+
+@compiles(Likely)
+def _compile_likely(element: Likely, compiler: SQLCompiler, **options: Any) -> str:
+    inner = compiler.process(element.clauses, **options)
+    return f"likely({inner})" if compiler.dialect.name == "sqlite" else f"({inner})"
+
+
 def seq_column() -> Column[int]:
     """Return the `seq` primary key: the order of arrival, which holds even when the clock is set back."""
     return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)

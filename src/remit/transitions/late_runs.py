@@ -10,7 +10,8 @@ from remit.model.rules.gate import waits_its_turn
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.worker import Worker
-from remit.store import QueuedRun, Transaction
+from remit.store import Transaction
+from remit.store.collections.queue import QueuedRun
 
 LATE_AFTER = timedelta(minutes=1)
 NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. " + next_step(

@@ -32,8 +32,10 @@ _LABELS = {
 }
 
 
-def follow_transcript(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[TranscriptEntry]:
-    """Yield a transcript's entries as they are written, until `is_over` is true."""
+def follow_transcript(
+    reader: TranscriptReader, is_over: Callable[[], bool], pause: Callable[[float], object] = time.sleep
+) -> Iterator[TranscriptEntry]:
+    """Yield a transcript's entries as they are written, until `is_over` is true. `pause` waits between reads."""
     unavailable_since = None
     while True:
         has_ended = False
@@ -57,7 +59,7 @@ def follow_transcript(reader: TranscriptReader, is_over: Callable[[], bool]) -> 
             unavailable_since = None
         if has_ended:
             return
-        time.sleep(POLL_SECONDS)
+        pause(POLL_SECONDS)
 
 
 def print_transcript(out: Terminal, entries: Iterator[TranscriptEntry]) -> None:

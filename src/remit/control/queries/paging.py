@@ -20,7 +20,8 @@ from remit.model.revision import Revision
 from remit.model.rules.run_filter import ALL_RUNS, RunFilter, choose_statuses
 from remit.model.task import State
 from remit.model.text.storable import make_storable
-from remit.store import ResultPage, Transaction
+from remit.store import Transaction
+from remit.store.collections.paging import ResultPage
 
 T = TypeVar("T")
 

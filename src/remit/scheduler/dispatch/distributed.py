@@ -16,8 +16,9 @@ from remit.scheduler.dispatch.listener import NotificationListener, Subscription
 from remit.scheduler.dispatch.port import OfferResult
 from remit.scheduler.dispatch.remote_undo import RemoteUndoHandler
 from remit.scheduler.dispatch.watchdog import steady_time
-from remit.store import QueuedRun, Store, Transaction
+from remit.store import Store, Transaction
 from remit.store.collections.node_limits import NodeLimits
+from remit.store.collections.queue import QueuedRun
 from remit.store.job_sync import queue_for
 from remit.store.postgres import Postgres
 from remit.store.shared_transaction import as_shared

@@ -9,7 +9,8 @@ from remit.model.rules.gate import SLOT_LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Worker
 from remit.scheduler.dispatch.port import OfferResult
-from remit.store import QueuedRun, Store, Transaction
+from remit.store import Store, Transaction
+from remit.store.collections.queue import QueuedRun
 from remit.store.identity import StoreReplaced
 from remit.worker_wakeup import BEAT_SECONDS
 

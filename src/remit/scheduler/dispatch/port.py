@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol
 
 from remit.model.run import Attempt
 from remit.model.worker import Worker
-from remit.store import QueuedRun, Transaction
+from remit.store import Transaction
+from remit.store.collections.queue import QueuedRun
 
 
 class OfferResult(NamedTuple):

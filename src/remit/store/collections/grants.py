@@ -19,6 +19,7 @@ from remit.model.refusals import AcceptedRefusals
 from remit.model.request import Authority
 from remit.model.rules.watch_history import WatchHistory
 from remit.store.collections.base import Queries
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import grants, tolerated, watch_histories
 
 _FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at", "run_id")
@@ -27,8 +28,16 @@ _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
 STANDING_GRANTS = select(*GRANT_COLUMNS).where(grants.c.run_id.is_(None))
 _LATEST = STANDING_GRANTS.where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
 _INSERT = insert(grants)
-_TOLERATED = select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam("grant"))
-_WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
+_TOLERATED = PreparedStatement(select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam("grant")))
+_WATCH_HISTORY = PreparedStatement(
+    select(*watch_histories.c["is_costly", "needs_look", "assists"]).where(
+        watch_histories.c.grant_id == bindparam("grant")
+    )
+)
+_CLEAR_WATCH_HISTORY = PreparedStatement(
+    delete(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
+)
+_ADD_WATCH_HISTORY = PreparedStatement(insert(watch_histories))
 
 
 def grant_from_row(values: Sequence[Any]) -> Grant:
@@ -80,7 +89,7 @@ class GrantQueries(Queries):
 
     def get_tolerated_refusals(self, grant_id: str) -> frozenset[str]:
         """Return the identities of the refusals that the grant's successful runs have met."""
-        return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
+        return frozenset(refusal for [refusal] in _TOLERATED.rows(self._connection, {"grant": grant_id}))
 
     def get_accepted_refusals(self, grant_id: str) -> AcceptedRefusals:
         """Return the refusals that do not count against the grant's runs: those tolerated, and those ignored."""
@@ -89,12 +98,13 @@ class GrantQueries(Queries):
         )
 
     def get_watch_history(self, grant_id: str) -> WatchHistory:
-        rows = self._rows(_WATCH_HISTORY, grant=grant_id)
-        return WatchHistory(rows[0].is_costly, rows[0].needs_look, tuple(rows[0].assists)) if rows else WatchHistory()
+        for is_costly, needs_look, assists in _WATCH_HISTORY.rows(self._connection, {"grant": grant_id}):
+            return WatchHistory(is_costly, needs_look, tuple(assists))
+        return WatchHistory()
 
     def save_watch_history(self, grant_id: str, history: WatchHistory) -> None:
-        self._connection.execute(delete(watch_histories).where(watch_histories.c.grant_id == grant_id))
-        self._connection.execute(insert(watch_histories).values(grant_id=grant_id, **vars(history)))
+        _CLEAR_WATCH_HISTORY.write(self._connection, [{"grant": grant_id}])
+        _ADD_WATCH_HISTORY.write(self._connection, [{"grant_id": grant_id, **vars(history)}])
 
     def add_tolerated_refusals(self, grant_id: str, refusals: Collection[str]) -> None:
         self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": refusal} for refusal in refusals])

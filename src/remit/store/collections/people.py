@@ -12,11 +12,14 @@ from remit.model.access.permissions import Permissions
 from remit.model.access.tokens import Token, TokenKind
 from remit.model.people import Person
 from remit.store.collections.base import AnyRow, Queries
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import owners, tokens
 
 _FIRST_SEQ = select(func.min(owners.alias().c.seq)).scalar_subquery()
-_PEOPLE = select(owners, (owners.c.seq == _FIRST_SEQ).label("is_first")).order_by(owners.c.seq)
-_BY_NAME = _PEOPLE.where(owners.c.name == bindparam("named"))
+_PEOPLE = select(
+    *owners.c["name", "is_admin", "bounds", "disabled_at"], (owners.c.seq == _FIRST_SEQ).label("is_first")
+).order_by(owners.c.seq)
+_BY_NAME = PreparedStatement(_PEOPLE.where(owners.c.name == bindparam("named")))
 _TOKENS = select(*(column for column in tokens.c if column.name != "seq")).order_by(tokens.c.seq.desc())
 _BY_DIGEST = _TOKENS.where(tokens.c.digest == bindparam("wanted"))
 _BY_ID = _TOKENS.where(tokens.c.id == bindparam("wanted"))
@@ -34,7 +37,7 @@ class OwnerQueries(Queries):
         return _person_from_row(self._rows(_PEOPLE.limit(1))[0])
 
     def get_by_name(self, name: str) -> Person:
-        return _person_from_row(self._rows(_BY_NAME, named=name)[0])
+        return _person_from_row(_BY_NAME.rows(self._connection, {"named": name})[0])
 
     def list_all(self) -> list[Person]:
         return list(map(_person_from_row, self._rows(_PEOPLE)))
@@ -69,9 +72,11 @@ def _changeable_columns(person: Person) -> dict[str, Any]:
     return {"is_admin": person.is_admin, "bounds": person.bounds.to_json(), "disabled_at": person.disabled_at}
 
 
-def _person_from_row(row: AnyRow) -> Person:
-    bounds = Permissions.from_json(row.bounds) if row.bounds else Permissions()
-    return Person(row.name, row.is_admin, bool(row.is_first), bounds, row.disabled_at)
+def _person_from_row(row: Sequence[Any]) -> Person:
+    name, is_admin, bounds, disabled_at, is_first = row
+    return Person(
+        name, is_admin, bool(is_first), Permissions.from_json(bounds) if bounds else Permissions(), disabled_at
+    )
 
 
 def _token_from_row(row: AnyRow) -> Token:

@@ -9,6 +9,7 @@ from sqlalchemy import Select, bindparam, exists, func, literal_column, select
 from remit.model.outcome import Status
 from remit.store.collections.base import Queries
 from remit.store.collections.runs import has_status
+from remit.store.columns import Likely
 from remit.store.prepared import PreparedStatement
 from remit.store.schema import offers, runs, tasks
 
@@ -26,7 +27,10 @@ _READY = (
     .where(_IS_QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
 )
 _HAS_A_JOB = ~exists().where(offers.c.run_id == runs.c.id, offers.c.job_id.is_(None))
-_NEXT_OWNER = PreparedStatement(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
+# Without the hint SQLite reads the whole queue by its status, and passes over the index of queued runs by owner.
+_NEXT_OWNER = PreparedStatement(
+    select(func.min(runs.c.owner)).where(Likely(_IS_QUEUED), runs.c.owner > bindparam("after"))
+)
 _NEWEST_SEQ = PreparedStatement(select(func.max(runs.c.seq)))
 
 

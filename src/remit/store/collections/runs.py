@@ -70,7 +70,7 @@ def is_trial(table: FromClause) -> ColumnElement[bool]:
 IS_LIVE = has_status(runs, *RUN_TRANSITIONS)
 RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
-_LIVE_OF_TASK = RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
+_LIVE_OF_TASK = PreparedStatement(RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0))
 _WITH_LIVE_RUNS = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), IS_LIVE)
 _BY_IDS = RUNS.where(runs.c.id.in_(bindparam("keys")))
 _CHILDREN = RUNS.where(runs.c.parent.in_(bindparam("keys")), runs.c.trigger == Trigger.CHAIN).order_by(runs.c.seq)
@@ -78,7 +78,7 @@ _SLOTS = select(runs.c.task_id, runs.c.slot)
 _USED_SLOTS = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
 _SLOTS_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
 _SLOTS_UNTIL = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot <= bindparam("now"))
-_LATEST_SLOT = _SLOTS_UNTIL.order_by(runs.c.slot.desc()).limit(1)
+_LATEST_SLOT = PreparedStatement(_SLOTS_UNTIL.order_by(runs.c.slot.desc()).limit(1))
 _SIBLING = runs.alias()
 _LAST_SEQ = (
     select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id, ~is_trial(_SIBLING)).scalar_subquery()
@@ -141,7 +141,7 @@ class RunQueries(Queries):
         return {row.task_id: run_from_row(row) for row in self._rows_for_keys(_LAST_OF_TASKS, task_ids)}
 
     def list_live_for_task(self, task_id: str) -> list[Run]:
-        return self._list_runs(_LIVE_OF_TASK, task=task_id)
+        return list(map(run_from_row, _LIVE_OF_TASK.rows(self._connection, {"task": task_id})))
 
     def list_live(self, *statuses: Status) -> list[Run]:
         """Return every owner's unfinished runs, oldest first: all of them, or those with one of `statuses`."""
@@ -176,7 +176,7 @@ class RunQueries(Queries):
 
     def get_latest_slot(self, task_id: str, until: datetime) -> datetime | None:
         """Return the task's latest slot that has a run, no later than `until`."""
-        return next((row.slot for row in self._rows(_LATEST_SLOT, task=task_id, now=until)), None)
+        return next((slot for _, slot in _LATEST_SLOT.rows(self._connection, {"task": task_id, "now": until})), None)
 
     def get_slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
         return {row.slot for row in self._rows(_SLOTS_AFTER, task=task_id, now=now)}
