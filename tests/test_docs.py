@@ -12,6 +12,7 @@ from remit.manifest.keys import PermissionKeys, TaskKeys
 from remit.model.notices import NoticeKind
 from remit.model.outcome import Reason
 from remit.model.task import State
+from tests.support.in_process import commands
 from tests.support.model_server import ModelServer, call, finish
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -87,6 +88,27 @@ def test_the_repair_of_a_refusal(remit):
 def test_parameters_and_trials(remit, page, file, words):
     (remit.work / file).write_text(blocks(page, "yaml")[0])
     assert words in follow(remit, blocks(page, "sh")[0])
+
+
+def test_the_examples_of_commands(world, capsys, monkeypatch):
+    monkeypatch.chdir(world.work)
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
+    cli = commands(capsys)
+    looking, renaming, approving, filtering = blocks("docs/commands.md", "sh")
+    cli("add backup --shell date --schedule @daily")
+    for script in (approving.replace("approve", "approve --yes"), "remit run backup", looking, filtering, renaming):
+        for line in script.splitlines():
+            cli(line.partition("#")[0].removeprefix("remit "))
+    grant = world.task("nightly-backup")["grant"]
+    assert grant["expires_at"] and grant["permissions"]["write"] == [str(world.work / "logs")]
+
+
+def test_a_backup_and_its_restore(remit):
+    script = blocks("docs/backups.md", "sh")[0].replace(
+        "remit restore", "remit add later --shell date\nremit restore --yes"
+    )
+    follow(remit, f"remit add kept --shell date\n{script}")
+    assert [task["name"] for task in remit.json("list")] == ["kept"]
 
 
 def test_tokens_and_people(remit):
