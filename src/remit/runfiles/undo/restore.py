@@ -4,15 +4,18 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from remit.model.limits import MIB
 from remit.runfiles.folders import open_folder_nofollow, open_nofollow
 from remit.runfiles.undo.filestate import FileState, is_hashed, is_in_state, read_file_state
 from remit.runfiles.undo.journal import TOO_MANY_PATHS_GAP, JournalEntry, UndoRecord
-from remit.runfiles.undo.overwrite import overwrite
+from remit.runfiles.undo.overwrite import can_be_replaced, overwrite
 
 _EDITED = "it has been edited since"
 _ONLY_COPY = "it may be the only copy of a file that cannot be put back"
+_FILES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,33 @@ def carry_out_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) 
     their_folders = (folder for path in moved for folder in _folders_above(path) if folder not in to_restore)
     remove_last = {*moved, *their_folders} & steps.keys()
     apply_to_paths(_remove_new, sorted(steps.keys() - remove_last, reverse=True))
-    apply_to_paths(_restore_old, sorted(to_restore))
+    apply_to_paths(_restore_old, sorted(path for path, before in to_restore.items() if before.kind != "file"))
+    files = sorted(path for path, before in to_restore.items() if before.kind == "file" and steps[path].is_a_change)
+    apply_to_paths(_restore_old, _restore_small_files(record, files))
     not_restored = {_content_key(before) for path, before in to_restore.items() if steps[path].action == "leave"}
     steps |= {path: UndoStep(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_restored}
     apply_to_paths(_remove_new, sorted(remove_last, reverse=True))
     return list(steps.values())
+
+
+def _restore_small_files(record: UndoRecord, paths: list[str]) -> list[str]:
+    """Put back small, plain files side by side, so that their syncs share the disk's commits. Return the other paths.
+
+    One that fails is among those, since the disk may have room for it alone.
+    """
+
+    def try_to_restore(path: str) -> bool:
+        entry = record.entries[path]
+        if entry.before.size > MIB or (os.path.lexists(path) and not can_be_replaced(path)):
+            return False
+        try:
+            _restore_old(record, path, entry)
+        except OSError:
+            return False
+        return True
+
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        return [path for path, is_back in zip(paths, pool.map(try_to_restore, paths), strict=True) if not is_back]
 
 
 def _find_moved_files(
