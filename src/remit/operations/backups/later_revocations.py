@@ -7,6 +7,7 @@ deleted or paused, or a right that was revoked.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from remit.model.access.tokens import Token, TokenKind
@@ -99,7 +100,8 @@ def iter_all_secrets(tx: Transaction) -> Iterator[tuple[Secret, Task | None]]:
     """Yield every owner's secrets, each with its task if it is a webhook's secret."""
     for person in tx.owners.list_all():
         yield from ((secret, None) for secret in tx.secrets.get_for_owner(person.name).values())
-    yield from ((secret, task) for task in list_all_tasks(tx) if (secret := tx.webhook_secrets.get_for_task(task)))
+    tasks = sorted(tx.tasks.get_by_ids(tx.webhook_secrets.get_task_ids()).values(), key=lambda task: task.name)
+    yield from ((secret, task) for task in tasks if (secret := tx.webhook_secrets.get_for_task(task)))
 
 
 def name_with_owner(tx: Transaction, owner: str, name: str) -> str:
@@ -213,16 +215,16 @@ def _restrict_person(tx: Transaction, before: Person, later: Person, *, is_later
 
 def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, carried: CarriedOver) -> None:
     """Delete, stop, narrow or revoke a task as the old store had, and add its name to `carried`."""
-    later, name = old.tasks.get(task.id), name_with_owner(tx, task.owner, task.name)
+    later, name = old.tasks.get(task.id), partial(name_with_owner, tx, task.owner, task.name)
     if later.state is State.DELETED if later else old.is_later:
         _save_and_audit(tx, actor, task, task.as_deleted(), "deleted")
-        carried.deleted.append(name)
+        carried.deleted.append(name())
         return
     if not later:
         return
     if old.is_later and (stopped := _stop_like(task, later)) is not task:
         task = _save_and_audit(tx, actor, task, stopped, "paused")
-        carried.paused.append(name)
+        carried.paused.append(name())
     last = task.grant or tx.grants.get_latest(task.id)
     was_revoked = last is not None and last.id in old.revoked_grants
     # Even for a draft, since its next grant starts from its last.
@@ -235,16 +237,16 @@ def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, carri
             tx.grants.revoke_all(task.id, tx.now)
     elif was_revoked:
         _revoke_task(tx, actor, task)
-        carried.revoked.append(name)
+        carried.revoked.append(name())
     elif old.is_later and not (
         later.grant
         and has_same_terms(task.definition, later.definition)
         and has_same_addresses(task.grant, later.grant)
     ):
         _return_to_draft(tx, actor, task)
-        carried.changed.append(name)
+        carried.changed.append(name())
     elif narrowed:
-        carried.narrowed.append(name)
+        carried.narrowed.append(name())
 
 
 def _stop_like(task: Task, later: Task) -> Task:

@@ -4,11 +4,14 @@ import gzip
 import json
 import os
 import shutil
+import stat
 import tarfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -80,11 +83,20 @@ def _not_a_backup_error(file: Path) -> BadInput:
 
 def _extract(file: Path, source: BinaryIO, folder: Path) -> datetime:
     """Extract the archive into `folder`, and return when the backup was made."""
+
+    @lru_cache(256)  # nothing is removed meanwhile, so a folder stays one
+    def is_folder(name: str) -> bool:
+        """Whether a name leads to a folder below `folder`, by way of no symlink."""
+        try:
+            return not name or (is_folder(os.path.dirname(name)) and stat.S_ISDIR(os.lstat(f"{folder}/{name}").st_mode))
+        except FileNotFoundError:
+            return False
+
     with gzip.GzipFile(fileobj=source) as stream:
         with tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as archive:
             made_at = _read_label(file, archive)
             while member := archive.next():
-                _extract_member(archive, member, folder)
+                _extract_member(archive, member, folder, is_folder)
                 archive.members.clear()  # type: ignore[attr-defined]  # or tarfile keeps them all in memory
         while stream.read(MIB):  # the checksum is at the very end
             pass
@@ -106,7 +118,9 @@ def _read_label(file: Path, archive: tarfile.TarFile) -> datetime:
         raise _not_a_backup_error(file) from None
 
 
-def _extract_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+def _extract_member(
+    archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path, is_folder: Callable[[str], bool]
+) -> None:
     """Extract one member. Raise ValueError if it is not something that Remit puts in a backup."""
     name, parts = member.name, member.name.split("/")
     path = folder.joinpath(*parts)
@@ -116,7 +130,7 @@ def _extract_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: P
         is_expected = member.isfile() and name in (layout.STORE, layout.SEALED_KEYS, *layout.CONFIG_AND_KEYS)
     if not is_expected or {"", ".", ".."} & set(parts) or len(os.fsencode(name)) > LONGEST_NAME:
         raise ValueError(f"{name[:200]!a} has no place in a backup")
-    if os.path.realpath(path.parent) != str(path.parent) or not path.parent.is_dir():
+    if not is_folder(os.path.dirname(name)):
         raise ValueError(f"{name[:200]!a} is not in a folder of the backup")
     if member.isdir():
         path.mkdir(mode=0o700)

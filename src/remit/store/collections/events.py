@@ -30,6 +30,10 @@ class WebhookSecretQueries(Queries):
         rows = self._rows(select(*hooks.c["sealed", "set_by", "set_at"]).where(hooks.c.task_id == task.id))
         return Secret(task.owner, self.secret_name_for(task), *rows[0]) if rows else None
 
+    def get_task_ids(self) -> set[str]:
+        """Return the ids of the tasks that have a secret."""
+        return {row.task_id for row in self._rows(select(hooks.c.task_id))}
+
     def put(self, task: Task, sealed: str, set_by: str, now: datetime) -> None:
         self._connection.execute(delete(hooks).where(hooks.c.task_id == task.id))
         self._write(insert(hooks), [{"task_id": task.id, "sealed": sealed, "set_by": set_by, "set_at": now}])
