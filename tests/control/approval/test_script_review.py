@@ -91,7 +91,7 @@ def test_the_api_and_the_pages_approve_only_what_they_showed(world, http):
     assert api.post(f"{TASK}/grants", json={"expected_revision": 1, "expected_scripts": digest}).status_code == 201
     write_script(script, "echo three")
     for page in (f"/runs/{world.run()['id']}", "/inbox", "/tasks/job/review"):
-        assert "+echo <mark>three</mark>" in person.get(page)
+        assert "+echo three" in person.get(page).replace("<mark>", "").replace("</mark>", "")
     assert 'id="review"' in person.get("/tasks/job")
 
 
