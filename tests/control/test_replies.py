@@ -57,26 +57,34 @@ def test_the_command_continues_the_conversation_with_its_input_and_artifacts(rem
     assert "was a reply to run" in remit("why", "job").stdout
 
 
-def test_it_starts_from_the_runs_commits_and_proposes_only_what_is_new(model, world, shop, by_token):  # noqa: F811
+def test_it_starts_from_the_runs_commits_and_adds_only_what_is_new(model, world, shop, by_token):  # noqa: F811
     model.play(shell("echo two > lid.txt; git commit -qam Lid; echo a > uncommitted"), finish())
     first = world.ran(**TASK, repository="github:acme/shop", permissions={"pull_request": True})
     sh(shop, "echo later > old.txt; git commit -qam Later; git push -q ../../on-github main")
     model.play(shell("cat lid.txt uncommitted old.txt; git status --short"), finish())
     question = replied(world, first, "What did you change?")
     assert model.requests[-1].results[-1] == "two\na\nold\n"
-    assert (question["work"]["commit"], len(by_token.pulls)) == (first["work"]["commit"], 1)
+    assert (question["work"]["base_commit"], question["work"]["commit"]) == (first["work"]["commit"], None)
+    assert (len(by_token.pulls), by_token.comments) == (1, [])
 
     run_dirs.remove(run_dirs.folder_of(world.home, first["id"]))
     model.play(shell("echo three > lid.txt; git commit -qam Again"), finish())
     last = replied(world, question, "Make it three.")
-    assert (last["work"]["base_commit"], len(by_token.pulls)) == (first["work"]["base_commit"], 2)
-    subjects = by_token.git("log", "--format=%s", last["work"]["branch"]).splitlines()
+    assert (last["work"]["base_commit"], len(by_token.pulls)) == (first["work"]["commit"], 1)
+    subjects = by_token.git("log", "--format=%s", first["work"]["branch"]).splitlines()
     assert subjects == ["Again", "Keep what the run left uncommitted", "Lid", "First"]
 
+    model.play(shell("echo four > lid.txt; git commit -qam Unsent"), finish())
+    world.approved("private", **TASK, repository="github:acme/shop", confined=True)
+    unsent = world.run("private")
     sh(shop, "git checkout -q --orphan new; git commit -qm Anew; git push -qf ../../on-github new:main new:fix")
     for branch in by_token.git("for-each-ref", "--format=%(refname)", "refs/heads/remit").split():
         by_token.git("update-ref", "-d", branch)
-    assert "no longer has the commit" in replied(world, last, "Once more.")["message"]
+    by_token.set_state(1, "closed")  # as GitHub does when the branch goes
+    model.play(finish())
+    assert replied(world, last, "Once more.")["status"] == "succeeded"
+    assert "no longer fit the branch" in model.requests[0].text
+    assert "no longer has the commit" in replied(world, unsent, "Once more.")["message"]
 
 
 def test_a_long_conversation_is_cut_to_fit_and_is_masked_and_an_undo_is_told(world, model):

@@ -43,6 +43,7 @@ tasks:
         ({"comment": 101}, {}, "100"),
         ({"comments": 1}, {}, "Did you mean"),
         ({"labels": ["x" * 51]}, {}, "1 to 50 characters"),
+        ({"labels": ["*duplicate", "area/*"]}, {}, "'area/.' is a pattern"),
         ({"read": True}, {}, "needs a `prompt`"),
         ({"comment": 1}, {"repository": None}, "github:owner/name"),
     ],

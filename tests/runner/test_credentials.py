@@ -119,7 +119,7 @@ def test_an_agents_fetch_uses_a_credential_and_is_held_to_rules(world, model, si
     site.pages["/away"] = (302, {"Location": "/admin"}, b"")
     model.play(
         call("fetch", url=f"{site.url}/me", headers=["Authorization: Bearer $SHOP_TOKEN"]),
-        call("fetch", url=f"{site.url}/me", headers=["Authorization: Basic me:${SHOP_TOKEN}"]),
+        call("fetch", url=f"{site.url}/me", headers={"Authorization": "Basic me:${SHOP_TOKEN}"}),
         call("fetch", url=f"{site.url}/away"),
         call("fetch", url=f"{site.url}/me", headers=["X-Key: $OTHER"]),
         call("fetch", url=f"{site.url}/me", headers=["Host: other.test"]),
@@ -165,6 +165,8 @@ def test_review_warns_of_a_held_secret_an_idle_rule_and_an_unfit_value(world, mo
         ({"network": ["GETT shop.test/a"]}, "not a method"),
         ({"network": ["GET https://shop.test/a"]}, "Leave out any scheme"),
         ({"network": ["GET shop.test/a?b=1"]}, "has a query"),
+        ({"network": ["GET shop.test/a/{id}.json"]}, "write a"),
+        ({"network": ["GET shop.test/a/:id/notes"]}, "write a"),
         ({"network": ["GET shop.test/**/a"]}, "no plain path"),
         ({"network": ["any", "GET shop.test/a"]}, "narrow nothing"),
     ],

@@ -88,6 +88,11 @@ class Delivery:
         return self.event == PULL_REQUEST
 
     @property
+    def is_answer(self) -> bool:
+        """Whether it is the action that posts a run's summary on its pull request, which the run did not ask for."""
+        return self.is_github_action and bool(self.data.get("is_answer"))
+
+    @property
     def is_github_action(self) -> bool:
         return self.event == GITHUB_ACTION
 

@@ -22,7 +22,8 @@ from remit.runner.next_file import read_run_file
 _FILE_BYTES = 4 * MIB
 _MOST_IN_FILE = 1_000
 _TOOLS = {tool.kind: tool for tool in ACTION_TOOLS}
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")
+"""What may stand between requests. Each file that is appended can bring a byte order mark."""
 
 
 def open_github_session(job: Job) -> GitHubSession:

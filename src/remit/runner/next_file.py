@@ -2,6 +2,7 @@
 
 import os
 import stat
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import fast_replace
@@ -34,7 +35,8 @@ def read_run_file(path: str, most_bytes: int) -> str:
         if status.st_size > most_bytes:
             raise BadInput(f"it is larger than {most_bytes // KIB:,} KiB.")
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            return file.read(most_bytes).decode("utf-8-sig", errors="replace")
+            data = file.read(most_bytes)
+        return data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", errors="replace")
     except FileNotFoundError:
         return ""
     except OSError as error:

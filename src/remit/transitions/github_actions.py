@@ -16,7 +16,7 @@ from remit.model.repository import GITHUB_PREFIX
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store import Transaction
-from remit.transitions.github_deliveries import explain_lost_grant
+from remit.transitions.github_deliveries import explain_lost_grant, explain_no_pull_requests
 from remit.transitions.notices import enqueue_delivery
 
 
@@ -41,30 +41,49 @@ def make_confirmation_notice(tx: Transaction, run: Run, task: Task) -> Notice:
 
 def enqueue_actions(tx: Transaction, run: Run, *, is_confirmed: bool) -> None:
     """Put each of a run's actions in the outbox, in order."""
-    assert run.outcome and run.grant_id
-    source, authority = _get_source(tx, run), tx.grants.get_by_ids([run.grant_id])[run.grant_id].authority
-    shared = {"owner": run.owner, "grant": run.grant_id, "github": list(authority.github), "confirmed": is_confirmed}
+    assert run.outcome
     for position, action in enumerate(run.outcome.github_actions):
-        # The same if a restored backup has it confirmed again, and not to be guessed from an earlier action's.
-        key = hashlib.sha256(f"{run.grant_id} {run.id} {position}".encode()).hexdigest()[:24]
-        delivery = Delivery(
-            id=new_id(),
-            task_id=run.task_id,
-            task=run.task,
-            run_id=run.id,
-            channel=source,
-            event=GITHUB_ACTION,
-            title=action.headline,
-            body=format_texts(action),
-            data=shared | {"action": action.to_json(), "position": position, "key": key},
-            created_at=tx.now,
-            expires_at=tx.now + LIFETIME,
-        )
-        enqueue_delivery(tx, delivery)
+        _enqueue_action(tx, run, action, position, {"confirmed": is_confirmed})
+
+
+def enqueue_answer(tx: Transaction, run: Run, body: str) -> None:
+    """Queue a comment on the pull request whose comment began the run, unless the run has asked for its own there.
+
+    Like the summary of new commits, it needs only the right to open pull requests.
+    """
+    assert run.outcome and run.extras.subject
+    number, asked = int(run.extras.subject.rpartition("#")[2]), run.outcome.github_actions
+    if not any(action.number == number and action.body for action in asked):
+        answer = GitHubAction("comment", number, body=body, asked_at=f"{tx.now:%Y-%m-%dT%H:%M:%SZ}")
+        _enqueue_action(tx, run, answer, len(asked), {"is_answer": True})
+
+
+def _enqueue_action(tx: Transaction, run: Run, action: GitHubAction, position: int, flags: dict[str, bool]) -> None:
+    assert run.grant_id
+    authority = tx.grants.get_by_ids([run.grant_id])[run.grant_id].authority
+    # The same if a restored backup has it confirmed again, and not to be guessed from an earlier action's.
+    key = hashlib.sha256(f"{run.grant_id} {run.id} {position}".encode()).hexdigest()[:24]
+    data = {"owner": run.owner, "grant": run.grant_id, "github": list(authority.github), **flags}
+    delivery = Delivery(
+        id=new_id(),
+        task_id=run.task_id,
+        task=run.task,
+        run_id=run.id,
+        channel=_get_source(tx, run),
+        event=GITHUB_ACTION,
+        title=action.headline,
+        body=format_texts(action),
+        data=data | {"action": action.to_json(), "position": position, "key": key},
+        created_at=tx.now,
+        expires_at=tx.now + LIFETIME,
+    )
+    enqueue_delivery(tx, delivery)
 
 
 def explain_why_not_to_act(tx: Transaction, delivery: Delivery) -> str | None:
     """Say why a queued action may no longer be carried out, or return None if it may."""
+    if delivery.is_answer:
+        return explain_lost_grant(tx, delivery, explain_no_pull_requests)
     return explain_lost_grant(tx, delivery, partial(_explain_lost_right, tx, delivery))
 
 

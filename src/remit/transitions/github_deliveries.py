@@ -27,3 +27,7 @@ def explain_lost_grant(
     if newest.has_expired(tx.now):
         return "The task's grant has expired."
     return "Its owner has been disabled." if tx.owners.get_by_name(delivery.data["owner"]).disabled_at else None
+
+
+def explain_no_pull_requests(newest: Permissions) -> str | None:
+    return None if newest.pull_request else "The task's grant no longer allows pull requests."

@@ -12,17 +12,19 @@ from remit.model.pushes import Push, RunWork, select_pushes
 from remit.model.repository import Repository
 from remit.model.run import Run
 from remit.store import Transaction
-from remit.transitions.github_deliveries import explain_lost_grant
+from remit.transitions.github_actions import enqueue_answer
+from remit.transitions.github_deliveries import explain_lost_grant, explain_no_pull_requests
 from remit.transitions.notices import enqueue_delivery
 from remit.transitions.replies import list_replied_runs
 
 
 def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
-    """Queue a pull request for a successful run's work, if its grant allows one.
+    """Queue a pull request for a successful run's work, or its answer to a comment, if its grant allows one.
 
     A cancel that came too late to stop the run still stops its pull request. A fork's code is never pushed.
     """
-    if run.cancellation or run.extras.fork_commit or not (work.branch and work.count and run.grant_id):
+    has_work = work.branch and work.count
+    if run.cancellation or run.extras.fork_commit or not ((has_work or run.extras.commenter) and run.grant_id):
         return
     authority = tx.grants.get_by_ids([run.grant_id])[run.grant_id].authority
     if not authority.permissions.pull_request:
@@ -32,7 +34,9 @@ def enqueue_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     if definition.is_agent and run.outcome and run.outcome.nothing_to_report:
         return  # any files that it left were only for its own investigation
     pushes = tx.outbox.list_pushes(run.task_id, definition.repository.source)
-    if _is_proposed_already(tx, run, work, pushes):
+    if not has_work or _is_proposed_already(tx, run, work, pushes):
+        if run.extras.commenter and definition.is_agent:
+            enqueue_answer(tx, run, pull_requests.write_answer(run, work, definition))
         return
     branch = work.adds_to or _find_branch_made_meanwhile(work, definition.repository, pushes) or work.branch
     data = {
@@ -99,5 +103,4 @@ def find_pull_request_run(tx: Transaction, task_id: str, number: int) -> Run | N
 
 def explain_why_not_to_open(tx: Transaction, delivery: Delivery) -> str | None:
     """Say why a queued pull request may no longer be opened, or return None if it may."""
-    objection = "The task's grant no longer allows pull requests."
-    return explain_lost_grant(tx, delivery, lambda newest: None if newest.pull_request else objection)
+    return explain_lost_grant(tx, delivery, explain_no_pull_requests)

@@ -12,9 +12,12 @@ import pytest
 from remit.control import deliveries, halt, inbox, lifecycle
 from remit.control.runs import decide
 from remit.model.access.actor import Scope
-from remit.model.errors import Refused
+from remit.model.errors import BadInput, Refused
+from remit.model.github.closing import disarm_closing_in_markdown
+from remit.model.github.commonmark import parse_if_simple
 from remit.model.github.markdown import disarm_comment
 from remit.model.grants.grant import Rights
+from tests.repository.checkouts import sh
 from tests.repository.github.acting import CLOSE, COMMENT, EVERYTHING, asking, statuses, text_of, writes
 from tests.support.in_process import commands
 from tests.support.pages import Person
@@ -55,6 +58,31 @@ def test_one_of_each_is_sent_with_a_narrow_token_and_linked(world, by_app):
     assert (text_of(comment), new["title"], new["labels"]) == ("It leaks.", "Lids", [{"name": "question"}])
     assert (review["state"], text_of(by_app.review_comments[0])) == ("COMMENTED", "Why two?")
     assert not any(token.permissions["contents"] == "write" for token in by_app.tokens.values())
+
+
+def test_requests_are_read_as_other_programs_write_them(world, by_token):
+    close = "\ufeff" + json.dumps(CLOSE | {"reason": "Not planned"}) + "\r"
+    shell = 'printf %s "$ASKED" | iconv -f utf-8 -t utf-16 > "$REMIT_GITHUB"'
+    run = world.ran(**asking(COMMENT | {"body": "Café"}, close, shell=shell))
+    assert (statuses(run), text_of(by_token.comments[0])) == (["delivered"] * 2, "Café"), run["message"]
+    assert by_token.issues[0]["state_reason"] == "not_planned"
+    world.ran(**asking(CLOSE | {"number": by_token.add_issue("Again")["number"], "reason": "duplicate"}))
+    assert by_token.issues[1]["state_reason"] == "duplicate"
+
+
+def test_a_review_comments_on_several_lines_of_one_range(world, by_token, shop):
+    sh(shop, "git checkout -q fix; seq 4 > lid.txt; git commit -qam Four; git push -q ../../on-github fix")
+    review = {"action": "review", "number": 2, "body": "One doubt."}
+    backwards = world.ran(**asking(review | {"comments": [LINE | {"start_line": 3}]}))
+    assert "must come before its `line`" in backwards["message"]
+    world.ran(**asking(review | {"comments": [LINE | {"start_line": 2, "line": 4}, LINE | {"start_line": 1}]}))
+    several, one = by_token.review_comments
+    assert (several["start_line"], several["start_side"], several["line"], "start_line" in one) == (
+        2,
+        "RIGHT",
+        4,
+        False,
+    )
 
 
 def test_a_bad_request_or_a_failure_sends_nothing(world, by_token):
@@ -133,6 +161,22 @@ def test_what_waits_out_an_outage_is_sent_only_if_it_still_may_be(world, by_toke
     assert (statuses(world.runs()[0]), len(by_token.comments)) == ([status], status == "delivered")
 
 
+def test_add_has_the_options_of_a_task_on_github(world, capsys, monkeypatch):
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
+    cli, shared = commands(capsys), "--shell true --repository github:acme/shop"
+    cli(f"add fix {shared} --github comment --command /fix --forks --credential KEY=shop.example --when-open skip")
+    cli(f"add next {shared} --after fix --from-parent")
+    fix, child = (world.task(name)["definition"] for name in ("fix", "next"))
+    assert (fix["github"]["command"], fix["github"]["forks"], fix["repository"]["when_open"]) == (
+        ["/fix"],
+        True,
+        "skip",
+    )
+    assert child["repository"]["from_parent"] and "KEY" in fix["permissions"]["credentials"]
+    with pytest.raises(BadInput, match="need --repository"):
+        cli("add lost --shell true --when-open new")
+
+
 def test_they_wait_for_a_person_in_a_terminal(world, by_token, capsys, monkeypatch):
     monkeypatch.setenv("REMIT_HOME", str(world.home.root))
     world.now, cli = datetime.now(UTC), commands(capsys)
@@ -185,8 +229,20 @@ def test_only_a_token_that_may_approve_confirms_them(http, world, by_token):
     [
         ("Ask @anna.\n/approve now\n/usr/bin/env", "Ask @\u200banna.\n\u200b/approve now\n/usr/bin/env"),
         ("![x](https://a.example/?data)", "!\u200b[x](https://a.example/?data)"),
+        (">" * 30 + " ![x](y)", ">" * 30 + " !\u200b[x](y)"),
+        (f"!{'[' * 30}x{']' * 30}(y)", f"!\u200b{'[' * 30}x{']' * 30}(y)"),
+        ("`#![allow]` `@cache`\n```\n" + "[" * 3_000 + "\n```", "`#![allow]` `@cache`\n```\n" + "[" * 3_000 + "\n```"),
         ("```\n@cache\n/lgtm", "```\n@cache\n\u200b/lgtm\n```"),
     ],
 )
 def test_text_stays_text(text, posted):
     assert disarm_comment(text) == posted
+
+
+@pytest.mark.parametrize(
+    "text", ["![" * 30_000, "a\n" * 3_000, "a<!--" * 3_000, "|a" * 200 + "\n" + "|-" * 200 + "\nb" * 200], ids=len
+)
+def test_text_that_is_too_slow_to_parse_is_disarmed_whole(text):
+    assert parse_if_simple(text) is None
+    assert disarm_comment(f"`@anna` `![x](y)`\n\n{text}").startswith("`@\u200banna` `!\u200b[x](y)`")
+    assert disarm_closing_in_markdown(f"Fix**es** #1\n\n{text}", None).startswith("Fix**es** #\u200b1")

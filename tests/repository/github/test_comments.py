@@ -2,8 +2,11 @@
 
 import pytest
 
+from remit.control import lifecycle
 from remit.model.errors import BadInput
+from remit.model.github.markdown import find_own_mark
 from tests.control.webhooks.sending import Sender
+from tests.repository.github.acting import statuses, text_of
 from tests.repository.github.watching import deliver, origins, payloads, watching
 from tests.support.model_server import call, finish
 
@@ -56,7 +59,7 @@ def test_a_comment_replies_to_the_run_that_opened_the_pull_request(world, model,
     model.play(
         *(call("shell", command="echo red > lid.txt; git commit -qam Red"), finish("success", "The lid is red.")),
         *(call("shell", command="echo blue >> lid.txt; git commit -qam Blue"), finish("success", "Blue too.")),
-        finish("success", "Because you asked."),
+        finish("success", "Because you asked.\n/approve"),
     )
     task = {"prompt": "Paint the lid.", "model": "scripted:any", "permissions": {"pull_request": True}}
     watching(world, "reply", task=task)
@@ -77,6 +80,30 @@ def test_a_comment_replies_to_the_run_that_opened_the_pull_request(world, model,
     said = model.requests[-1].text
     assert "The lid is red." in said and "On lid.txt, line 2:" in said and "anna, who may start this task" in said
     assert "owner has read your result" not in said
+    added, answer = (each for each in github.comments_on(1) if find_own_mark(each["body"]))
+    assert "added commit" in added["body"] and answer["body"].startswith("Because you asked.\n\u200b/approve\n")
+    [shown] = third["github"]
+    assert second["github"] == [] and shown["link"].endswith(f"#issuecomment-{answer['id']}")
+
+
+def test_an_answer_is_not_posted_twice_or_without_its_grant(world, model, by_token):
+    rights = {"pull_request": True, "github": {"comment": 1}}
+    watching(world, "reply", task={"prompt": "Paint the lid.", "model": "scripted:any", "permissions": rights})
+    model.play(call("shell", command="echo red > lid.txt; git commit -qam Red"), finish())
+    world.run()
+    for steps in ([call("github_comment", body="My own."), finish()], [finish("nothing_to_report")], [finish()]):
+        model.play(*steps)
+        if steps == [finish()]:
+            by_token.before["POST .*/comments"] = lambda: (503, {}, {"Retry-After": "60"})
+        by_token.add_comment(1, "Why?", by="anna")
+        world.minute()
+    lifecycle.revoke(world.session, "job")
+    for marker in world.home.rate_limits.iterdir():
+        marker.unlink()
+    world.minute()
+    world.minute()
+    assert [text_of(each) for each in by_token.comments] == ["Why?", "My own.", "Why?", "Why?"]
+    assert list(map(statuses, world.runs())) == [[], ["delivered"], [], ["dead"]]
 
 
 def test_a_shell_task_starts_on_its_pull_request_for_a_reply(world, by_token):

@@ -61,7 +61,6 @@ def test_every_kind_of_event_is_found(world, by_token):
     github.set_state(1, "open", by="bert")
     world.minute()
     github.merge(1)
-    github.add_issue_event(1, "merged", "anna")
     world.minute()
     world.minute()
     assert [

@@ -40,6 +40,7 @@ def merge(github, number, by="anna"):
     github.git("update-ref", f"refs/pull/{number}/head", head)
     github.git("update-ref", "-d", f"refs/heads/{pull['head']['ref']}")
     pull |= {"merged": True, "merged_at": now()}
+    github.add_issue_event(number, "merged", by)
     github.set_state(number, "closed", by)
 
 

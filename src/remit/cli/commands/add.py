@@ -33,6 +33,8 @@ def add(
     branch: Annotated[Many, typer.Option(metavar="GLOB", help="With --github: only this branch.")] = None,
     label: Annotated[Many, typer.Option(metavar="NAME", help="With --github: only this label.")] = None,
     sender: Annotated[Many, typer.Option(metavar="LOGIN", help="With --github: only this sender.")] = None,
+    command: Annotated[Many, typer.Option(metavar="WORD", help="With --github: only comments that begin so.")] = None,
+    forks: Annotated[bool, typer.Option("--forks", help="With --github: forks' pull requests too.")] = False,
     notify: Annotated[Many, typer.Option(metavar="CHANNEL", help="Tell this channel.")] = None,
     retries: Annotated[Text, typer.Option(metavar="N", help="How often to try a failed run again.")] = None,
     description: Annotated[Text, typer.Option(metavar="TEXT", help="What it is for.")] = None,
@@ -58,6 +60,9 @@ def add(
     listen: Annotated[Many, typer.Option(metavar="PORT", help="Request listening here; 0 for a free port.")] = None,
     processes: Annotated[bool, typer.Option("--processes", help="Request seeing other processes.")] = False,
     secret: Annotated[Many, typer.Option(metavar="NAME", help="Request this secret.")] = None,
+    credential: Annotated[
+        Many, typer.Option(metavar="NAME=HOST", help="Request using this secret at this host, unseen.")
+    ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Request that the agent may delete files.")] = False,
     tool: Annotated[Many, typer.Option(metavar="TOOL", help="Request only these of the agent's tools.")] = None,
     unconfined: Annotated[bool, typer.Option("--unconfined", help="Request running with no sandbox.")] = False,
@@ -71,6 +76,8 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Give --shell, --prompt or --prompt-file. The options mean what the manifest's keys do."""
+    if not repository and (base or event_branch or from_parent or when_open):
+        raise BadInput("--base, --event-branch, --from-parent and --when-open need --repository.")
     keys = _drop_unset(
         shell=shell,
         prompt=prompt,
@@ -82,7 +89,9 @@ def add(
         jitter=jitter,
         after=_drop_unset(task=after, on=on),
         webhook=webhook or None,
-        github=_drop_unset(events=github, branches=branch, labels=label, senders=sender),
+        github=_drop_unset(
+            events=github, branches=branch, labels=label, senders=sender, command=command, forks=forks or None
+        ),
         notify=_drop_unset(to=notify),
         retries=retries,
         description=description,
@@ -104,6 +113,7 @@ def add(
             processes=processes or None,
             tools=tool,
             secrets=secret,
+            credentials=credential,
             delete=delete or None,
             pull_request=pull_request or None,
             github=format_github_rights(sort_github_rights(map(parse_github_right, github_right or ()))),

@@ -76,6 +76,7 @@ def print_message(out: Terminal, message: str) -> None:
 def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone: AuditEntry | None) -> None:
     """Print a run's receipt. `undone` is the audit entry of its undo, if there has been one."""
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
+    began_on = "a fork's commit" if run.extras.fork_commit else outcome.work and outcome.work.base
     print_run_status(out, run)
     if receipt.why_blocked:
         out.print_warning(receipt.why_blocked)
@@ -102,7 +103,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: ChainTree[Run], undone
             ),
             ("grant", format_grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else describe_sandbox(outcome)),
-            ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
+            ("began at", f"{began_on} ({outcome.work.base_commit[:12]})" if outcome.work else None),
             ("branch", outcome.work.branch if outcome.work else None),
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),

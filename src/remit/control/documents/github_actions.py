@@ -9,6 +9,7 @@ from remit.model.github.actions import ActionKind
 class LineCommentDocument(TypedDict):
     path: str
     line: int
+    start_line: Annotated[int | None, "The first line, if it is about several."]
     side: str
     body: str
 
@@ -37,7 +38,8 @@ def github_action(report: ActionReport) -> GitHubActionDocument:
         "body": action.body or None,
         "labels": list(action.labels),
         "comments": [
-            {"path": each.path, "line": each.line, "side": each.side, "body": each.body} for each in action.comments
+            {"path": each.path, "line": each.line, "start_line": each.start_line, "side": each.side, "body": each.body}
+            for each in action.comments
         ],
         "reason": action.reason,
         "status": report.status,

@@ -32,13 +32,19 @@ class ActionReport:
 
 def report_actions(run: Run, deliveries: Sequence[Delivery], confirmation: Notice | None) -> list[ActionReport]:
     """Report on each of a run's actions. `confirmation` is the notice that asked a person about them, if one did."""
-    queued = {delivery.data["position"]: delivery for delivery in deliveries if delivery.is_github_action}
-    return [
-        ActionReport(action, _OF_DELIVERY[delivery.status], delivery.error, delivery.link)
+    queued = {each.data["position"]: each for each in deliveries if each.is_github_action and not each.is_answer}
+    asked = [
+        _report_delivery(delivery)
         if (delivery := queued.get(position))
         else ActionReport(action, *_explain_no_delivery(run, None if queued else confirmation))
         for position, action in enumerate(run.outcome.github_actions if run.outcome else ())
     ]
+    return [*asked, *(_report_delivery(each) for each in deliveries if each.is_answer)]
+
+
+def _report_delivery(delivery: Delivery) -> ActionReport:
+    action = GitHubAction.from_json(delivery.data["action"])
+    return ActionReport(action, _OF_DELIVERY[delivery.status], delivery.error, delivery.link)
 
 
 def _explain_no_delivery(run: Run, confirmation: Notice | None) -> tuple[ActionStatus, str | None]:

@@ -2,8 +2,9 @@
 
 import base64
 import re
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from remit.engines.builtin.documents import FileResult, StartPage, is_document, read_document, read_web_page
 from remit.engines.builtin.download import BODY_BYTES, Download, download
@@ -91,10 +92,17 @@ class Fetch(BuiltinTool):
         return f"{page}\n[Only the first {BODY_BYTES // MIB} MiB can be fetched.]" if is_cut else page
 
 
+def _list_header_lines(given: object) -> object:
+    """Take headers as a map or as one line too, as models often write them."""
+    if isinstance(given, dict):
+        return [f"{name}: {value}" for name, value in given.items()]
+    return [given] if isinstance(given, str) else given
+
+
 class FetchWithHeaders(Fetch):
     __doc__ = Fetch.__doc__
 
-    headers: list[str] = Field(
+    headers: Annotated[list[str], BeforeValidator(_list_header_lines)] = Field(
         default=[],
         max_length=20,
         description="Such as `Authorization: Bearer $NAME` or `Authorization: Basic user:$NAME`, for a credential.",

@@ -22,6 +22,8 @@ def parse_label(written: str) -> str:
     """Check a label's name. Raises BadInput."""
     if not 0 < len(label := written.strip()) <= _LABEL_CHARS or re.search(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e]", label):
         raise BadInput(f"a label is one line of 1 to {_LABEL_CHARS} characters.")
+    if label.endswith("*"):  # GitHub would create it. A * at the start is common in real labels.
+        raise BadInput(f"{label!r} is a pattern, and labels are matched only by name. List each one.")
     return label
 
 

@@ -22,6 +22,8 @@ PATH_CHARS = 500
 
 _EXAMPLE = "GET shop.example/orders/*"
 _WRITTEN = re.compile(r"(?:(?P<methods>[A-Za-z*][A-Za-z*,| \t]*)[ \t]+)?(?P<host>[^\s/]+)(?P<path>/\S*)?")
+_NAMED_SEGMENT = re.compile(r"\{[^/{}]*\}|<[^/<>]*>|(?<=/):[A-Za-z_]\w*(?![^/])")
+"""How APIs' manuals write a part of a path that varies: `{id}`, `<id>` or `:id`."""
 _UNESCAPED = "!$&'()+,;=:@"
 _DECODINGS = 3
 
@@ -138,7 +140,7 @@ def spell_path(path: str, *, is_pattern: bool = False) -> str:
     pieces = re.split(r"([/*])" if is_pattern else "(/)", path)
     return "".join(
         piece if index % 2 else quote(unquote_to_bytes(piece), safe=_UNESCAPED) for index, piece in enumerate(pieces)
-    )
+    ).replace("/:", "/%3A")  # so that a repair never reads as the `:id` which a rule may not have
 
 
 def _parse_rules(written: str) -> list[RequestRule]:
@@ -162,6 +164,8 @@ def _parse_rules(written: str) -> list[RequestRule]:
 def _parse_pattern(written: str, shown: str) -> str:
     if "?" in written:
         raise BadInput(f"{shown} has a query, and only paths are compared. Leave out the ? and all after it.")
+    if named := _NAMED_SEGMENT.search(written):
+        raise BadInput(f"{shown} would allow only the very text {named[0][:40]}. For any text there, write a *.")
     path = normalize_path(written.removesuffix("*") if written.endswith("/**") else written)
     if path is None or "**" in path or not written.isprintable():
         raise BadInput(f"{shown} has no plain path. A * stands for text within a segment, and a last /* for all below.")

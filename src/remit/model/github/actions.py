@@ -14,16 +14,24 @@ TITLE_CHARS = 256
 MOST_LINE_COMMENTS = 50
 RUN_CHARS = 500_000
 """The most text in all of one run's requests."""
+_CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}
 
 
 @dataclass(frozen=True)
 class LineComment:
-    """A review's comment on one line of a diff. The `side` is RIGHT, or LEFT for a line that was removed."""
+    """A review's comment on one or more lines of a diff. The `side` is RIGHT, or LEFT for a line that was removed."""
 
     path: str
     line: int
     side: str
     body: str
+    start_line: int | None = None
+    """The first of several lines, of which `line` is the last."""
+
+    @property
+    def place(self) -> str:
+        lines = f"{self.start_line}-{self.line}" if self.start_line else self.line
+        return f"{self.path}:{lines}{' (removed)' * (self.side == 'LEFT')}"
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class GitHubAction:
     labels: tuple[str, ...] = ()
     comments: tuple[LineComment, ...] = ()
     reason: str | None = None
-    """Why an issue is closed: `completed` or `not_planned`."""
+    """Why an issue is closed: `completed`, `not_planned` or `duplicate`."""
     commit: str | None = None
     """The commit that a review is of."""
     asked_at: str = ""
@@ -57,15 +65,13 @@ class GitHubAction:
             "label": f"Label #{self.number} as {labels}",
             "review": f"Review #{self.number}",
             "issue": "Open an issue" + (f" labelled {labels}" if labels else ""),
-            "close": f"Close #{self.number}" + (" as not planned" if self.reason == "not_planned" else ""),
+            "close": f"Close #{self.number}" + _CLOSED_AS.get(self.reason or "", ""),
         }[self.kind]
 
     @property
     def texts(self) -> list[tuple[str, str]]:
         """Each text that will be posted, with words for where it goes. A body has none."""
-        lines = (
-            (f"{each.path}:{each.line}{' (removed)' * (each.side == 'LEFT')}", each.body) for each in self.comments
-        )
+        lines = ((each.place, each.body) for each in self.comments)
         return [(place, text) for place, text in (("Title", self.title), ("", self.body), *lines) if text]
 
     def to_json(self) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import html
 import re
 
+from remit.model.github.commonmark import parse_if_simple, render_html
+
 _KEYWORD = r"(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
 _REFERENCE = r"(?:(?:[\w.-]{1,100}/[\w.-]{1,100})?#|GH-|https?://\S{1,300}/(?:issues|pull)/)\d+"
 _CLOSING = re.compile(
@@ -24,9 +26,10 @@ def disarm_closing(text: str, own_issue: int | None) -> str:
 
 def disarm_closing_in_markdown(markdown: str, own_issue: int | None) -> str:
     """Do the same for Markdown. If a keyword still shows through its markup, every reference is broken instead."""
-    from markdown_it import MarkdownIt
-
     text = disarm_closing(markdown, own_issue)
-    rendered = re.sub(r'<a href="([^"]*)"[^<>]*>', r" \1 ", MarkdownIt("commonmark").render(text))
-    shown = html.unescape(re.sub(r"<[^<>]*>", "", rendered))
-    return text if disarm_closing(shown, own_issue) == shown else _REFERENCE_START.sub("\\g<0>\u200b", text)
+    if (tokens := parse_if_simple(text)) is not None:
+        rendered = re.sub(r'<a href="([^"]*)"[^<>]*>', r" \1 ", render_html(tokens))
+        shown = html.unescape(re.sub(r"<[^<>]*>", "", rendered))
+        if disarm_closing(shown, own_issue) == shown:
+            return text
+    return _REFERENCE_START.sub("\\g<0>\u200b", text)

@@ -22,6 +22,11 @@ def list_commentable_lines(patch: str, side: str) -> list[int]:
     return [number for old, new, _ in number_lines(patch) if (number := old if side == "LEFT" else new)]
 
 
+def is_one_range(numbers: list[int], first: int, last: int) -> bool:
+    """Whether `first` comes before `last`, and the numbers have those two and all between."""
+    return first < last and sum(first <= number <= last for number in numbers) == last - first + 1
+
+
 def format_ranges(numbers: list[int]) -> str:
     """Write numbers as ranges, such as `1-4, 9`."""
     present = set(numbers)

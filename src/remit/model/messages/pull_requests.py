@@ -4,7 +4,7 @@ import re
 
 from remit.model.definition import Definition
 from remit.model.github.closing import disarm_closing, disarm_closing_in_markdown
-from remit.model.github.markdown import contain_markdown, disarm_mentions, quote_as_code
+from remit.model.github.markdown import contain_markdown, disarm_commands, disarm_mentions, quote_as_code
 from remit.model.messages.wording import format_count
 from remit.model.outcome import CloneResult, Outcome
 from remit.model.run import Run
@@ -34,14 +34,23 @@ def write_commit_subject(outcome: Outcome, definition: Definition) -> str | None
 
 def write_body(run: Run, work: CloneResult, definition: Definition, *, is_addition: bool) -> str:
     """Write the description or, for an addition, the comment: the summary, and then where it comes from."""
+    did = f"added commit {(work.commit or '')[:12]}" if is_addition else "opened this"
+    return _write_summary(run, work, definition, did, closes=None if is_addition else work.closes)
+
+
+def write_answer(run: Run, work: CloneResult, definition: Definition) -> str:
+    """Write the comment by which a run that has no new commit answers a comment on its pull request."""
+    return _write_summary(run, work, definition, "answered with no new commit", closes=None)
+
+
+def _write_summary(run: Run, work: CloneResult, definition: Definition, did: str, *, closes: int | None) -> str:
     summary = make_printable(run.outcome.summary or "" if run.outcome else "").strip()
     text = summary[:_SUMMARY_CHARS]
     text = text and (contain_markdown(text) if definition.is_agent else quote_as_code(text))
-    did = f"added commit {(work.commit or '')[:12]}" if is_addition else "opened this"
     parts = [
-        disarm_mentions(disarm_closing_in_markdown(text, work.closes)),
+        disarm_commands(disarm_mentions(disarm_closing_in_markdown(text, work.closes))),
         "[The receipt has the rest.]" if summary[_SUMMARY_CHARS:] else "",
-        f"Closes #{work.closes}." if work.closes and not is_addition else "",
+        f"Closes #{closes}." if closes else "",
         "---" if text else "",
         f"Remit {did} for run `{run.id}` of the task `{run.task}`. No person has reviewed it.",
     ]

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
 from remit.home import Home
 from remit.model.delivery import Delivery
-from remit.model.github.actions import GitHubAction
+from remit.model.github.actions import GitHubAction, LineComment
 from remit.model.github.markdown import find_own_mark, mark_as_own
 from remit.model.loose_json import LooseJson
 from remit.model.repository import GITHUB_PREFIX, GitHubAccess
@@ -41,11 +40,16 @@ def _comment(repository: SignedInRepository, action: GitHubAction, key: str) -> 
 
 def _review(repository: SignedInRepository, action: GitHubAction, key: str) -> str:
     path = f"/pulls/{action.number}/reviews"
-    comments = [asdict(comment) | {"body": mark_as_own(comment.body, key)} for comment in action.comments]
+    comments = [_format_line_comment(comment, key) for comment in action.comments]
     fields: dict[str, Any] = {"event": "COMMENT", "body": mark_as_own(action.body, key), "comments": comments}
     fields |= {"commit_id": action.commit} if action.commit else {}
     posted = _find_marked(repository.list_all(path), key) or _send(repository, "POST", path, fields)
     return f"pull/{action.number}#pullrequestreview-{_get_number(posted, 'id')}"
+
+
+def _format_line_comment(comment: LineComment, key: str) -> dict[str, Any]:
+    fields = {"path": comment.path, "line": comment.line, "side": comment.side, "body": mark_as_own(comment.body, key)}
+    return fields | ({"start_line": comment.start_line, "start_side": comment.side} if comment.start_line else {})
 
 
 def _open_issue(repository: SignedInRepository, action: GitHubAction, key: str) -> str:

@@ -63,6 +63,7 @@ def _report_open(repository: SignedInRepository, pull: LooseJson) -> Report:
 def _describe_open(pull: LooseJson) -> Iterator[str]:
     yield f"This task's pull request #{pull['number'].value} is open{', as a draft' if pull['draft'].value else ''}."
     yield "The clone is on its branch, and new commits there are added to it, with the summary as a comment."
+    yield "If a comment on it started this run, the summary is posted as the answer, with or without new commits."
     yield "Do not repeat what it has, do not rewrite its commits, and keep the changes that people have made in it."
     if pull["mergeable"].value is False:
         yield "It conflicts with the branch that it goes into."

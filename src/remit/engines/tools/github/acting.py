@@ -87,6 +87,7 @@ class GitHubLabel(ActionTool):
 class LineCommentArguments(ToolArguments):
     path: str = Field(description="The file, from the top of the repository.")
     line: int = Field(description="A line that the diff shows, by its number in the new file.")
+    start_line: int = Field(default=0, description="For a comment on several lines, the first. `line` is the last.")
     side: Annotated[Literal["RIGHT", "LEFT"], BeforeValidator(lambda given: str(given or "RIGHT").upper())] = Field(
         default="RIGHT", description="LEFT for a removed line, with its number in the old file."
     )
@@ -117,6 +118,7 @@ class GitHubReview(ActionTool):
                 each.line,
                 each.side,
                 _prepare_body(session, each.body),
+                None if each.start_line in (0, each.line) else each.start_line,
             )
             for each in self.comments
         )
@@ -140,13 +142,18 @@ class GitHubOpenIssue(ActionTool):
         return GitHubAction("issue", title=title, body=body, labels=_spell_labels(session, self.labels))
 
 
+def _spell_reason(given: object) -> str:
+    """Take a reason as `gh` or GitHub's GraphQL spells it too: `not planned`, or `NOT_PLANNED`."""
+    return str(given).strip().lower().replace(" ", "_").replace("-", "_")
+
+
 class GitHubClose(ActionTool):
     """Close an issue or a pull request on GitHub."""
 
     tool_name: ClassVar[str] = "github_close"
     kind: ClassVar[ActionKind] = "close"
 
-    reason: Literal["completed", "not_planned"] = "completed"
+    reason: Annotated[Literal["completed", "not_planned", "duplicate"], BeforeValidator(_spell_reason)] = "completed"
     number: ItemNumber = 0
 
     def build(self, session: "GitHubSession") -> GitHubAction:

@@ -12,7 +12,7 @@ from pathlib import Path
 from remit.engines.tools.github.pages import TextPages
 from remit.engines.tools.offered import ToolError
 from remit.model.github.actions import GitHubAction, explain_excess
-from remit.model.github.diffs import format_ranges, list_commentable_lines
+from remit.model.github.diffs import format_ranges, is_one_range, list_commentable_lines
 from remit.model.github.own_items import OwnItems
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded
@@ -136,6 +136,11 @@ class GitHubSession:
                 raise ToolError(
                     f"Line {comment.line} of {comment.path!r} is not in the diff, whose lines on the {comment.side} "
                     f"are: {format_ranges(lines)[:500] or 'none'}. Choose one, or say it in the review's body."
+                )
+            if comment.start_line and not is_one_range(lines, comment.start_line, comment.line):
+                raise ToolError(
+                    f"The `start_line` of {comment.place} must come before its `line`, in the same one of the diff's "
+                    f"ranges: {format_ranges(lines)[:500]}."
                 )
         return replace(action, commit=commit)
 
