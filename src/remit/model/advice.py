@@ -4,9 +4,11 @@ A terminal shows a step as a command. The pages show it as a link or a button, a
 """
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any, Literal, Self
+
+from remit.model.fast_dataclass import frozen
 
 Verb = Literal[
     "add", "allow", "answer", "apply", "approve", "artifact", "backup", "cancel", "channel add", "channel default",
@@ -24,7 +26,7 @@ THIS_TASK, THIS_RUN = "{task}", "{run}"
 """Subjects for the advice in an outcome, which are filled in when its run is finished."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     """A `remit` command that a message suggests."""
 
@@ -42,7 +44,7 @@ class Command:
         return f"{self.piped_from} | {words}" if self.piped_from else words
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """Commands to run in turn, with the words that stand around them at a terminal and on a page."""
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePosixPath
 from typing import Any, Self, TypedDict
+
+from remit.model.fast_dataclass import frozen
 
 BUILTIN = "builtin"
 """The name of Remit's own agent."""
@@ -29,7 +31,7 @@ class EquipmentPlaces(TypedDict):
     """The paths at which a repository has them, but for any that the agent loads by itself."""
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentProgram:
     """A coding agent's command and settings, or a remote agent's gateway.
 

@@ -1,15 +1,16 @@
 """The description of what a sandbox must hold a run to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Self
 
 from remit.model.definition import Definition
 from remit.model.engines import CODING_AGENT
+from remit.model.fast_dataclass import frozen
 from remit.model.request import Authority
 
 
-@dataclass(frozen=True)
+@frozen
 class Confinement:
     """All that a sandbox is built from for one attempt: its grant's authority, its workspace and its own folders."""
 

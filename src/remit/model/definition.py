@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from remit.model.access.permissions import SETUP_KINDS, Limits, Permissions
 from remit.model.agents import BUILTIN
 from remit.model.engines import SHELL, EngineInfo, find_engine
-from remit.model.fast_dataclass import fast_construct
+from remit.model.fast_dataclass import fast_construct, frozen
 from remit.model.github.filters import GitHubTrigger
 from remit.model.outcome import Usage
 from remit.model.parameters import PARAMETER_MAP, Parameter
@@ -23,7 +23,7 @@ from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encod
 from remit.model.task_options import After, NextRun, Notify
 
 
-@dataclass(frozen=True)
+@frozen
 class Budget:
     """The most that an agent's task may spend on its model."""
 
@@ -51,7 +51,7 @@ UNMETERED = Budget(run=1e-12, tokens=sys.maxsize, day=math.inf)
 """The budget of work whose cost is never known. It reserves almost nothing, but is never used up, as 0 would be."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ShellWork:
     """A command to run: a script for /bin/sh, or a list of arguments that needs no shell."""
 
@@ -73,7 +73,7 @@ class ShellWork:
         return cls(stored if isinstance(stored, str) else tuple(stored))
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentWork:
     """A prompt, with the agent and the model that are to carry it out."""
 

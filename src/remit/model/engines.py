@@ -9,9 +9,10 @@ from importlib import import_module
 from typing import Any
 
 from remit.model.agents import BUILTIN
+from remit.model.fast_dataclass import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class LazyFunction:
     """A function that is imported when it is called."""
 
@@ -47,7 +48,7 @@ class RemoteAgent:
     """`(Session, owner: str) -> Finding`. Whether the gateway answers, and accepts that owner's token."""
 
 
-@dataclass(frozen=True)
+@frozen
 class EngineInfo:
     """One row of the table of engines."""
 

@@ -1,9 +1,10 @@
 """Webhook and GitHub events as they arrive, once their sender has been authenticated."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.github.comments import Comment, read_comment
 from remit.model.github.filters import REPLY, GitHubEvent
 from remit.model.github.summary import summarise_payload
@@ -19,7 +20,7 @@ POLLED_PREFIX = "poll:"
 """What the id of an event that a poll has found begins with."""
 
 
-@dataclass(frozen=True)
+@frozen
 class IncomingEvent:
     """An event that may fire a run. Its sender is authenticated, but its contents are untrusted data."""
 

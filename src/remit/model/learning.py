@@ -1,13 +1,13 @@
 """What Remit learns by tracing one unconfined run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 from remit.model.access.permissions import Permissions
+from remit.model.fast_dataclass import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Learned:
     """The permissions that would let a traced run do the same work in a sandbox, or the reason why there are none.
 

@@ -3,10 +3,12 @@
 import json
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from remit.model.fast_dataclass import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class McpServer:
     """An MCP server that a run may call, which has either a command that starts it or a URL."""
 
@@ -35,7 +37,7 @@ class McpServer:
         return digest_json(self.command, dict(self.env), self.url, self.secret_names)
 
 
-@dataclass(frozen=True)
+@frozen
 class LoginOptions:
     """How to log in to an MCP server. What is None is asked of the server, or chosen freely."""
 
@@ -45,7 +47,7 @@ class LoginOptions:
     redirect_uri: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class LoginLink:
     """The address at which a person authorizes Remit to use an MCP server."""
 
@@ -54,7 +56,7 @@ class LoginLink:
     """Takes the address at which a browser on another machine ended, and returns whether it is this login's."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ServerTool:
     """An MCP server's tool as it was at approval, which a grant pins so that a later change is noticed."""
 

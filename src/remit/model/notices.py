@@ -1,12 +1,13 @@
 """The notices in an owner's inbox, the entries of the audit trail, and the record of a halt."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
 from remit.model.access.actor import Actor
+from remit.model.fast_dataclass import frozen
 from remit.model.ids import new_id
 from remit.model.task import Task
 
@@ -39,7 +40,7 @@ CONFIRMATION = "github"
 """The subject of an approval that is for a finished run's requests to GitHub, and not for its start."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Halt:
     """An order to start no runs until it is lifted: who gave it, when and why."""
 
@@ -48,7 +49,7 @@ class Halt:
     reason: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     """An item in the inbox: something about a task that its owner should know or decide."""
 
@@ -78,7 +79,7 @@ ACTIONS_FOR_ADMINS = frozenset(
 """The changes to the installation, which are in every admin's audit trail."""
 
 
-@dataclass(frozen=True)
+@frozen
 class AuditEntry:
     """One entry of the audit trail: who did what to which task, and when."""
 

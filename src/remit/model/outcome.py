@@ -3,11 +3,12 @@
 The fields of `Outcome` and of its parts are stored under their names.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from remit.model.fast_dataclass import frozen
 from remit.model.learning import Learned
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class Reason(StrEnum):
     CUT_OFF_BY_ERROR = "cut-off:internal-error", Status.AMBIGUOUS
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelUsage:
     """The part of an agent's usage that one model answered for."""
 
@@ -139,7 +140,7 @@ class ModelUsage:
         return ModelUsage(self.model, *counts, _add_costs(self.cost, other.cost))
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """The tokens that an agent used, and their cost."""
 
@@ -187,7 +188,7 @@ def _add_costs(one: float | None, other: float | None) -> float | None:
     return None if one is None or other is None else round(one + other, 10)
 
 
-@dataclass(frozen=True)
+@frozen
 class Refusal:
     """Something that a run tried and its grant does not allow."""
 
@@ -206,7 +207,7 @@ class Refusal:
     """Whether it was an agent's own read or fetch. The agent was told and went on, so it never denies the run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class WatchReport:
     """Whether a confined attempt's file calls were all trapped, and what that cost."""
 
@@ -221,7 +222,7 @@ class WatchReport:
     """Whether the attempt's output suggests that it was refused something."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FileChange:
     """One file that a run added, changed or deleted."""
 
@@ -230,7 +231,7 @@ class FileChange:
     """`added`, `changed` or `deleted`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FileChanges:
     """What an agent did to files outside its own folders."""
 
@@ -242,7 +243,7 @@ class FileChanges:
     """The reasons why undo would be partial."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CloneResult:
     """What a run did in its clone."""
 
@@ -275,7 +276,7 @@ class CloneResult:
         return self.into or self.base
 
 
-@dataclass(frozen=True)
+@frozen
 class Artifact:
     """A file that a run produced and Remit keeps, with its size and hash."""
 
@@ -286,7 +287,7 @@ class Artifact:
     """Whether an agent left it in $REMIT_ARTIFACTS, where a reply gets it back."""
 
 
-@dataclass(frozen=True)
+@frozen
 class NextStart:
     """A run's choice of when its task starts again, and what came of it."""
 
@@ -297,7 +298,7 @@ class NextStart:
     why_not: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     """How an attempt or a run ended, with all that its receipt records."""
 

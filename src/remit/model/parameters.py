@@ -4,10 +4,10 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.limits import PARAMETER_CHARS
 from remit.model.secrets.credentials import find_credential
 from remit.model.stored_form import Codec
@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?", 
 _TYPES_IN_WORDS = {"string": "any text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Parameter:
     """What one parameter accepts, and the value that it has when none is given."""
 

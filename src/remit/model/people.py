@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PurePosixPath
 
@@ -13,6 +12,7 @@ from remit.model.access.hosts import allows_host, format_host_port
 from remit.model.access.permissions import KINDS_BY_KEY, PERMISSION_KINDS, Permissions
 from remit.model.access.sockets import covers_socket
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.limits import NAME_CHARS
 from remit.model.repository import Repository
 
@@ -27,7 +27,7 @@ def check_person_name(name: str) -> str:
     return name.lower()
 
 
-@dataclass(frozen=True)
+@frozen
 class Person:
     """Someone who owns tasks: an admin, or a member who may grant only what is within their bounds."""
 

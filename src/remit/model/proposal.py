@@ -1,11 +1,11 @@
 """A change to a task that a model has asked for or Remit has learned, and that waits for a person."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from remit.model.access.actor import Scope
 from remit.model.errors import Refused
+from remit.model.fast_dataclass import frozen
 from remit.model.task import State, Task
 
 LIFETIME = timedelta(hours=24)
@@ -38,7 +38,7 @@ class Standing(StrEnum):
     """Its task has another revision, or has been deleted."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ProposedChange:
     """A stored proposal: a change to a task that waits for a person. Its notice in the inbox has the same id."""
 

@@ -1,7 +1,9 @@
 """The table of well-known model providers: the names that a task's `model` may use with little or no config."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from remit.model.fast_dataclass import frozen
 
 MODELS = 5
 """The most models that a task may list."""
@@ -9,7 +11,7 @@ COMPATIBLE = "compatible"
 """The type of a provider of which nothing is known but the API that it speaks."""
 
 
-@dataclass(frozen=True)
+@frozen
 class KnownProvider:
     """A provider's settings where its section of the config gives none."""
 

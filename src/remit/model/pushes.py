@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from remit.model.delivery import DeliveryStatus
+from remit.model.fast_dataclass import frozen
 from remit.model.outcome import CloneResult
 
 
@@ -15,7 +16,7 @@ class RunWork(NamedTuple):
     work: CloneResult
 
 
-@dataclass(frozen=True)
+@frozen
 class Push:
     """One run's commits on their way to a pull request, as the outbox records them."""
 

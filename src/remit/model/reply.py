@@ -1,11 +1,10 @@
 """A reply to an agent's run, with the earlier runs of the conversation that it continues."""
 
-from dataclasses import dataclass
-
+from remit.model.fast_dataclass import frozen
 from remit.model.outcome import CloneResult, Outcome
 
 
-@dataclass(frozen=True)
+@frozen
 class RepliedRun:
     """A finished run in a conversation, as a later reply needs to know it."""
 
@@ -20,7 +19,7 @@ class RepliedRun:
     commenter: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     """The owner's words, and the runs that came before them."""
 

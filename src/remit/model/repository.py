@@ -1,12 +1,13 @@
 """The repository that a task works in, and how its owner reaches GitHub."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from remit.model.access.hosts import canonical_host, format_host_port
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.stored_form import encode_fields
 
 GITHUB_PREFIX = "github:"
@@ -24,7 +25,7 @@ _NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|\.lock(/
 _FORMS = "Write a folder, an https:// or ssh:// URL, git@host:path or github:owner/name."
 
 
-@dataclass(frozen=True)
+@frozen
 class Repository:
     """The git repository of which each of a task's runs gets a fresh clone."""
 
@@ -80,7 +81,7 @@ class Repository:
         return cls(data) if isinstance(data, str) else cls(**data)
 
 
-@dataclass(frozen=True)
+@frozen
 class GitHubAccess:
     """The addresses and credentials with which one owner reaches GitHub. They stay outside the sandbox."""
 

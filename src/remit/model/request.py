@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +11,7 @@ from remit.model.access.destinations import SERVICES, Destination, normalize_add
 from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
+from remit.model.fast_dataclass import frozen
 from remit.model.mcp_servers import McpServer, ServerTool
 from remit.model.outcome import Outcome, Usage
 from remit.model.parameters import ParameterValue
@@ -28,7 +29,7 @@ _SHORTEST_KEY = 8
 """Anything shorter is a placeholder, such as local servers are given."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Price:
     """A model's price, in dollars per million tokens."""
 
@@ -36,7 +37,7 @@ class Price:
     output: float
 
 
-@dataclass(frozen=True)
+@frozen
 class CloudAccount:
     """What Bedrock and Vertex need to be told beside a key."""
 
@@ -45,7 +46,7 @@ class CloudAccount:
     access_key_id: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Endpoint:
     """Where a model, or a remote agent's gateway, is reached, and with which key."""
 
@@ -113,7 +114,7 @@ def list_keys_to_mask(endpoints: Sequence[Endpoint]) -> dict[str, str]:
     return fallbacks | (endpoints[0].secrets_to_mask if endpoints else {})
 
 
-@dataclass(frozen=True)
+@frozen
 class Authority:
     """What a grant lets a run do, as things stood for the person who approved it.
 
@@ -159,7 +160,7 @@ class Authority:
         return self.agent == gateway.as_gateway()
 
 
-@dataclass(frozen=True)
+@frozen
 class EarlierRun:
     """A summary of a finished run, for a later run that follows it."""
 
@@ -178,7 +179,7 @@ class EventSource(NamedTuple):
     trigger: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """All that an engine is told about one attempt.
 

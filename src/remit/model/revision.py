@@ -1,16 +1,17 @@
 """One immutable version of a task's definition."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 
 from remit.model.definition import Definition
+from remit.model.fast_dataclass import frozen
 
 _LONGEST_CACHED_TEXT = 4096
 
 
-@dataclass(frozen=True)
+@frozen
 class Revision:
     """A numbered version of a task's definition, kept as the JSON `text` that is stored, and parsed on first use."""
 
@@ -49,7 +50,7 @@ def load_revision(number: int, text: str, author: str, created_at: datetime) -> 
     return (_make_cached_revision if len(text) <= _LONGEST_CACHED_TEXT else Revision)(number, text, author, created_at)
 
 
-@dataclass(frozen=True)
+@frozen
 class FormerName:
     """A name that a task had, with the task's id and its present name."""
 

@@ -1,13 +1,13 @@
 """A run, which is one firing of a task, and an attempt, which is one execution of a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 from remit.model.advice import rewrite
-from remit.model.fast_dataclass import fast_replace
+from remit.model.fast_dataclass import fast_replace, frozen
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_TRANSITIONS, Outcome, Reason, Status
@@ -44,7 +44,7 @@ class Trigger(StrEnum):
         return self in (Trigger.WEBHOOK, Trigger.GITHUB)
 
 
-@dataclass(frozen=True)
+@frozen
 class Cancellation:
     """A request to cancel a run: why, by whom and when."""
 
@@ -61,7 +61,7 @@ class RunEvent(NamedTuple):
     actor: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class RunExtras:
     """The details that only a few runs have. They are stored together as JSON, under these fields' names."""
 
@@ -96,7 +96,7 @@ class RunExtras:
 NO_EXTRAS = RunExtras()
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     """One firing of a task.
 
@@ -248,7 +248,7 @@ class Run:
         return fast_replace(self, status=status, **changes)
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     """One execution of a run, by one worker."""
 

@@ -1,7 +1,6 @@
 """A task, its states, and the transitions between them."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 from typing import Any, Self
@@ -9,7 +8,7 @@ from typing import Any, Self
 from remit.model.advice import Command, linked_step
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
-from remit.model.fast_dataclass import fast_replace
+from remit.model.fast_dataclass import fast_replace, frozen
 from remit.model.grants.grant import Grant
 from remit.model.ids import is_id
 from remit.model.limits import NAME_CHARS
@@ -69,7 +68,7 @@ class AlertLevel(IntEnum):
     DENIAL = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Incident:
     """A stretch of trouble, from a task's first failure or miss to its next success."""
 
@@ -88,7 +87,7 @@ class Incident:
         return max(self.worst, self.alerted)
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """A named piece of unattended work, with its latest revision, its grant and its state.
 

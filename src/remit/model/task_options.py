@@ -1,15 +1,15 @@
 """The values of a definition's `after`, `next_run` and `notify` keys: when else a task starts, and who is told."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
+from remit.model.fast_dataclass import frozen
 from remit.model.stored_form import decode_fields, encode_fields
 from remit.model.text.durations import format_duration
 
 
-@dataclass(frozen=True)
+@frozen
 class After:
     """The parent task that a child follows, and the conditions on which a parent's run fires the child."""
 
@@ -42,7 +42,7 @@ class After:
         return f"on {'success or failure' if self.on == 'complete' else self.on}{frequency}{output}{delay}"
 
 
-@dataclass(frozen=True)
+@frozen
 class NextRun:
     """The shortest and the longest time that a run may have its task wait for the next start."""
 
@@ -64,7 +64,7 @@ class NextRun:
         return cls(**decode_fields(cls, data))
 
 
-@dataclass(frozen=True)
+@frozen
 class Notify:
     """The channels that a task's messages go to, and when they are sent."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Literal
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 
 LEASE_SECONDS = 20.0
 LONGEST_LEASE_SECONDS = 600.0
@@ -41,7 +42,7 @@ class Role(StrEnum):
         return self in (Role.SERVE, Role.WORKER)
 
 
-@dataclass(frozen=True)
+@frozen
 class Worker:
     """A worker's record in the store: its role, what it can take, and when it last showed a sign of life."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from remit import worker_wakeup
 from remit.model.advice import Advice, Command, linked_step, next_step
@@ -11,7 +12,9 @@ from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.worker import Worker
 from remit.store import Transaction
-from remit.store.collections.queue import QueuedRun
+
+if TYPE_CHECKING:
+    from remit.store.collections.queue import QueuedRun
 
 LATE_AFTER = timedelta(minutes=1)
 NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. " + next_step(
@@ -69,7 +72,7 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
 
 def find_late_runs(
     tx: Transaction, after_run: str | None = None, late: timedelta = LATE_AFTER
-) -> tuple[list[QueuedRun], str | None]:
+) -> tuple[list["QueuedRun"], str | None]:
     """Return a page of the runs that have lacked only a place for this long, oldest first, and the next `after_run`."""
     page = tx.queue.list_ready_since(tx.now - late, after_run, _PAGE)
     found = [queued for queued in page if lacks_only_a_place(tx, queued.run, queued.task)]

@@ -1,10 +1,10 @@
 """The actor behind a request, and the scopes that say what an actor may do."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.text.spelling import did_you_mean
 
 SCHEDULER = "scheduler"
@@ -38,7 +38,7 @@ def parse_scopes(written: Iterable[str]) -> frozenset[Scope]:
     return frozenset(map(Scope, words))
 
 
-@dataclass(frozen=True)
+@frozen
 class Actor:
     """Whoever is making a request: a person, or a token that acts for one."""
 

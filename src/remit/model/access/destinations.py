@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from remit.model.fast_dataclass import frozen
 
 SERVICES = {
     "anthropic": "https://api.anthropic.com",
@@ -16,7 +17,7 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?:[^/?#]*@)?(?P<host>[^/?#]*)(?P<p
 _USUAL_PORTS = {"http://": ":80", "https://": ":443"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     """The address and API of a model's provider, as a grant pins them.
 

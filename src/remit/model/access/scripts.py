@@ -1,9 +1,10 @@
 """The script files that a task's commands name: what a grant records of each, and how one has changed since."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
+
+from remit.model.fast_dataclass import frozen
 
 SCRIPT_TEXT_BYTES = 256 * 1024
 """The largest script whose text is shown and kept."""
@@ -23,7 +24,7 @@ class ScriptKind(StrEnum):
     WITHHELD = "withheld"
 
 
-@dataclass(frozen=True)
+@frozen
 class NamedScript:
     """A file that a task's commands run, as they name it."""
 
@@ -35,7 +36,7 @@ class NamedScript:
     """Which of `setup`, `precheck`, `shell` and `verify` run it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Script:
     """What a script's name led to at one moment. Grants store these fields under their names."""
 
@@ -59,7 +60,7 @@ class Script:
         return cls(**{**data, "named": named, "kind": ScriptKind(data["kind"])})
 
 
-@dataclass(frozen=True)
+@frozen
 class ScriptChange:
     """How a script that a run found differs from the approved one. Receipts store these fields under their names."""
 

@@ -3,12 +3,12 @@
 import hashlib
 import os
 from base64 import urlsafe_b64encode
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
 from remit.model.access.actor import Scope
+from remit.model.fast_dataclass import frozen
 
 DEFAULT_LIFETIME = timedelta(days=90)
 
@@ -27,7 +27,7 @@ class TokenKind(StrEnum):
     """A code that pairs a chat account. It can only be exchanged, once, for a chat's token."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Token:
     """A token's stored record: its hash, its owner, its scopes and its lifetime."""
 

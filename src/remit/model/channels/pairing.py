@@ -1,10 +1,11 @@
 """A pairing of a person with their chat account, the code that makes one, and the records that a bot needs."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from secrets import choice
+
+from remit.model.fast_dataclass import frozen
 
 CODE_MINUTES = 10
 CODE_LIFE = timedelta(minutes=CODE_MINUTES)
@@ -25,7 +26,7 @@ class ChatService(StrEnum):
         return self.capitalize()
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairing:
     """Lets one chat account act for a person through one bot. Until its code has been used, it has no account.
 
@@ -51,7 +52,7 @@ class Pairing:
         return f"{self.owner} ({self.service.label} channel {channel or self.channel})"
 
 
-@dataclass(frozen=True)
+@frozen
 class ChatPost:
     """A message that a bot has sent, which carries a delivery or a part of one."""
 
@@ -63,7 +64,7 @@ class ChatPost:
     """Whether it still shows a request as waiting."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ListenerLease:
     """One process's sole right to listen to a bot, with how that is going."""
 

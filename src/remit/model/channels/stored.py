@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 
 from remit.model.channels.pairing import Pairing
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.people import Person
 from remit.model.secrets.secret import Secret
 
@@ -14,7 +15,7 @@ _NAME_CHARS = 100
 _SECRET_PREFIX = "REMIT_CHANNEL_"
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredChannel:
     """A channel that a person has added. Its address is one of their secrets."""
 
@@ -30,7 +31,7 @@ class StoredChannel:
     added_at: datetime
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelRecords:
     """What the store holds for finding and using one person's channels, apart from those in the config."""
 

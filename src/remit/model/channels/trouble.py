@@ -1,15 +1,15 @@
 """What has gone wrong with the messages to a channel."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from remit.model.delivery import Delivery
+from remit.model.fast_dataclass import frozen
 
 REPORTED_AFTER = timedelta(minutes=3)
 """How long a channel fails before the inbox says so. Most outages are over by then."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelTrouble:
     """The messages of one person to one channel that have not arrived."""
 

@@ -1,15 +1,15 @@
 """Reads what a person has said in a comment or a review: all of its words, and the command words among them."""
 
 import re
-from dataclasses import dataclass
 
+from remit.model.fast_dataclass import frozen
 from remit.model.limits import PROMPT_INPUT_CHARS
 from remit.model.loose_json import LooseJson
 
 _FIRST_WORD = re.compile(r"[\s\ufeff]*(\S{1,200})")
 
 
-@dataclass(frozen=True)
+@frozen
 class Comment:
     """The words of someone on GitHub who may start a task, but is not known to be its owner."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.text.patterns import compile_pattern
 from remit.model.text.spelling import did_you_mean
 
@@ -66,7 +66,7 @@ def parse_event_name(written: str) -> tuple[str, ...]:
     return _FAMILIES.get(name, (name,))
 
 
-@dataclass(frozen=True)
+@frozen
 class GitHubEvent:
     """What the filters need to know of one event from GitHub. None stands for what its payload does not tell."""
 
@@ -110,7 +110,7 @@ class GitHubEvent:
         return self.is_fork is not False and not self.commit
 
 
-@dataclass(frozen=True)
+@frozen
 class GitHubTrigger:
     """A task's GitHub trigger: the events that start it, and the filters that each must pass."""
 

@@ -1,12 +1,12 @@
 """The state of one task's polling of GitHub."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
+from remit.model.fast_dataclass import frozen
 from remit.model.loose_json import Json
 
 
-@dataclass(frozen=True)
+@frozen
 class Poll:
     """When a task next asks GitHub for events, how far it has read, and how the last try went."""
 

@@ -1,7 +1,7 @@
 """Carries what a person added to a grant, or took from it, over to the task's next grant."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import PurePosixPath
 
 from remit.model.access.hosts import ANY
@@ -17,6 +17,7 @@ from remit.model.access.permissions import (
 )
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.grants.grant import Grant, Rights, amend_permissions, list_rights, remove_rights
 
 _PATH_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_path}
@@ -26,7 +27,7 @@ RightCheck = Callable[[Permissions, Right], None]
 """A function that raises BadInput if the right, which is among those permissions, cannot be granted."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CarriedRights:
     """The permissions and accepted refusals that a task's next grant starts from."""
 
@@ -40,7 +41,7 @@ class CarriedRights:
     """The denied rights that this revision gets all the same, each with the reason."""
 
 
-@dataclass(frozen=True)
+@frozen
 class RightCoverage:
     """Decides which rights cover which, for the person with this home folder."""
 

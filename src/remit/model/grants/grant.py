@@ -1,7 +1,7 @@
 """A person's approval of one revision, and how they widen or narrow it."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from remit.model.access.permissions import (
     order_kinds,
 )
 from remit.model.errors import BadInput
-from remit.model.fast_dataclass import fast_construct
+from remit.model.fast_dataclass import fast_construct, frozen
 from remit.model.request import Authority
 
 LISTING_ORDER = order_kinds(
@@ -27,7 +27,7 @@ LISTING_ORDER = order_kinds(
 """The kinds of permission, in the order in which rights are listed for a person."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Grant:
     """A person's approval of one revision of a task. The model and limits that it approves are that revision's."""
 
@@ -45,7 +45,7 @@ class Grant:
         return self.expires_at is not None and self.expires_at <= now
 
 
-@dataclass(frozen=True)
+@frozen
 class Rights(PermissionFields):
     """Rights to add to a grant, or to take from it."""
 

@@ -1,9 +1,9 @@
 """Finds the page on which a person can do what a suggested command does."""
 
-from dataclasses import dataclass
 from urllib.parse import quote
 
 from remit.model.advice import Command, Step, Verb, list_steps
+from remit.model.fast_dataclass import frozen
 
 _RUN, _TASK, _INBOX = ("/runs/{}", "see the run"), ("/tasks/{}", "see the task"), ("/inbox", "go to the inbox")
 _REVIEW = ("/tasks/{}/review", "review the task")
@@ -49,7 +49,7 @@ _PAGES: dict[Verb, tuple[str, str]] = {
 """For each verb, the path of its page and the words for going there. `{}` stands for the command's subject."""
 
 
-@dataclass(frozen=True)
+@frozen
 class PageLink:
     """A link to the page that does the same as a command. `words` is the link's text."""
 

@@ -1,15 +1,15 @@
 """Which runs a list is to have, and the days that bound it."""
 
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.outcome import Status
 
 FAILURES = tuple(status for status in Status if status.is_failure)
 
 
-@dataclass(frozen=True)
+@frozen
 class RunFilter:
     """Keeps the runs that have one of `statuses`, if any are given, and were due from `since` to before `until`."""
 

@@ -1,16 +1,15 @@
 """Decides whether Remit watches a run's file calls. Watching names each refusal, at a cost in time."""
 
-from dataclasses import dataclass
-
 from remit.model.access.permissions import Permissions
 from remit.model.definition import Definition
+from remit.model.fast_dataclass import frozen
 from remit.model.outcome import Outcome, Status
 
 MANY_CALLS = 2_000
 """The number of trapped calls from which watching counts as costly. Fewer cost a run less than about 40 ms."""
 
 
-@dataclass(frozen=True)
+@frozen
 class WatchHistory:
     """What a grant's runs have shown about the cost of watching them."""
 

@@ -4,7 +4,9 @@ import hashlib
 import re
 import unicodedata
 from base64 import b32decode, b32encode
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from remit.model.fast_dataclass import frozen
 
 KEY_BYTES = 20
 _CHECK_BYTES = 5
@@ -12,7 +14,7 @@ _LETTERS = (KEY_BYTES + _CHECK_BYTES) * 8 // 5
 _LOOKALIKES = str.maketrans("018", "OIB")
 
 
-@dataclass(frozen=True)
+@frozen
 class RecoveryKey:
     """The random key that decrypts the secrets in a backup."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 
 from remit.model.advice import Command, terminal_only
 from remit.model.errors import BadInput
+from remit.model.fast_dataclass import frozen
 from remit.model.limits import KIB
 from remit.model.text.storable import is_storable
 
@@ -20,7 +21,7 @@ SECRET_BYTES = 64 * KIB
 _SET_BY_REMIT = ("PATH", "HOME", "TMPDIR", "LANG", "USER", "XDG_RUNTIME_DIR")
 
 
-@dataclass(frozen=True)
+@frozen
 class Secret:
     """One of an owner's secrets, as it is stored."""
 

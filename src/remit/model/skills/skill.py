@@ -2,9 +2,10 @@
 
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 
+from remit.model.fast_dataclass import frozen
 from remit.model.skills.front_matter import read_key
 from remit.model.stored_form import decode_fields, encode_fields
 from remit.model.text.diffs import BoundedDiffer
@@ -12,7 +13,7 @@ from remit.model.text.diffs import BoundedDiffer
 SKILL_FILE = "SKILL.md"
 
 
-@dataclass(frozen=True)
+@frozen
 class Skill:
     """A skill's name and files. Each file is named by its path within the skill's folder."""
 
