@@ -48,7 +48,7 @@ ParameterValues = Annotated[
 
 # The base of all request bodies. The reference shows their docstrings, and those of their fields.
 class Body(Section):
-    model_config = ConfigDict(strict=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(strict=True, use_attribute_docstrings=True, defer_build=False)
 
 
 def check_url(request: Request, known: Collection[str]) -> None:
