@@ -142,7 +142,7 @@ def explain_outcome(
     advice = rewrite(advice, lambda text: text.replace(THIS_TASK, task).replace(THIS_RUN, shorten_id(run_id)))
     if outcome.reason is Reason.PERMISSION:
         advice = _advise_on_denial(outcome, task, advice, is_agent=is_agent)
-    elif outcome.status is Status.FAILED and (command := suggest_repair(_keep_only_reads(outcome), task)):
+    elif _may_be_due_to_refusal(outcome, is_agent) and (command := suggest_repair(_keep_only_reads(outcome), task)):
         kind, target = list_missing_rights(_keep_only_reads(outcome))[0]
         verb = "reach" if kind == "host" else "read"
         advice = f"It may not {verb} {target}. " + next_step("If that is the cause", command)
@@ -164,6 +164,8 @@ def adapt_to_trial(message: str, outcome: Outcome, task: str, manifest: str | No
             return ""  # a repair, which would widen the grant of the approved revision
         if first.verb in ("edit", "apply"):
             return step_then(part.before.removesuffix(": "), again) if again else "Change it, and try it again."
+        if first.verb == "why":  # which knows nothing of trials
+            return next_step("To try it again later", again) if again else "Try it again later."
         if first.verb in ("run", "reply", "learn", "approve", "resume"):
             return next_step("To try it again", again) if again else "Then try it again."
         return part
@@ -216,9 +218,19 @@ def _explain_success(outcome: Outcome, task: str) -> str | None:
     return _escape_newlines(message)
 
 
+def _may_be_due_to_refusal(outcome: Outcome, is_agent: bool) -> bool:
+    """Whether a refused read can explain the outcome. It cannot explain what the model's provider did."""
+    is_providers = outcome.reason in (Reason.MODEL, Reason.UNAVAILABLE, Reason.CONTEXT_OVERFLOW)
+    return outcome.status is Status.FAILED and not (is_agent and is_providers)
+
+
 def _keep_only_reads(outcome: Outcome) -> Outcome:
-    """Return the outcome with only the refusals of reads, and of an agent's fetches."""
-    reads = (refusal for refusal in outcome.refusals if refusal.kind == "read" or refusal.is_tool_error)
+    """Return the outcome with only the refusals of reads, and of an agent's fetches by a tool or a command."""
+    reads = (
+        refusal
+        for refusal in outcome.refusals
+        if refusal.kind == "read" or refusal.is_tool_error or (refusal.kind == "host" and refusal.incidental)
+    )
     return replace(outcome, refusals=tuple(reads))
 
 

@@ -18,6 +18,8 @@ STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
 """A date or a process id in a name."""
 
 _EXTERNAL_FAILURES = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
+_LOOKING_KINDS = ("read", "host", "processes")
+"""Where one of these is incidental, as it is for an agent's commands, it does not turn a failure into a denial."""
 _VERBS = {kind.name: kind.verb for kind in PERMISSION_KINDS if kind.verb}
 _SWITCHES = {kind.name for kind in PERMISSION_KINDS if kind.is_switch}
 _MOST_IGNORES = 5
@@ -101,7 +103,7 @@ def judge_refusals(outcome: Outcome, accepted: AcceptedRefusals) -> Outcome:
         blamed = [] if outcome.is_verified else [refusal for refusal in suspects if not refusal.incidental]
         detail = "The command exited with status 0." if outcome.exit_code == 0 else "The agent reported success."
     elif has_failed and outcome.reason not in _EXTERNAL_FAILURES:
-        blamed = [refusal for refusal in suspects if not (refusal.incidental and refusal.kind in ("read", "processes"))]
+        blamed = [refusal for refusal in suspects if not (refusal.incidental and refusal.kind in _LOOKING_KINDS)]
         detail = outcome.detail or ""
     else:
         return outcome

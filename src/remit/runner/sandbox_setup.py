@@ -123,7 +123,9 @@ class SandboxSetup:
         recorder, traps = self.access_recorder, self.access_recorder.traps
         if not traps.is_watched:
             recorder.record_printed_refusals()
-        refusals = recorder.refusals
+        # No agent has been told what its precheck was refused, so that is judged as a command is.
+        has_ended_at_precheck = outcome.reason in (Reason.NOTHING_TO_DO, Reason.PRECHECK_FAILED)
+        refusals = recorder.list_refusals_as_of_command() if has_ended_at_precheck else recorder.refusals
         if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
             refusals = tuple(
                 refusal for refusal in refusals if refusal.is_tool_error or refusal.kind not in ("read", "processes")

@@ -165,6 +165,8 @@ class AccessRecorder:
         self._started_at = time.time()
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
+        self._excused: set[tuple[str, str]] = set()
+        """The refusals that are incidental only because the run is an agent's."""
         self._origins = FileOrigins(created_paths)
 
     @property
@@ -176,6 +178,14 @@ class AccessRecorder:
     def refusals(self) -> tuple[Refusal, ...]:
         with self._lock:
             return tuple(self._refusals.values())
+
+    def list_refusals_as_of_command(self) -> tuple[Refusal, ...]:
+        """Return the refusals as a shell task would have them, for an attempt that ended before its agent began."""
+        with self._lock:
+            return tuple(
+                fast_replace(refusal, incidental=False) if key in self._excused else refusal
+                for key, refusal in self._refusals.items()
+            )
 
     def list_failing_refusals(self) -> list[Refusal]:
         """Return the refusals that are enough to keep the run from succeeding."""
@@ -197,6 +207,7 @@ class AccessRecorder:
             refusal = fast_replace(refusal, allow=None, incidental=True)
         # An agent is told what its commands were refused, and reports on its own work. So only a write to a path that
         # it may read counts against it.
+        would_count = not refusal.incidental
         if self.journal and not (refusal.kind == "write" and self.path_rules.access(refusal.target) is Access.READ):
             refusal = fast_replace(refusal, incidental=True)
         with self._lock:
@@ -205,6 +216,8 @@ class AccessRecorder:
                 self.has_unlisted_refusals = True
             elif not earlier or earlier.incidental > refusal.incidental or refusal.is_tool_error:
                 self._refusals[key] = refusal
+            if would_count and refusal.incidental and key in self._refusals:
+                self._excused.add(key)
         if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
             self.protects_files = True
 
