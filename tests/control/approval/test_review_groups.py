@@ -201,3 +201,15 @@ def test_a_group_is_on_one_page_only_and_a_fault_hides_no_other(world, ten):
         [["t55"], ["z"]],
     ]
     assert (list(first.faults), second.cursor) == (["broken"], None)
+
+
+def test_apply_shows_one_change_once_and_asks_once(world, ten, answer):
+    lifecycle.pause(world.session, "t4")
+    (world.work / "a.json").write_text(manifest({"model": "ollama:new"}))
+    shown, asked = answer("apply a.json", True)
+    assert (asked, shown.count("+model: ollama:new")) == (["Approve and enable these 10 tasks?"], 1)
+    assert [world.state(name)[0] for name in NAMES[3:6]] == ["enabled", "paused", "enabled"]
+
+    (world.work / "a.json").write_text(manifest({"model": "ollama:newer"}, t2={"prompt": "Other words."}))
+    shown, asked = answer("apply a.json", False)
+    assert asked == ["Review and enable again now?"] and "+prompt: Other words." in shown

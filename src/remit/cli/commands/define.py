@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +28,8 @@ from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.approval import carried_rights
 from remit.control.approval.approve import GrantTerms, make_offers
+from remit.control.approval.offer import Offer
+from remit.control.approval.review_groups import group_reviews
 from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.control.session import Session
@@ -71,12 +73,13 @@ def apply(
                 f"Apply this, and delete {format_count(len(to_prune), 'task')} for good?", "Nothing was changed."
             )
     applied_plan = propose.apply_manifests(session, reading, prune=to_prune)
+    group = _find_one_change(session, applied_plan.results) if out.can_ask and not (yes or as_json) else []
     if must_confirm and not as_json:
         out.print_line("Applied.")
         warn_of_stopped(out, applied_plan.results)
     else:
-        _report_plan(out, session, applied_plan, is_done=True)
-    _offer_review(out, session, applied_plan.results, yes)
+        _report_plan(out, session, applied_plan, is_done=True, in_review={offer.task.id for offer in group})
+    _offer_review(out, session, applied_plan.results, yes, group)
 
 
 def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
@@ -147,7 +150,9 @@ def export(names: Names = None, as_json: Json = False) -> None:
         sys.stdout.buffer.write(to_yaml(manifest).encode())
 
 
-def _report_plan(out: Terminal, session: Session, plan: ApplyPlan, *, is_done: bool) -> None:
+def _report_plan(
+    out: Terminal, session: Session, plan: ApplyPlan, *, is_done: bool, in_review: Collection[str] = ()
+) -> None:
     """Print a plan with its warnings. Someone who may not read tasks gets no diffs."""
     if out.as_json:
         overviews = inspect.make_overviews(session, [applied.task for applied in plan.results])
@@ -157,7 +162,7 @@ def _report_plan(out: Terminal, session: Session, plan: ApplyPlan, *, is_done: b
         )
         out.print_json([disclose_document(session, "task", entry) | {"change": entry["change"]} for entry in entries])
     elif session.may_read:
-        print_plan(out, plan)
+        print_plan(out, plan, in_review)
     else:
         print_applied(out, plan.results)
     warn_of_plan(out, plan, is_done=is_done)
@@ -175,16 +180,41 @@ def _build_plan_keys(applied: TaskChange, plan: ApplyPlan, is_done: bool) -> doc
     }
 
 
-def _offer_review(out: Terminal, session: Session, results: Sequence[TaskChange], yes: bool) -> None:
-    """Offer to review the tasks that a change has stopped, and suggest approving the drafts that remain."""
+def _make_offers_after_change(session: Session, results: Sequence[TaskChange]) -> list[Offer]:
+    """Work out the grants of the tasks that a change has stopped, and of paused ones, which stay paused."""
+    ids = [applied.task.id for applied in results if applied.stopped or _has_lost_grant_while_paused(applied)]
+    return make_offers(session, ids, GrantTerms(), in_bulk=True)
+
+
+def _has_lost_grant_while_paused(applied: TaskChange) -> bool:
+    return bool(applied.before and applied.before.state is State.PAUSED and applied.task.state is State.DRAFT)
+
+
+def _find_one_change(session: Session, results: Sequence[TaskChange]) -> list[Offer]:
+    """Return the offers of the tasks that were stopped, if they are many and one question covers them all."""
+    if sum(applied.stopped for applied in results) < 2:
+        return []
+    try:
+        offers = _make_offers_after_change(session, results)
+        return offers if len(group_reviews(session, offers)) == 1 else []
+    except RemitError:
+        return []  # The change is made, so it must be reported. The fault shows if a review is asked for.
+
+
+def _offer_review(
+    out: Terminal, session: Session, results: Sequence[TaskChange], yes: bool, group: Sequence[Offer] = ()
+) -> None:
+    """Offer to review the tasks that a change has stopped, and suggest approving the drafts that remain.
+
+    A `group` with one change is shown at once, so that its question is the only one.
+    """
     if out.as_json:
         return
     drafts = {applied.task.id: applied.task for applied in results if applied.task.state is State.DRAFT}
-    stopped = [applied.task.id for applied in results if applied.stopped]
-    if stopped and out.can_ask and not yes and out.confirm("Review and enable again now?"):
-        for task in review_and_approve(
-            out, session, make_offers(session, stopped, GrantTerms()), enable=True, yes=False
-        ):
+    has_stopped = any(applied.stopped for applied in results)
+    if group or (has_stopped and out.can_ask and not yes and out.confirm("Review and enable again now?")):
+        offers = group or _make_offers_after_change(session, results)
+        for task in review_and_approve(out, session, offers, enable=True, yes=False):
             del drafts[task.id]
     if len(drafts) == 1:
         suggest_next_steps(out, *drafts.values())

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,15 +20,19 @@ from remit.model.text.diffs import BoundedDiffer
 _MAX_NAMES = 10
 
 
-def print_plan(out: Terminal, plan: ApplyPlan) -> None:
-    """Print a table of the plan's tasks, each distinct diff with the tasks that have it, and the counts."""
+def print_plan(out: Terminal, plan: ApplyPlan, in_review: Collection[str] = ()) -> None:
+    """Print a table of the plan's tasks, each distinct diff with the tasks that have it, and the counts.
+
+    `in_review` has the ids of tasks whose diff is about to be shown in a review.
+    """
     print_applied(out, plan.results)
     changed = defaultdict(list)
     for applied in plan.results:
         if applied.change == "changed":
             drift = plan.drifts.get(applied.task.name)
             note = drift.message if drift and drift.kind is not DriftKind.FILE_EDITED else None  # the usual case
-            changed[note, tuple(diff_changed_keys(applied))].append(applied.task.name)
+            if note or applied.task.id not in in_review:
+                changed[note, tuple(diff_changed_keys(applied))].append(applied.task.name)
     for (note, diff), names in changed.items():
         out.print_heading(", ".join(names))
         if note:
