@@ -18,6 +18,7 @@ from tests.mcp.driving import called, names, over_http, use
 from tests.support.in_process import commands
 from tests.support.model_server import call, finish
 from tests.support.served import member
+from tests.support.trials import tried
 
 PROMPT = "Summarise the orders.\n\nKeep it  short, Zoë.\n"
 
@@ -94,6 +95,8 @@ def test_bad_drafts_are_refused_with_the_cause(world):
         (agent | {"pull_request": True}, "needs a `repository`"),
         (agent | {"after": "nobody"}, "no task named 'nobody'"),
         (agent | {"setup": {"shell": "npm ci", "secrets": ["A"]}}, "setup.secrets: unknown key"),
+        (agent | {"secrets": ["A"]}, "Only the owner can give a task this"),
+        (agent | {"promt": "Hi"}, r"Did you mean 'prompt'\?$"),
         (agent | {"notify": ["nowhere"]}, "no channel 'nowhere'"),
         (agent | {"repository": "https://me:hunter2@git.example/shop.git"}, "repository"),
         (agent | {"repository": str(world.home.root)}, "Remit's home"),
@@ -163,3 +166,17 @@ def test_a_chat_with_the_scope_edits_a_prompt_that_it_has_read(world, model, mon
     shown = commands(capsys)("chat --scope run.read --model scripted:any use euros")
     assert re.findall(r"│ [+-].*", shown) == ["│ +  Use euros."]
     assert world.notices() == ["proposal"] and len(model.requests[0].tools) == 10
+
+
+def test_a_draft_can_have_fallbacks_a_pattern_and_the_right_to_delete(world):
+    keys = {"prompt": "Tidy up.", "model": ["ollama:one", "ollama:two"], "after": {"task": "job", "matches": "^FULL"}}
+    world.apply(job={"shell": "true"}, written=keys | {"permissions": {"write": ["out"], "delete": True}})
+    use(world.session, "create", name="drafted", write=["out"], delete=True, **keys)
+    assert world.task("drafted")["definition"] == world.task("written")["definition"]
+
+
+def test_a_tasks_latest_result_is_not_a_trials(world):
+    world.approved(shell="echo approved")
+    world.run()
+    tried(world, shell="echo tried")
+    assert unfenced(read(world.session, "result", schedule_id="job").summary) == "approved"

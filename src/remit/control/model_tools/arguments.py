@@ -22,6 +22,8 @@ SCHEDULE_HELP = (
     "'every 15m between 9:00 and 17:00 on weekdays', 'yearly on march 1 at 9:00', 'once at 2031-03-01 09:00', "
     "'tomorrow at 8am', 'in 20 minutes'."
 )
+_OWNERS_KEYS = ("secrets", "credentials", "env", "skills", "prompt_file", "tools", "webhook", "unconfined")
+"""Keys of a manifest that no tool takes, so that a model is told why and is not offered a key that is spelt alike."""
 
 
 def _parse_id(value: object) -> str:
@@ -67,9 +69,10 @@ class Arguments(Section):
             return cls.model_validate(given)
         except ValidationError as error:
             location, fault = first_fault(error, cls)
-            raise BadInput(
-                make_storable(f"{format_location(location) or 'arguments'}: {fault.rstrip('.')}.")
-            ) from error
+            if fault.startswith("unknown key") and location[-1] in _OWNERS_KEYS:
+                fault = "unknown key. Only the owner can give a task this, with `remit edit`. Leave it out and say so."
+            sentence = fault if fault.endswith((".", "?")) else f"{fault}."
+            raise BadInput(make_storable(f"{format_location(location) or 'arguments'}: {sentence}")) from error
 
     @classmethod
     def input_schema(cls) -> dict[str, Any]:

@@ -16,12 +16,16 @@ from remit.model.access.permissions import AGENT_TOOLS, PERMISSION_KINDS, WEB_SE
 
 _Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 _Scalar = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, int | float) else value)]
+_Models = Annotated[
+    str, BeforeValidator(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else value)
+]
 
 
 class DraftParent(Arguments):
     task: str | None = Field(None, description="The name of the task to follow.")
     on: Literal["success", "failure", "complete"] | None = Field(None, description="success if left out.")
     contains: str | None = Field(None, description="Only if its output has this text.")
+    matches: str | None = Field(None, description="Only if this RE2 pattern is found in its output.")
     delay: str | None = Field(None, description="How long to wait, such as 5m.")
 
 
@@ -84,7 +88,9 @@ class _TaskBasics(Arguments):
     agent: str | None = Field(
         None, description="With `prompt`: claude-code, codex, gemini or opencode. Leave it out for the built-in agent."
     )
-    model: str | None = Field(None, description="With `prompt`: provider:name. Leave it out for the default.")
+    model: _Models | None = Field(
+        None, description="With `prompt`: provider:name, then any fallbacks after commas. Leave it out for the default."
+    )
     workspace: str | None = Field(None, description="The folder that it works in, and may read.")
     repository: Annotated[DraftRepository | None, short_for("source")] = Field(
         None, description="In place of `workspace`: each run gets a fresh clone of this, which it may change."

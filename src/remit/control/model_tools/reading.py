@@ -9,7 +9,7 @@ from remit.engines.quoting import cut_middle, fence
 from remit.model.access.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
-from remit.model.run import Run
+from remit.model.run import Run, Trigger
 from remit.store import Transaction
 
 _SUMMARY_BYTES = 20_000
@@ -44,9 +44,13 @@ def get_result(session: Session, arguments: GetResult) -> RunResult:
 
 
 def _find_latest_result(session: Session, tx: Transaction, name_or_id: str) -> Run:
-    """Find a task's latest run that started and has finished or, failing that, its latest run."""
+    """Find a task's latest run that started and has finished or, failing that, its latest run.
+
+    A trial is passed over, since it did not run the prompt that `get_task` gives.
+    """
     task = session.find_task(tx, name_or_id)
-    if not (runs := tx.runs.list_newest(session.actor.owner, _RUNS_SEARCHED, task.id)):
+    newest = tx.runs.list_newest(session.actor.owner, _RUNS_SEARCHED, task.id)
+    if not (runs := [run for run in newest if run.trigger is not Trigger.TRIAL]):
         raise NotFound(f"{task.name} has no runs yet.")
     return next((run for run in runs if run.outcome and run.attempts), runs[0])
 

@@ -264,6 +264,7 @@ PERMISSION_KINDS = (
         beyond_bounds=None,
         risk=None,
         description="With `true`, an agent may delete existing files in its write paths. A shell task always may.",
+        tool_description="With `prompt`: true if it needs to delete files that are already in its `write` paths.",
         review_line=None,
         label="Delete existing files",
         add_label="Delete existing files",
