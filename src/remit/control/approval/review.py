@@ -18,6 +18,7 @@ from remit.control.approval import (
 )
 from remit.control.approval.credentials import find_credential_warnings
 from remit.control.approval.offer import Offer, describe_excess
+from remit.control.approval.parameter_warnings import find_parameter_warnings
 from remit.control.approval.policy_text import describe_policies
 from remit.control.approval.script_pins import make_script_mask
 from remit.control.approval.script_review import ScriptReview
@@ -164,6 +165,7 @@ def _build_review(
         *server_tools.find_warnings(offer.authority),
         *caveats,
         *find_git_warnings(offer),
+        *find_parameter_warnings(definition),
         *_find_pipeline_warnings(offer),
         *find_secret_warnings(session, offer),
         *find_credential_warnings(session, offer),
