@@ -70,3 +70,13 @@ def test_a_retry_is_told_what_is_gone_and_what_is_still_there(world, model, shop
     assert model.requests[3].results == ["one\na\n"]
     for fact in ("attempt 2", "clone was discarded", f"added {world.work}/log", "The hinge is stuck.", "is gone"):
         assert fact in told
+
+
+def test_the_receipt_counts_the_times_sent_back_in_every_attempt(world, model):
+    model.play(finish())
+    world.approved(**TASK, verify="false", verify_retries=1, retries=1, retry_delay="1h")
+    world.run()
+    world.advance(hours=1)
+    world.tick()
+    [run] = world.runs()
+    assert (len(run["attempts"]), run["times_sent_back"]) == (2, 2)

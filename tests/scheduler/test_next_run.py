@@ -164,7 +164,7 @@ def test_it_needs_both_bounds_in_order_and_a_schedule_that_repeats(world):
         ({}, "needs a `schedule` that repeats"),
         ({"schedule": "in 2 hours"}, "needs a `schedule` that repeats"),
         ({"schedule": "every 1h", "next_run": {"min": "5m"}}, "needs both"),
-        ({"schedule": "every 1h", "next_run": {"min": "2d", "max": "1d"}}, "less than `min`"),
+        ({"schedule": "every 1h", "next_run": {"min": "2d", "max": "1d"}}, r"less than `min`\.$"),
     ):
         with pytest.raises(BadInput, match=problem):
             world.apply(job={"shell": "true", "next_run": BOUNDS} | keys)

@@ -32,7 +32,10 @@ class ToolArguments(BaseModel):
             # Many models send null for an argument that they mean to leave out.
             return cls.model_validate({key: value for key, value in given.items() if value is not None})
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg']}" for fault in error.errors()[:5])
+            faults = (
+                f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}"
+                for fault in error.errors()[:5]
+            )
             raise InvalidArguments(f"The arguments do not fit. {'; '.join(faults)}.") from error
 
     @classmethod

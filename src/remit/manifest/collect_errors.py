@@ -20,6 +20,7 @@ _MAX_TASK_FAULTS = 100
 _DEPENDS_ON = {
     "grace": {"schedule", "after", "webhook", "github", "retries", "approval"},
     "jitter": {"schedule"},
+    "next_run": {"schedule", "next_run"},
     "approval_timeout": {"approval", "prompt"},
     "concurrency": {"overlap"},
     "permissions": {"workspace", "repository", "prompt"},

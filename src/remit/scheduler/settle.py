@@ -130,7 +130,8 @@ def _retry_or_finish(tx: Transaction, run: Run, task: Task, outcome: Outcome) ->
         return gate_waiting_run(retry, task, tx.now)
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
     if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason not in FAILURES_BEFORE_WORK:
-        outcome = fast_replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
+        warnings = ("Its precheck found nothing to try again.",)
+        outcome = fast_replace(run.so_far, usage=outcome.usage, times_sent_back=0, warnings=warnings)
     return run.as_finished(
         add_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source
     )

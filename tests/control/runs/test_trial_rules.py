@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,7 @@ def test_what_a_trial_spends_counts_against_the_days_budget(world, model):
         settle(tx, {claim.attempt: replace(Outcome(), usage=replace(Outcome().usage, cost=0.75))})
     for run in (world.run(), tried(world, **keys)):
         assert run["status"] == "skipped" and "$0.75 has been spent" in run["message"]
+    assert "remit why" not in run["message"] and "it again later" in run["message"]
 
 
 def test_a_question_stays_in_the_inbox_and_leaves_with_the_trial(world, model):
@@ -149,3 +151,10 @@ def test_a_trial_saves_no_key_and_its_task_goes_in_time(world, model, monkeypatc
     world.tick()
     days_pass(world, 31)
     assert world.execute("SELECT id FROM tasks") == world.execute("SELECT number FROM revisions") == []
+
+
+def test_a_tasks_name_in_place_of_a_manifest_gives_the_command(world, monkeypatch):
+    monkeypatch.chdir(world.work)
+    world.approved(shell="true")
+    with pytest.raises(NotFound, match=r"job is a task, and a trial takes a manifest\. To try it: remit try /\S+ job"):
+        trials.offer_from_manifest(world.session, Path("job"), None)

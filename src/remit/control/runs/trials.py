@@ -4,6 +4,8 @@ The definition is stored as a trial revision of the task that has its name. That
 the trial belongs to a task that is only tried, which no list shows, and which the real one later takes over.
 """
 
+import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +23,7 @@ from remit.control.tasks.plan import TaskChange
 from remit.manifest.errors import raise_faults
 from remit.model.access.actor import Scope
 from remit.model.access.scripts import Script
+from remit.model.advice import Command, next_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.grants.grant import Grant
 from remit.model.parameters import GivenValues
@@ -28,6 +31,7 @@ from remit.model.revision import Revision
 from remit.model.run import Run, RunExtras, Trigger
 from remit.model.task import Task
 from remit.model.text.spelling import did_you_mean
+from remit.model.text.storable import make_storable
 from remit.store import Transaction
 
 _NAMES_LISTED = 10
@@ -75,6 +79,8 @@ class TrialReview:
 @needs(Scope.APPROVE)
 def offer_from_manifest(session: Session, path: Path, name: str | None) -> TrialOffer:
     """Work out the trial of one of a manifest's tasks. With no name, that is its only new or changed task."""
+    if not os.path.lexists(path):
+        _refuse_task_name(session, str(path))
     reading = propose.load_manifests(session, [path])
     change = _choose_task(path, propose.plan_apply(session, reading).results, name)
     return _make_offer(session, change, change.task.source)
@@ -126,6 +132,16 @@ def start_trial(
             raise Forbidden(objection, code="beyond-bounds")
         task = _store_trial_revision(session, tx, trial)
         return one_run.grant_one_run(session, tx, task, offer.authority, Trigger.TRIAL, extras, reserved_for)
+
+
+def _refuse_task_name(session: Session, name: str) -> None:
+    """Raise NotFound, with the command that was meant, if a task's name was given in place of a manifest."""
+    with session.store.read() as tx:
+        task = tx.tasks.get_by_names(session.actor.owner, [make_storable(name)]).get(name)
+    if task and session.may_read:
+        meant = Command("try", shlex.quote(task.source) if task.source else "FILE", name)
+        first = "" if task.source else f"Put it in one with `remit export {name} > FILE`, and change that. "
+        raise NotFound(f"{name} is a task, and a trial takes a manifest. {first}" + next_step("To try it", meant))
 
 
 def _choose_task(path: Path, changes: Sequence[TaskChange], name: str | None) -> TaskChange:

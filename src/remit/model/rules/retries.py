@@ -23,8 +23,11 @@ _RETRYABLE_IF_IDEMPOTENT = {
 
 
 def add_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
-    """Return an attempt's outcome with the usage of the run's earlier attempts added."""
-    return fast_replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
+    """Return an attempt's outcome with the usage of the run's earlier attempts added, and the times sent back."""
+    if not (earlier := run.so_far):
+        return outcome
+    times_sent_back = earlier.times_sent_back + outcome.times_sent_back
+    return fast_replace(outcome, usage=earlier.usage + outcome.usage, times_sent_back=times_sent_back)
 
 
 def schedule_retry(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
