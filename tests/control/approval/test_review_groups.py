@@ -181,7 +181,8 @@ def test_the_page_has_one_box_for_a_change_and_approves_only_what_it_showed(worl
     world.apply_text(manifest({"model": "ollama:new"}, [*names, "u"]))
     person = Person(http)
     page = person.get("/review")
-    assert "One change to 55 tasks" in page and page.count("+model: ollama:new") == 1 and 'rel="next"' not in page
+    assert "One change to 55 tasks" in page and 'rel="next"' not in page
+    assert re.sub(r"<[^>]*>", "", page).count("+model: ollama:new") == 1
     stale, _ = re.findall(r'name="seen" value="([^"]+)"', page)
     world.apply_text(manifest({"model": "ollama:new"}, [*names, "u"], t07={"permissions": {"network": "any"}}))
     seen = re.findall(r'name="seen" value="([^"]+)"', person.post("/review", 409, seen=stale, do="enable"))
