@@ -66,6 +66,13 @@ def test_what_a_person_narrowed_stays_narrow_in_the_next_revision(world):
     assert approve(world, ("unconfirmed",)) == {"comment": 1, "labels": ["bug"], "close": 1}
 
 
+def test_review_says_that_answers_to_comments_are_posted(world):
+    task = {"prompt": "Fix it.", "model": "anthropic:claude-sonnet-5-5", "repository": "github:acme/shop"}
+    for keys in ({}, {"github": "reply"}):
+        world.apply(job=task | keys | {"permissions": {"pull_request": True}})
+        assert ("answers to comments" in str(build_review(world))) == bool(keys)
+
+
 def test_a_right_that_was_added_by_hand_is_confirmed_and_stays_with_its_repository(world):
     apply(world, None)
     assert approve(world, ("comment",)) == {"comment": 1, "confirm": True}

@@ -7,6 +7,7 @@ from remit import vault
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.access.github_rights import may_post_unconfirmed
+from remit.model.github.filters import REPLY
 from remit.model.outcome import AttemptEnded
 from remit.model.repository import TOKEN_SECRET, GitHubAccess, get_branch_prefix
 
@@ -29,6 +30,9 @@ def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
             f"{repository.on_github}, which can start its workflows, and opens a draft with the run's summary; "
             f"while that is open, {_WHEN_OPEN[repository.when_open]}"
         )
+        definition = offer.task.definition
+        if definition.is_agent and definition.github and REPLY in definition.github.events:
+            lines["pull request"] += "; the agent's answers to comments there are posted"
     return lines
 
 
