@@ -135,6 +135,9 @@ class _Event:
     def set(self):
         self._is_set = True
 
+    def clear(self):
+        self._is_set = False
+
     def is_set(self):
         return self._is_set
 
