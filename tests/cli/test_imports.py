@@ -7,7 +7,7 @@ import pytest
 
 NEVER = {
     *("alembic", "anyio", "apprise", "cryptography", "httpx2", "jinja2", "markdown_it", "mcp", "psycopg"),
-    *("pydantic_ai", "slack_sdk", "starlette", "telegram", "remit.importers"),
+    *("pydantic_ai", "slack_sdk", "starlette", "telegram", "remit.importers", "remit.control.approval.review"),
 }
 
 

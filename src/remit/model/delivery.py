@@ -1,10 +1,12 @@
 """A delivery: one message to a channel, pull request or action on GitHub, that is sent from the outbox and retried."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Self
+
+from remit.model.fast_dataclass import frozen
 
 LIFETIME = timedelta(hours=24)
 """How long a delivery is retried for. News any older would mislead."""
@@ -40,7 +42,7 @@ class BodyFormat(StrEnum):
     """What a command printed. No character is markup, and its columns should stay in line."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivery:
     """One outgoing message or pull request, with the state of the tries to send it.
 

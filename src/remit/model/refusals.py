@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -10,7 +9,7 @@ from remit.model.access.hosts import RESERVED_WORDS, Address, format_host_port, 
 from remit.model.access.permissions import PERMISSION_KINDS, SETUP_HOST, Right
 from remit.model.access.request_rules import EVERY_METHOD, METHODS, PATH_CHARS, get_rule
 from remit.model.advice import Command
-from remit.model.fast_dataclass import fast_replace
+from remit.model.fast_dataclass import fast_replace, frozen
 from remit.model.outcome import Outcome, Reason, Refusal, Status
 from remit.model.text.storable import make_storable
 
@@ -26,7 +25,7 @@ _MOST_IGNORES = 5
 _WEB_PORTS = (80, 443)
 
 
-@dataclass(frozen=True)
+@frozen
 class AcceptedRefusals:
     """The refusals that do not count against a grant's runs."""
 

@@ -13,7 +13,6 @@ def test_the_model_is_shown_no_part_of_a_secret(world):
     (world.work / "ends").write_text(f"{'.' * (half - 6)}{VALUE}{'.' * 99}{VALUE}{'.' * (half - 6)}")
     (world.work / "pages").write_text(f"{'.' * (RESULT_BYTES - 6)}{VALUE}.")
     (world.work / "line").write_text(f"{'.' * (494 - len(f'{world.work}/line:1:'))}{VALUE}.")
-    secrets.put(world.session, "TOKEN", VALUE)
     calls = (
         call("shell", command="cat ends"),
         call("read_file", path="pages"),
@@ -22,6 +21,7 @@ def test_the_model_is_shown_no_part_of_a_secret(world):
     )
     with ModelServer(reply(*calls), finish("success", "Done.")) as server:
         world.home.config.write_text(server.provider())
+        secrets.put(world.session, "TOKEN", VALUE)
         world.approved(prompt="Look.", model="scripted:small", permissions={"secrets": ["TOKEN"]})
         world.run()
     results = server.requests[1].results

@@ -23,13 +23,10 @@ from remit.cli.render.applied import (
     warn_of_plan,
     warn_of_stopped,
 )
-from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.approval import carried_rights
-from remit.control.approval.approve import GrantTerms, make_offers
 from remit.control.approval.offer import Offer
-from remit.control.approval.review_groups import group_reviews
 from remit.control.disclosure import disclose_document
 from remit.control.queries import inspect
 from remit.control.session import Session
@@ -182,6 +179,8 @@ def _build_plan_keys(applied: TaskChange, plan: ApplyPlan, is_done: bool) -> doc
 
 def _make_offers_after_change(session: Session, results: Sequence[TaskChange]) -> list[Offer]:
     """Work out the grants of the tasks that a change has stopped, and of paused ones, which stay paused."""
+    from remit.control.approval.approve import GrantTerms, make_offers
+
     ids = [applied.task.id for applied in results if applied.stopped or _has_lost_grant_while_paused(applied)]
     return make_offers(session, ids, GrantTerms(), in_bulk=True)
 
@@ -194,6 +193,8 @@ def _find_one_change(session: Session, results: Sequence[TaskChange]) -> list[Of
     """Return the offers of the tasks that were stopped, if they are many and one question covers them all."""
     if sum(applied.stopped for applied in results) < 2:
         return []
+    from remit.control.approval.review_groups import group_reviews
+
     try:
         offers = _make_offers_after_change(session, results)
         return offers if len(group_reviews(session, offers)) == 1 else []
@@ -213,6 +214,8 @@ def _offer_review(
     drafts = {applied.task.id: applied.task for applied in results if applied.task.state is State.DRAFT}
     has_stopped = any(applied.stopped for applied in results)
     if group or (has_stopped and out.can_ask and not yes and out.confirm("Review and enable again now?")):
+        from remit.cli.reviewing import review_and_approve  # review is slow to import
+
         offers = group or _make_offers_after_change(session, results)
         for task in review_and_approve(out, session, offers, enable=True, yes=False):
             del drafts[task.id]

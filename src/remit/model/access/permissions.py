@@ -6,7 +6,7 @@ To add a kind, give it a row in `PERMISSION_KINDS`, a field in `PermissionFields
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple, Self
@@ -32,7 +32,7 @@ from remit.model.access.permission_kind import PermissionKind, ValueType
 from remit.model.access.request_rules import covers_entry, get_rule, parse_network
 from remit.model.access.sockets import covers_socket, describe_port, parse_ports
 from remit.model.errors import BadInput
-from remit.model.fast_dataclass import fast_construct
+from remit.model.fast_dataclass import fast_construct, frozen
 from remit.model.limits import GIB
 from remit.model.secrets.secret import check_secret_name
 from remit.model.text.sizes import format_size, parse_size
@@ -383,7 +383,7 @@ class Right(NamedTuple):
         return f"--{verb}-{self.kind} {shlex.quote(self.target)}" if self.target else f"--{verb}-{self.kind}"
 
 
-@dataclass(frozen=True)
+@frozen
 class PermissionFields:
     """A typed field for each kind of permission, shared by `Permissions` and `Rights`, which each add `tools`."""
 
@@ -416,7 +416,7 @@ class PermissionFields:
         return ("",) if value is True else value or ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Permissions(PermissionFields):
     """All that a revision requests, or that a grant allows. Paths are absolute, with links resolved."""
 
@@ -502,7 +502,7 @@ class Permissions(PermissionFields):
         return fast_construct(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     """The most that all of a run's processes may use together. None means no limit."""
 

@@ -1,10 +1,11 @@
 """What a run asks Remit to do on GitHub, and the rule that holds it to its grant."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Literal, Self
 
 from remit.model.access.github_rights import MOST_ACTIONS, get_bound, list_labels
+from remit.model.fast_dataclass import frozen
 
 ActionKind = Literal["comment", "label", "review", "issue", "close"]
 
@@ -17,7 +18,7 @@ RUN_CHARS = 500_000
 _CLOSED_AS = {"not_planned": " as not planned", "duplicate": " as a duplicate"}
 
 
-@dataclass(frozen=True)
+@frozen
 class LineComment:
     """A review's comment on one or more lines of a diff. The `side` is RIGHT, or LEFT for a line that was removed."""
 
@@ -34,7 +35,7 @@ class LineComment:
         return f"{self.path}:{lines}{' (removed)' * (self.side == 'LEFT')}"
 
 
-@dataclass(frozen=True)
+@frozen
 class GitHubAction:
     """One checked request of a run, with its text as it will be posted. Its fields are stored under their names."""
 
