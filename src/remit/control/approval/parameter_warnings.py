@@ -18,7 +18,7 @@ def find_parameter_warnings(definition: Definition) -> Iterator[str]:
     if isinstance(definition.work, AgentWork):
         texts["prompt"] = definition.work.prompt
     for key, text in texts.items():
-        for written, name in dict(found.group(0, 1) for found in _PLACEHOLDER.finditer(text)).items():
+        for written, name in {found[0]: found[1] for found in _PLACEHOLDER.finditer(text)}.items():
             if (variable := to_variable_name(name)) in variables:
                 advice = "The agent is given the value after it." if key == "prompt" else f'Write "${variable}".'
                 yield f"Nothing replaces {written} in its `{key}`. {advice}"
