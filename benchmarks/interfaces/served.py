@@ -40,11 +40,12 @@ def rows(stores: list[Stocked]) -> list[str]:
             **{f"MCP, `{name}`": partial(_Client.call_tool, name=name, given=_TOOLS[name]) for name in _TOOLS},
             "MCP, `schedule_create`": _Client.draft_task,
         }
-        return [row for label, act in actions.items() for row in compare(label, clients, partial(_cost, act))]
+        # The median of five leaves out a first request's imports.
+        return [row for label, act in actions.items() for row in compare(label, clients, partial(_cost, act), 5)]
 
 
 def _cost(action: Callable[["_Client"], object], client: "_Client") -> Cost:
-    return measure(partial(action, client), times=3)
+    return measure(partial(action, client), times=2)
 
 
 class _Client:

@@ -47,7 +47,7 @@ def _make_store(folder: Path, scale: int) -> Stocked:
     remit.json("tick")
     report = remit.json("receipt", "report")["id"]
     _add_transcripts(remit, report, TRANSCRIPTS * scale)
-    return Stocked(remit, folder, scale, remit.token("timing", "admin"), report)
+    return Stocked(remit, folder, scale, remit.token("timing", "admin,run.read"), report)
 
 
 def _add_transcripts(remit: Remit, report: str, count: int) -> None:
