@@ -118,6 +118,8 @@ class Review:
 @needs(Scope.READ)
 def build_reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
     """Build the review of each offer, one at a time as they are iterated over."""
+    if not offers:
+        return iter(())
     with session.store.read() as tx:
         tasks = tx.tasks.list_for_owner(session.actor.owner)
     tampering = TamperingCheck(tasks, offers, ScriptReader(session.person, str(session.home.root)))
