@@ -58,8 +58,8 @@ class _Child:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            command = [sys.executable, "-P", "-m", __name__]
-            self.process = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            command, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+            self.process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere)
             self.connection = Connection(ours.detach())
         self._timer: threading.Timer | None = None
 

@@ -57,9 +57,10 @@ def send_by_bot(
     cards = make_cards(delivery, message.links, address.service) if delivery and is_request else []
     parts_sent = delivery.parts_sent if delivery else 0
     job = _BotJob(address, chats, message, cards, parts_sent)
+    sent: list[PostRef | None]
     sent, result = run_in_child(address, partial(_run_job, job), _SEND_SECONDS)
     posts = tuple(
-        ChatPost(address.bot, *post, message.id, is_open=bool(cards) and number % len(cards) == 0)
+        ChatPost(address.bot, post.chat, post.message, message.id, is_open=bool(cards) and number % len(cards) == 0)
         for number, post in enumerate(sent, parts_sent + 1)
         if post
     )
