@@ -52,7 +52,7 @@ def test_a_real_agent_commits_in_its_clone_and_is_held_to_its_grant(trial):  # n
 
 
 def test_a_write_path_needs_delete_and_the_receipt_admits_that_there_is_no_undo(agent, world):  # noqa: F811
-    with pytest.raises(SandboxUnavailable, match="a coding agent from deleting.*delete: true"):
+    with pytest.raises(SandboxUnavailable, match=r"a coding agent from deleting.*delete: true"):
         agent.approved(permissions={"write": ["."]})
     run = agent.ran('shell("echo made > new"), finish()', permissions={"write": ["."], "delete": True})
     assert (run["status"], (world.work / "new").read_text()) == ("succeeded", "made\n")
@@ -77,3 +77,11 @@ def test_it_reaches_its_gateway_finds_its_files_and_has_its_port(agent, world, p
     run = agent.ran(script, permissions=permissions)
     assert json.loads(run["summary"]) == [200, str(world.root / "user")], run["message"]
     assert os.listdir(world.root / "user") == []
+
+
+@pytest.mark.parametrize("network", [[], ["any"]])
+def test_a_fetch_that_fails_short_of_the_proxy_is_listed_unless_it_is_granted(agent, network):  # noqa: F811
+    run = agent.ran(
+        f'end(begin("fetch", url="{agent.server.url()}"), status="failed"), finish()', permissions={"network": network}
+    )
+    assert (run["status"], [each["kind"] for each in run["refusals"]]) == ("succeeded", [] if network else ["host"])

@@ -193,6 +193,8 @@ class ToolCallTracker:
             met = next((recorded for recorded in hosts if recorded.target in _host_spellings(call.url)), None)
             if not met and has_failed and (blocked := _BLOCKED_URL.search(call.result[:5000])):
                 return _find_url_refusal(blocked[1], access_recorder.permissions.network)
+            if not met and has_failed and not self._context.sees_writes:  # what goes past the proxy is refused unseen
+                return _find_url_refusal(call.url, access_recorder.permissions.network)
             return met
         if call.kind not in (*_WRITING, *_READING):
             return None
