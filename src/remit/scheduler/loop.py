@@ -72,7 +72,6 @@ class Loop:
         """
         if role is Role.RUN and (space := measure_disk(home.root)).is_full:
             raise Refused(space.message, code="disk-full")
-        import_collections()
         self.id = first_runner.worker_id if first_runner else new_id()
         self._me = me = _describe_worker(self.id, store, home, config, role, sandbox)
         self._store = store
@@ -270,6 +269,8 @@ class Loop:
     def _maintain(self) -> list[Run]:
         """Do a round of maintenance, and set the time of the next. Return the runs that it finished."""
         state = self._state
+        if self._role.is_long_lived or self.running:
+            import_collections()
         self._executor.reap_runners()
         is_outdated = state.is_outdated and not state.is_draining
         self._me = replace(self._me, is_draining=not state.can_start_runs, is_outdated=is_outdated)
