@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
 from remit import worker_wakeup
-from remit.control.queries.settlements import find_settlement
 from remit.control.queries.trouble import TroubledTask, explain_trouble, list_troubled_tasks
 from remit.control.runs.run_actions import RECOVERY_KEY_PREFIX
 from remit.control.session import Session, needs
@@ -23,6 +22,7 @@ from remit.model.task import State, Task
 from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.sandbox.policy.paths import can_enter
 from remit.store import Transaction
+from remit.transitions.settlements import find_settlement
 
 _LIST_LENGTH = 5
 """How many items each of the dashboard's lists has."""

@@ -2,7 +2,7 @@ import pytest
 from standardwebhooks.webhooks import Webhook
 
 from remit.control import channels, deliveries, secrets
-from remit.control.runs import run_actions
+from remit.control.runs import decide, run_actions
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.scheduler.delivery.deliver import claim_due_deliveries
@@ -255,3 +255,16 @@ def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch
     assert (waiting.status, waiting.error) == ("pending", "Remit met an error of its own (KeyError).")
     world.minute()
     assert statuses(world) == ["delivered"]
+
+
+def test_a_request_that_is_resent_after_it_was_settled_says_so(world, hook):
+    hook.statuses = [400]
+    world.approved(approval="required", notify="ops")
+    run = world.fire("job")
+    world.tick()
+    decide.reject(world.session, run.id)
+    deliveries.resend(world.session, None)
+    world.tick()
+    first, second = (request.json["data"] for request in hook.requests)
+    assert (first["title"], second["title"]) == ("job is waiting for approval", "job no longer waits for you")
+    assert "Rejected by tester." in second["body"]

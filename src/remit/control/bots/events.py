@@ -12,7 +12,6 @@ from remit.channels.bots.address import BotAddress
 from remit.channels.bots.cards import HOW_TO_REPLY
 from remit.channels.bots.port import ButtonPress, ChatEvent, ChatText
 from remit.control.bots.pairing import CHAT_SCOPES, exchange_code, find_code
-from remit.control.queries.settlements import find_settlement
 from remit.control.runs import decide
 from remit.control.runs.reply import reply_to_run
 from remit.control.session import Session
@@ -23,6 +22,7 @@ from remit.model.errors import Refused, RemitError
 from remit.model.ids import shorten_id
 from remit.model.notices import KINDS_OF_WAITING_RUNS, NoticeKind
 from remit.store import StoreUnavailable, Transaction
+from remit.transitions.settlements import find_settlement
 
 _PAIR_COMMAND = re.compile(r"(?:<@\w+>\s*)?`?(?:/start|/?pair)(?:@\w+)?\s+([\w -]{1,20})`?", re.IGNORECASE)
 _NOT_THE_OWNER = "Only the task's owner can do that, from the account that they have paired with Remit."

@@ -9,7 +9,6 @@ from remit.channels.bots.cards import make_cards
 from remit.channels.bots.port import Card
 from remit.channels.directory import Channel, ChannelDirectory
 from remit.config import Config
-from remit.control.queries.settlements import find_settlement
 from remit.control.session import Session
 from remit.delivery import reveal_bot
 from remit.home import Home
@@ -17,6 +16,7 @@ from remit.model.channels.pairing import ChatPost, ListenerLease, Pairing
 from remit.model.errors import RemitError
 from remit.model.messages.page_links import list_message_links
 from remit.store import Transaction
+from remit.transitions.settlements import find_settlement
 
 
 def find_two_way_bot(home: Home, config: Config, channel: Channel) -> BotAddress | None:

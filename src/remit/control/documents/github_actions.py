@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from remit.control.queries.github_actions import ActionReport, ActionStatus
+from remit.model.github.action_reports import ActionReport, ActionStatus
 from remit.model.github.actions import ActionKind
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remit import worker_wakeup
-from remit.control.queries.github_actions import ActionReport, report_actions
 from remit.control.queries.workers import explain_blocked_runs, explain_lack_of_scheduler
 from remit.control.session import Session, needs, require_applied
 from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, rename_task_in_steps
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
+from remit.model.github.action_reports import ActionReport, report_actions
 from remit.model.grants.grant import Grant
 from remit.model.ids import shorten_id
 from remit.model.notices import CONFIRMATION, AuditEntry, Notice

@@ -6,16 +6,27 @@ from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.limits import ATTACHMENT_BYTES, ATTACHMENT_FILES
 from remit.model.messages.page_links import list_message_links
+from remit.model.notices import KINDS_OF_WAITING_RUNS
 from remit.model.outcome import Status
 from remit.store import Store
+from remit.transitions.settlements import find_settlement
 
 
 def build_message(store: Store, delivery: Delivery, base_url: str | None) -> Message:
     """Build a delivery's message. `base_url` is the address of the pages, if they have one."""
     links = list_message_links(delivery.body, base_url, delivery.task_id, delivery.run_id)
     files, notes = _read_attachments(store, delivery) if delivery.attach else ([], [])
-    texts = delivery.event, delivery.title, str(delivery.body)
+    title = delivery.title
+    if delivery.event in KINDS_OF_WAITING_RUNS and (settlement := _read_settlement(store, delivery)):
+        # A retry or a resend can come after the request was settled.
+        title, notes = f"{delivery.task} no longer waits for you", [settlement]
+    texts = delivery.event, title, str(delivery.body)
     return Message(delivery.id, *texts, delivery.created_at, delivery.data, delivery.body_format, links, files, notes)
+
+
+def _read_settlement(store: Store, request: Delivery) -> str | None:
+    with store.read() as tx:
+        return find_settlement(tx, request, tx.runs.get_by_ids([request.run_id or ""]).get(request.run_id or ""))
 
 
 def _read_attachments(store: Store, delivery: Delivery) -> tuple[list[Attachment], list[str]]:
