@@ -17,7 +17,7 @@ from remit.model.outcome import Reason
 from remit.model.proposal import Action
 from remit.model.rules.chains import ChainGraph
 from remit.model.task import INTERRUPTED, State, Task
-from remit.schedule.due import next_slot
+from remit.schedule.due import is_spent, next_slot
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_grant_expiry, cancel_run, save_task_change, stop_for_attention
 from remit.transitions.notices import notify_owner
@@ -147,7 +147,7 @@ def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
 
     A one-shot task whose time has passed must not hold back the tasks that are enabled along with it.
     """
-    return task if _is_spent(tx, task) else _apply_transition(session, tx, task, "enabled", _enable_task)
+    return task if is_spent(task.definition, tx.now) else _apply_transition(session, tx, task, "enabled", _enable_task)
 
 
 def keep_paused(session: Session, tx: Transaction, task: Task) -> Task:
@@ -195,7 +195,7 @@ def _enable_task(tx: Transaction, task: Task) -> Task:
     if task.state is State.ENABLED:
         return task
     require_reviewed_scripts(tx, task)
-    if _is_spent(tx, task):
+    if is_spent(task.definition, tx.now):
         raise Refused(
             f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name)),
             code="spent",
@@ -215,11 +215,6 @@ def _delete_task(tx: Transaction, task: Task) -> Task:
 
 def _needs_its_parent(task: Task) -> bool:
     return not (task.definition.schedule or task.definition.takes_events)
-
-
-def _is_spent(tx: Transaction, task: Task) -> bool:
-    """Whether the task has a schedule with no slot left."""
-    return bool(task.definition.schedule) and next_slot(task.definition, tx.now) is None
 
 
 def _pause_task(_: Transaction, task: Task) -> Task:

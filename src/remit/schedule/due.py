@@ -30,6 +30,11 @@ def next_slot(definition: Definition, after: datetime) -> datetime | None:
     return schedule.next_after(after) if schedule else None
 
 
+def is_spent(definition: Definition, now: datetime) -> bool:
+    """Whether a task has a schedule with no slot left."""
+    return bool(definition.schedule) and next_slot(definition, now) is None
+
+
 def grace_for(definition: Definition, schedule: Schedule, slot: datetime) -> timedelta:
     """Return how late `slot` may start: the task's own grace, or the default."""
     return definition.grace or default_grace(schedule, slot)

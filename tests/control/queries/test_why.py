@@ -40,3 +40,11 @@ def test_it_says_why_a_parent_did_not_fire_its_child(world):
     lifecycle.pause(world.session, "job")
     assert "did not fire it: its output did not contain 'broken'" in said(world, "child")
     assert "But job is paused." in said(world, "child")
+
+
+def test_a_task_whose_time_has_passed_is_not_told_to_enable_it(world):
+    world.approved(schedule="in 1 minute")
+    assert "remit enable job" in said(world)
+    world.advance(minutes=2)
+    assert "Its time has passed" in said(world)
+    assert "remit enable" not in said(world)

@@ -24,6 +24,7 @@ from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.task_options import NextRun
 from remit.model.text.durations import format_duration
+from remit.schedule.due import is_spent
 from remit.store import Transaction
 from remit.transitions.gate_load import read_gate_load
 from remit.transitions.late_runs import explain_lack_of_worker
@@ -32,6 +33,12 @@ from remit.transitions.polls import is_polled
 
 _RECENT_RUNS = 200
 """How many of a task's latest runs are searched."""
+_PARENT_STATES = {
+    State.ENABLED: None,
+    State.DRAFT: "is a draft",
+    State.READY: "is not enabled, so it runs only by hand",
+    State.NEEDS_ATTENTION: "has stopped",
+}
 
 
 @dataclass(frozen=True)
@@ -166,13 +173,16 @@ def _describe_live_run(session: Session, tx: Transaction, run: Run, obstacle: st
     return f"{name} has been running since " + _local_time(run.started_at) + "."
 
 
-def _explain_state(task: Task) -> str:
+def _explain_state(task: Task, now: datetime) -> str:
     """Say why a task that is not enabled does not run by itself."""
     reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
     reason, resume = reason or task.state_reason, Command("resume", task.name)
     match task.state:
         case State.DRAFT:
             return "It is a draft, so it cannot run, even by hand. " + next_step("To review it", task.approve_command)
+        case State.READY | State.PAUSED if is_spent(task.definition, now):
+            run = next_step("To run it now", Command("run", task.name))
+            return "Its time has passed, so it runs only by hand until you give it a new schedule. " + run
         case State.READY:
             enable = next_step("To enable it", Command("enable", task.name))
             return "It is approved but not enabled, so it runs only by hand. " + enable
@@ -205,7 +215,7 @@ def _describe_next(
     if task.learns_next:
         yield "Its next run is watched, to learn the permissions that it needs."
     if task.state is not State.ENABLED:
-        yield _explain_state(task)
+        yield _explain_state(task, tx.now)
         return
     if task.next_run_at:
         slot, is_overdue = _local_time(task.next_run_at), tx.now - task.next_run_at > UNATTENDED_AFTER
@@ -215,7 +225,7 @@ def _describe_next(
         if definition.jitter and not _find_chooser(recent, task.next_run_at):
             yield f"Its `jitter` makes each slot up to {format_duration(definition.jitter)} later than its schedule."
     if after := definition.after:
-        state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
+        state = _PARENT_STATES.get(parent.state, f"is {parent.state}") if parent else "has been deleted"
         yield f"It runs after {after.task}, {after.condition_in_words}." + (
             f" But {after.task} {state}." if state else ""
         )
