@@ -81,3 +81,18 @@ def test_reloading_the_page_of_a_new_webhook_secret_keeps_the_secret(world, page
     page.reload()
     expect_to_see(page, "Nothing was changed")
     assert webhook_secrets.reveal_secret(world.home, webhook_secrets.describe(world.session, "job").stored) == shown
+
+
+def test_a_confirmation_is_in_view_each_time_and_a_reload_keeps_the_place(page, http):
+    open_on_a_phone(page, http, "/settings")
+    for name in ("FIRST", "SECOND"):
+        page.get_by_label("Name of the secret").fill(name)
+        page.get_by_label("Value", exact=True).fill("a-long-value")
+        page.evaluate("scrollTo(0, document.querySelector('#set-secret').offsetTop)")
+        press(page, "Set secret")
+        expect(page.locator("#secrets")).to_contain_text(name)
+        page.wait_for_load_state()
+        expect_to_see(page, "The secret is set")
+    page.locator("#tokens").scroll_into_view_if_needed()
+    page.reload()
+    expect(page.locator("#tokens")).to_be_in_viewport()

@@ -13,16 +13,16 @@
     const storedKey = localStorage.getItem("pageKey");
     if (!storedKey || storedKey === pageKey) return setAddress(withoutKey(location));
     document.documentElement.hidden = true;
-    if (performance.getEntriesByType("navigation")[0]?.type !== "reload") sessionStorage.removeItem("scroll");
+    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+    if (isReload) sessionStorage.setItem("scrollBeforeReload", sessionStorage.getItem("scroll"));
     location.replace(withKey(storedKey));
   }
 
   // A reload comes by way of the sign-in page, so the browser forgets how far down the reader was.
   function keepScroll() {
-    const [address, top] = JSON.parse(sessionStorage.getItem("scroll")) ?? [];
-    const isReload = document.referrer.split("#")[0] === withoutKey(location).split("#")[0] && address === withoutKey(location);
-    sessionStorage.removeItem("scroll");
-    if (isReload) addEventListener("load", () => scrollTo({ top, behavior: "instant" }));
+    const [address, top] = JSON.parse(sessionStorage.getItem("scrollBeforeReload")) ?? [];
+    sessionStorage.removeItem("scrollBeforeReload");
+    if (address === withoutKey(location)) addEventListener("load", () => scrollTo({ top, behavior: "instant" }));
     addEventListener("pagehide", () => sessionStorage.setItem("scroll", JSON.stringify([withoutKey(location), scrollY])));
   }
 
