@@ -105,3 +105,19 @@ def test_the_button_for_a_missed_slot_stands_for_its_step(world, person):
     for path in ("/inbox", f"/runs/{world.runs()[-1]['id']}"):
         page = person.get(path)
         assert "No scheduler was running" in page and 'title="remit run job --missed"' not in page
+
+
+def test_only_a_question_is_quoted_as_markdown():
+    text = "job asks:\n│ Which **region**? <img src=x>"
+    assert "<strong>region</strong>? &lt;img" in message(text, quotes_markdown=True)
+    assert "**region**" in message(text)
+
+
+def test_the_inbox_quotes_output_without_its_colour_codes(world, person):
+    shell = r"printf '\033[31mdisk full\033[0m\n\033[0m\n'; exit 3"
+    world.enable_all(job={"shell": shell}, child={"after": {"task": "job", "on": "failure"}, "approval": "required"})
+    world.run()
+    inbox = person.get("/inbox")
+    assert "It ended with: disk full<" in inbox
+    assert "job said:" in inbox
+    assert "[0m" not in inbox

@@ -10,6 +10,7 @@ from remit.engines.quoting import fence
 from remit.engines.shell import run_command
 from remit.model.definition import ShellWork
 from remit.model.limits import VERIFY_OUTPUT_BYTES
+from remit.model.messages.last_lines import take_last_lines
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 
@@ -97,5 +98,5 @@ class Verifier:
 
 
 def _explain(checked: Outcome) -> str | None:
-    last_line = f' It ended with "{checked.summary.splitlines()[-1][:300]}".' if checked.summary else ""
+    last_line = "".join(f' It ended with "{line[:300]}".' for line in take_last_lines(checked.summary or "", 1))
     return checked.detail and checked.detail + last_line

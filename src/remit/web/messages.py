@@ -10,6 +10,7 @@ from remit.model.advice import Advice, Part, Step, get_parts, list_steps, rewrit
 from remit.model.messages.approval_request import QUOTE
 from remit.model.messages.page_links import PageLink, find_page_links
 from remit.model.text.safe_text import escape_invisible
+from remit.web.markdown import markdown
 from remit.web.times import render_moment
 
 _CODE_SPAN = re.compile(r"`([^`\n]{1,60})`")
@@ -18,12 +19,18 @@ _DECISIONS = ("allow", "reject", "answer")
 
 
 def render_message(
-    message: str, *, has_buttons: bool = False, has_missed_button: bool = False, zone: tzinfo | None = None
+    message: str,
+    *,
+    has_buttons: bool = False,
+    has_missed_button: bool = False,
+    quotes_markdown: bool = False,
+    zone: tzinfo | None = None,
 ) -> Markup:
     """Renders a message as paragraphs, with the lines that it quotes set apart.
 
     Where the page `has_buttons` to allow, reject or answer, they stand for the lines that are only such a step.
     The button that runs a missed slot likewise stands for the step that does so.
+    An agent's question `quotes_markdown`. Any other quotation is shown exactly, as it may be what will run.
     Its times are written in `zone`, or else in this machine's.
     """
     if has_missed_button:
@@ -35,7 +42,10 @@ def render_message(
     for is_quoted, group in groupby(lines, lambda line: line.startswith(QUOTE)):
         if is_quoted:
             quoted = "\n".join(line.removeprefix(QUOTE) for line in group)
-            blocks.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
+            if quotes_markdown:
+                blocks.append(Markup('<div class="quoted prose">{}</div>').format(markdown(quoted)))
+            else:
+                blocks.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
         else:
             paragraphs = (
                 Markup("").join(_render_part(part, zone) for part in get_parts(line)) for line in group if line

@@ -9,6 +9,7 @@ from remit.model.ids import shorten_id
 from remit.model.parameters import format_values
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
+from remit.model.text.safe_text import strip_terminal_codes
 
 QUOTE = "│ "
 """The prefix of each line that Remit did not write, so that no such line can pass for Remit's."""
@@ -28,7 +29,8 @@ def write_approval_request(run: Run, task: Task, parent: Run | None) -> str:
     headline = f"{task.name}, revision {run.revision}, is waiting for approval. "
     lines = [headline + _describe_trigger(run, parent, definition)]
     if parent and parent.outcome and parent.outcome.summary:
-        lines += [f"{parent.task} said:", quote_text(parent.outcome.summary, Command("logs", shorten_id(parent.id)))]
+        said = strip_terminal_codes(parent.outcome.summary)
+        lines += [f"{parent.task} said:", quote_text(said, Command("logs", shorten_id(parent.id)))]
     if run.extras.reply:
         lines += ["The reply says:", quote_text(run.extras.reply, Command("receipt", short_id))]
     if run.extras.excerpt:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from remit.model.advice import Command, next_step
+from remit.model.messages.last_lines import take_last_lines
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
@@ -122,7 +123,7 @@ def _open_or_extend_incident(
 
 def write_headline(run: Run, outcome: Outcome) -> str:
     """Write the notice for a run that did not succeed: its status, its message and the last line of its summary."""
-    summary_lines = (outcome.summary or "").strip().splitlines()
+    summary_lines = take_last_lines(outcome.summary or "", 1)
     ending = f"\nIt ended with: {summary_lines[-1][:300]}" if summary_lines else ""
     return f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). " + (run.message or "") + ending
 
