@@ -24,6 +24,7 @@ from remit.sandbox.policy.toolchains import find_toolchains
 from remit.sandbox.processes.tree import kill_by_environment
 from remit.scheduler.runners import Runner
 from remit.store.identity import get_file_identity
+from remit.store.transaction import import_collections
 
 _SIMULATED = tuple(
     f"remit.{name}" for name in ("transitions", "control", "operations", "worker_wakeup", "scheduler", "store")
@@ -84,6 +85,7 @@ def install(patch, sim):
 @cache
 def _uses_of(real):
     """By identity, so that what is replaced may move from one module to another."""
+    import_collections()  # loaded lazily, which would be too late to patch them
     modules = [module for name, module in sys.modules.items() if name.startswith(_SIMULATED)]
     uses = [(module, name) for module in modules for name, value in vars(module).items() if value is real]
     assert uses, f"Remit no longer uses {real}. The simulation must stand in for whatever took its place."

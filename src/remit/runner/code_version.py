@@ -11,6 +11,8 @@ from functools import cache
 import remit
 
 _FRESH_SECONDS = 1.0
+IDLE_CHECK_SECONDS = 60.0
+"""How often an idle process looks at every file. At each heartbeat, that would be most of what it does."""
 
 
 def version_on_disk() -> str:
@@ -30,6 +32,14 @@ class CodeWatch:
     def __init__(self) -> None:
         self._loaded = self._seen = loaded_version()
         self._seen_at = time.monotonic()
+        self._folders = [path for path, _, _ in os.walk(remit.__path__[0]) if not path.endswith("__pycache__")]
+        self._folders.append(sysconfig.get_path("purelib"))
+        self._folder_times = _read_change_times(self._folders)
+
+    def has_changed_while_idle(self) -> bool:
+        """A cheaper `has_changed`: it looks at the files only now and then, or if one has been added or replaced."""
+        before, self._folder_times = self._folder_times, _read_change_times(self._folders)
+        return self.has_changed(IDLE_CHECK_SECONDS if self._folder_times == before else 0)
 
     def has_changed(self, fresh_seconds: float = _FRESH_SECONDS) -> bool:
         """Whether the files differ from those that were loaded.
@@ -39,6 +49,13 @@ class CodeWatch:
         if time.monotonic() - self._seen_at >= fresh_seconds:
             self._seen, self._seen_at = version_on_disk(), time.monotonic()
         return self._seen != self._loaded
+
+
+def _read_change_times(paths: list[str]) -> list[int]:
+    """Return when each path last changed, or nothing if one has gone."""
+    with suppress(OSError):
+        return [os.stat(path).st_ctime_ns for path in paths]
+    return []
 
 
 def _describe_files(folder: str) -> Iterator[str]:

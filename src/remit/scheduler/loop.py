@@ -21,6 +21,7 @@ from remit.model.messages.wording import format_count
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
 from remit.runfiles.disk_space import measure_disk
+from remit.runner.code_version import IDLE_CHECK_SECONDS
 from remit.scheduler import handover
 from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.disk_full import DiskWatch
@@ -95,6 +96,7 @@ class Loop:
         self._maintenance_at = 0.0
         self._store_error: str | None = None
         self._is_outdated = is_outdated
+        self._upgrade_check_at = 0.0
         self._must_leave_store = False
         self.has_left_store = threading.Event()
 
@@ -194,6 +196,13 @@ class Loop:
         return None
 
     def _check_for_upgrade(self) -> None:
+        """Note whether Remit's files have changed: before any work, and now and then while there is none."""
+        sweeper, now = self._sweeper, self._store.clock()
+        is_near = any(due and due <= now + WARM_AHEAD for due in (sweeper.next_timer, *sweeper.slots[:1]))
+        is_idle = not (is_near or self.running or sweeper.has_backlog or self._has_work() or self._state.is_outdated)
+        if is_idle and not self._store.is_shared and time.monotonic() < self._upgrade_check_at:
+            return
+        self._upgrade_check_at = time.monotonic() + IDLE_CHECK_SECONDS
         if (is_outdated := self._is_outdated()) != self._state.is_outdated:
             self._state.is_outdated, self._maintenance_at = is_outdated, 0.0
             if self._role is Role.TICK:  # the next tick takes over

@@ -172,7 +172,7 @@ class Handover:
             # A service manager sees only this process, and would not notice until its runs had ended.
             has_died = (not self._successor or self._successor.poll()) and not list_server_pipes(self._home, self._role)
             return f"The new {self._noun} has died." if has_died else None
-        if not self._code_watch.has_changed(worker_wakeup.BEAT_SECONDS):
+        if not self._code_watch.has_changed_while_idle():
             return None
         seen = None
         while seen != (seen := version_on_disk()) and not (self._is_watch_over or self._is_stopping):
