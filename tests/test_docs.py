@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -181,3 +182,11 @@ def test_links_lead_somewhere():
 
 def test_the_readme_leads_to_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+
+
+def test_unreleased_changes_have_a_version_of_their_own():
+    # An installer that finds the same version installed leaves it in place.
+    version = tomllib.loads(text("pyproject.toml"))["project"]["version"]
+    latest, *earlier = re.findall(r"^## (.+)", text("CHANGELOG.md"), re.MULTILINE)
+    assert version not in earlier
+    assert latest in ("Unreleased", version)
