@@ -43,6 +43,14 @@ def test_the_commands(remit):
     assert "secret-deleted" in remit("audit").stdout
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("GEMINI_API_KEY", "model is from google"), ("GITHUB_TOKEN", "to reach GitHub"), ("SHOP", "permissions.secrets")],
+)
+def test_a_new_secret_says_how_it_comes_to_be_used(remit, name, words):
+    assert words in remit("secret", "set", name, input="hunter22", stdin=None).stdout
+
+
 @pytest.mark.parametrize(("typed", "status"), [(b"hunter22\n", 0), (b"hunter22\nsecond line", 2)])
 def test_a_terminal_hides_the_value_and_refuses_a_paste_of_several_lines(remit, typed, status):
     controller, terminal = pty.openpty()

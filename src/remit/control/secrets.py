@@ -12,6 +12,7 @@ from remit.model.advice import Command, linked_step
 from remit.model.channels.stored import is_address_secret
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.providers import KNOWN_PROVIDERS
 from remit.model.repository import TOKEN_SECRET
 from remit.model.secrets.logins import get_login_secret, is_login_secret
 from remit.model.secrets.secret import Secret, check_secret_name, check_secret_value
@@ -89,6 +90,14 @@ def find(session: Session, name: str) -> SecretUsage:
 @needs(Scope.READ)
 def list_secrets(session: Session) -> list[SecretUsage]:
     return _list_usage(session)
+
+
+def describe_own_use(name: str) -> str | None:
+    """Say what Remit itself does with a secret of this well-known name, to complete "Remit uses it"."""
+    if name == TOKEN_SECRET:
+        return "to reach GitHub for your tasks"
+    providers = (provider for provider, known in KNOWN_PROVIDERS.items() if name in known.key_variables)
+    return next((f"for tasks whose model is from {provider}" for provider in providers), None)
 
 
 def _list_usage(session: Session) -> list[SecretUsage]:

@@ -49,6 +49,8 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
         out.print_json(documents.secret(stored))
     elif stored.users:
         out.print_paragraph(f"{verb} the secret {name}. It is used by {', '.join(stored.users)}.")
+    elif purpose := secrets.describe_own_use(name):
+        out.print_paragraph(f"{verb} the secret {name}. Remit uses it {purpose}, so a manifest need not name it.")
     else:
         out.print_paragraph(f"{verb} the secret {name}. No task uses it yet.")
         out.print_paragraph(
