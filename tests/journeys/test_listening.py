@@ -38,7 +38,9 @@ def test_a_member_gets_in_and_out_through_a_real_server(remit):
     assert status(Authorization=f"Bearer {token}") == 200
 
     port = url.rpartition(":")[2]
-    assert remit.json("serve", "--port", port, expect=3)["error"]["code"] == "cannot-listen"
+    refused = remit.json("serve", "--port", port, expect=3)["error"]
+    assert refused["code"] == "cannot-listen"
+    assert f"already has a server, at {url}" in refused["message"]
     assert (
         remit.json("add", "job", "--shell", "true", env={"REMIT_TOKEN": token}, expect=3)["error"]["code"]
         == "forbidden"

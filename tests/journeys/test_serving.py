@@ -14,6 +14,7 @@ import pytest
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import ModelServer, call
 from tests.support.programs import need_program
+from tests.support.terminal import at_terminal
 
 UNCONFINED = {"unconfined": True}
 HOLD = "echo holding; while [ ! -e go ]; do sleep 0.05; done"
@@ -184,6 +185,15 @@ def test_up_goes_from_manifest_to_running(remit):
     wait_for(lambda: "job succeeded" in server.log.read_text())
     server.terminate()
     assert server.wait() == 0
+
+
+def test_up_at_a_terminal_leaves_its_tasks_to_the_server_that_is_running(remit):
+    server = remit.start("serve", "--port", 0)
+    wait_for(lambda: "Serving" in server.log.read_text())
+    manifest = remit.manifest(job={"shell": "echo up", "schedule": "every 1s"})
+    status, shown = at_terminal(remit, "up", manifest, typed="y\n")
+    assert (status, "A server is already running" in shown) == (0, True)
+    wait_for(lambda: "job succeeded" in server.log.read_text())
 
 
 def test_gigabytes_of_output_need_no_more_memory(remit):

@@ -23,7 +23,8 @@ from remit.home import Home
 from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.server.json_log import event
-from remit.server_address import DEFAULT_PORT, advertise_url
+from remit.server.predecessor import get_predecessor
+from remit.server_address import DEFAULT_PORT, advertise_url, find_server_url
 from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,8 @@ def serve_http_on_demand(
     `port` overrides the config's. `inherited` is the socket of the server that this one takes over from.
     """
     api, wanted = config.api, config.api.port if port is None else port
-    with (inherited and _adopt_socket(inherited, api.host, wanted)) or _open_socket(api.host, wanted) as listening:
+    adopted = inherited and _adopt_socket(inherited, api.host, wanted)
+    with adopted or _open_socket(home, api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
         role = "scheduling" if scheduling else "listening"
         launcher = _HttpLauncher(listening, home, url, config.log.format, role, str(IDLE_SECONDS))
@@ -85,7 +87,7 @@ def _adopt_socket(inherited: ListeningSocket, host: str, wanted: int | None) -> 
     return None
 
 
-def _open_socket(host: str, port: int | None) -> socket.socket:
+def _open_socket(home: Home, host: str, port: int | None) -> socket.socket:
     """Open a listening socket. With no `port`, use the default one or, if that is taken, any free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     wanted = DEFAULT_PORT if port is None else port
@@ -95,13 +97,16 @@ def _open_socket(host: str, port: int | None) -> socket.socket:
         except OSError as error:
             if error.errno != errno.EADDRINUSE or not (tries_left or port is None):
                 why = (error.strerror or str(error)).partition(" (while")[0]
-                raise Refused(f"Remit cannot listen on {host}, port {wanted}: {why}.", code="cannot-listen") from error
+                problem = f"Remit cannot listen on {host}, port {wanted}: {why}."
+                if error.errno == errno.EADDRINUSE and not get_predecessor() and (url := find_server_url(home)):
+                    problem += f" This home already has a server, at {url}."
+                raise Refused(problem, code="cannot-listen") from error
             time.sleep(_TRY_SECONDS)
     # No port was asked for, and another program on the usual one must not keep tasks from running.
     hint = next_step("To choose one", Command("serve", options="--port N"))
     message = "Port %s is in use, so this server takes another. " + hint
     log.warning(message, DEFAULT_PORT, extra=event("port-taken"))
-    return _open_socket(host, 0)
+    return _open_socket(home, host, 0)
 
 
 class _HttpLauncher(threading.Thread):

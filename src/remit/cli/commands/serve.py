@@ -6,6 +6,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import EvenWithoutSandbox, Json, Manifests, Port, Yes
+from remit.cli.server_log import is_at_a_terminal
 from remit.cli.serving import (
     open_server_session,
     reporting_server_failure,
@@ -14,6 +15,8 @@ from remit.cli.serving import (
     work_until_stopped,
 )
 from remit.config import MAX_WORKERS
+from remit.control.queries.workers import has_server_on_node
+from remit.model.advice import Command
 
 
 def serve(
@@ -66,7 +69,13 @@ def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = Fa
     running_again = {task.id for task in approved}
     warn_of_stopped(out, [applied for applied in results if applied.task.id not in running_again])
     lifecycle.enable_ready(session, [applied.task.id for applied in results])
-    serve_until_stopped(session, port, as_json)
+    # A script or a service manager counts on this process to serve, as the other server may be about to stop.
+    is_typed = not (yes or as_json) and is_at_a_terminal(to_stderr=False)
+    if is_typed and port is None and has_server_on_node(session):
+        out.print_line("A server is already running, and will run these tasks.")
+        out.print_suggestion("To see it in a browser", Command("open"))
+    else:
+        serve_until_stopped(session, port, as_json)
 
 
 def worker(

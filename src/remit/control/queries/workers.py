@@ -123,6 +123,12 @@ def list_workers_on_node(tx: Transaction) -> list[Worker]:
     return [worker for worker in tx.workers.list_all() if worker.node == node]
 
 
+def has_server_on_node(session: Session) -> bool:
+    """Whether a server on this machine is firing slots."""
+    with session.store.read() as tx:
+        return worker_wakeup.has_server(tx.home, list_workers_on_node(tx))
+
+
 def explain_lack_of_scheduler(tx: Transaction) -> str | None:
     """Say why no run starts by itself, and how to fix that. Returns None if a scheduler is running."""
     if worker_wakeup.has_server(tx.home, workers := tx.workers.list_all()):
