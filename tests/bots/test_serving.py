@@ -63,5 +63,6 @@ def test_pairing_and_unpairing_in_the_settings(world, service, listening, http):
         service.wait_for_post("Paired.")
         page = person.get("/settings")
         assert f"@user{OWNER} on Telegram" in page and "is listening" in page
+    assert "Your account is paired." in person.get(person.post("/settings/pairings", channel="phone"))
     person.post("/settings/pairings/remove", channel="phone")
     assert "Telegram; not paired" in person.get("/settings")

@@ -22,7 +22,12 @@ def load(request: PageRequest) -> dict[str, Any]:
 
 @form_route("/settings/pairings", "pairings")
 def create_code(request: PageRequest) -> Response:
-    return render_settings(request, pairing_code=pairing.create_own_code(request.session, request.field("channel")))
+    session, channel = request.session, request.field("channel")
+    is_paired = any(status.pairing.channel == channel for status in pairing.list_pairings(session))
+    # Someone who comes back from the chat and reloads sends this form again.
+    if is_paired and channel not in pairing.list_pairable_channels(session):
+        return return_to_section("pairings", "paired")
+    return render_settings(request, pairing_code=pairing.create_own_code(session, channel))
 
 
 @form_route("/settings/pairings/remove", "pairings")
