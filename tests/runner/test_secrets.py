@@ -30,7 +30,7 @@ def nothing_is_written_down(world):
 @pytest.fixture
 def server(world, monkeypatch):
     with ModelServer() as server:
-        world.home.config.write_text(server.provider(key_variable="SCRIPTED_KEY"))
+        world.configure(server.provider(key_variable="SCRIPTED_KEY"))
         monkeypatch.delenv("SCRIPTED_KEY", raising=False)
         yield server
 
@@ -97,7 +97,7 @@ def test_a_denied_secret_is_not_given_and_a_missing_one_fails_the_start(world):
 
 @pytest.mark.parametrize(("named", "runners"), [([], 1), (["TOKEN"], 2)])
 def test_a_runner_that_held_a_secret_is_not_used_again(world, named, runners):
-    world.home.config.write_text("[scheduler]\nworkers = 1\n")
+    world.configure("[scheduler]\nworkers = 1\n")
     for name in "ab":
         world.enabled(name, shell="echo $PPID", permissions={"secrets": named, "unconfined": True})
     world.advance(minutes=1)

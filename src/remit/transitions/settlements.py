@@ -1,9 +1,9 @@
 """Finds out how a request to a person was settled, be it about a run that waits or a finished run's actions."""
 
 from remit.model.delivery import Delivery
-from remit.model.github.action_reports import report_actions
 from remit.model.messages.settled_request import describe_settlement
 from remit.model.notices import Notice
+from remit.model.rules.action_reports import report_actions
 from remit.model.run import Run
 from remit.store import Transaction
 

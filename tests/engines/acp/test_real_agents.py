@@ -197,7 +197,7 @@ def test_a_cancel_leaves_nothing_alive(trial):
     with world.serving():
         world.fire()
         wait_for(lambda: tails() == 2)
-        started = its_processes()
+        started = [each for each in its_processes() if "launcher.serve" not in " ".join(each.cmdline())]
         listening = set()
         for process in started:
             with suppress(psutil.NoSuchProcess):

@@ -2,8 +2,8 @@
 
 from typing import Annotated, TypedDict
 
-from remit.model.github.action_reports import ActionReport, ActionStatus
 from remit.model.github.actions import ActionKind
+from remit.model.rules.action_reports import ActionReport, ActionStatus
 
 
 class LineCommentDocument(TypedDict):

@@ -11,11 +11,11 @@ from remit.model.access.actor import Scope
 from remit.model.advice import Command, linked_step, rename_task_in_steps
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
-from remit.model.github.action_reports import ActionReport, report_actions
 from remit.model.grants.grant import Grant
 from remit.model.ids import shorten_id
 from remit.model.notices import CONFIRMATION, AuditEntry, Notice
 from remit.model.outcome import Artifact, Status
+from remit.model.rules.action_reports import ActionReport, report_actions
 from remit.model.rules.run_filter import ALL_RUNS, RunFilter
 from remit.model.rules.trouble import Trouble, find_trouble
 from remit.model.run import Attempt, Run

@@ -5,6 +5,7 @@ import sys
 
 assert sys.platform == "linux"
 
+import atexit
 import errno
 import marshal
 import os
@@ -36,6 +37,7 @@ class Launcher:
         self._socket: socket.socket | None = None
         self._cleanup = ExitStack()
         self._pid, self._parent = 0, (0, threading.main_thread())
+        atexit.register(self.stop)  # or it would be left to process 1, which in a container may never reap it
 
     def fork(self, namespaces: int) -> "PendingCommand":
         """Return a new child of this process, in new namespaces of these kinds, which waits for its plan."""
