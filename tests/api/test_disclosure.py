@@ -9,6 +9,7 @@ from remit.control.accounts import people
 from tests.api.routes import fault, routes
 from tests.api.sample_data import furnish
 from tests.mcp.driving import Person, called, over_http, target
+from tests.support.receivers import Hook
 from tests.support.served import member
 
 BLIND = ("schedule.write", "schedule.cancel", "run.start", "grant.approve")
@@ -35,7 +36,17 @@ def test_every_change_is_answered_briefly_or_with_nothing_that_takes_reading():
         if not each.original_route.policy.brief_kind and each.original_route.policy.scope != "admin"
     )
     names = {each.response_model.__name__ for each in whole}
-    assert names - {"TrialReview"} == {"Dismissed", "DecidedProposal", "Webhook", "Counts"}  # that one requires reading
+    names -= {"TrialReview"}  # its route requires reading too
+    of_channels = {"AddedChannel", "Channel", "ChannelTest", "DefaultChannel", "Unpaired"}
+    assert names == {"Dismissed", "DecidedProposal", "Webhook", "Counts", *of_channels}
+
+
+def test_a_changed_channel_names_no_task(api, job):
+    with Hook() as hook:
+        new = {"name": "ops", "url": hook.url, "default": True, "test": False}
+        assert api(*BLIND).post("/channels", json=new).json()["channel"]["tasks"] == []
+        assert api("schedule.read").get("/channels").json()["items"][0]["tasks"] == ["job"]
+        assert api(*BLIND).delete("/channels/ops").json()["tasks"] == []
 
 
 def test_a_changed_task_is_brief_and_so_is_a_replay(api, job):
