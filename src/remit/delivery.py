@@ -76,6 +76,9 @@ def send_message(
 
     found = ChannelDirectory(config.channels, records).get(channel)
     settings, secrets = reveal_channel(home, found)
+    if message.settled and not settings.webhook:  # a program gets the same message on every try
+        title, how = message.settled
+        message = replace(message, title=title, notes=[how])
     if (bot := _find_bot(config, settings, secrets)) and is_sent_by_bot(bot, found, records):
         return send_by_bot(bot, found, records, message, delivery)
     key = load_signing_key(home) if settings.webhook and not settings.secret else ""

@@ -42,6 +42,8 @@ class Message:
     files: Sequence[Attachment] = ()
     notes: Sequence[str] = ()
     """Remit's remarks, such as why a file is not attached."""
+    settled: tuple[str, str] | None = None
+    """For a request that no longer waits, the title that says so, and how it was settled."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "body", strip_terminal_codes(self.body))

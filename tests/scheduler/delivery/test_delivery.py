@@ -257,14 +257,17 @@ def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch
     assert statuses(world) == ["delivered"]
 
 
-def test_a_request_that_is_resent_after_it_was_settled_says_so(world, hook):
+def test_a_request_that_is_resent_after_it_was_settled_says_so_to_a_person(world, hook):
     hook.statuses = [400]
-    world.approved(approval="required", notify="ops")
-    run = world.fire("job")
-    world.tick()
-    decide.reject(world.session, run.id)
-    deliveries.resend(world.session, None)
-    world.tick()
-    first, second = (request.json["data"] for request in hook.requests)
+    with Hook(400) as phone:
+        world.configure(f'[channels.phone]\nurl = "ntfy://{phone.url.split("/")[2]}/topic"')
+        world.approved(approval="required", notify={"to": ["ops", "phone"]})
+        run = world.fire("job")
+        world.tick()
+        decide.reject(world.session, run.id)
+        deliveries.resend(world.session, None)
+        world.tick()
+    first, second = (request.json for request in phone.requests)
     assert (first["title"], second["title"]) == ("job is waiting for approval", "job no longer waits for you")
-    assert "Rejected by tester." in second["body"]
+    assert "Rejected by tester." in second["message"]
+    assert hook.requests[0].json == hook.requests[1].json

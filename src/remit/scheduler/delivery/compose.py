@@ -16,12 +16,12 @@ def build_message(store: Store, delivery: Delivery, base_url: str | None) -> Mes
     """Build a delivery's message. `base_url` is the address of the pages, if they have one."""
     links = list_message_links(delivery.body, base_url, delivery.task_id, delivery.run_id)
     files, notes = _read_attachments(store, delivery) if delivery.attach else ([], [])
-    title = delivery.title
+    settled = None
     if delivery.event in KINDS_OF_WAITING_RUNS and (settlement := _read_settlement(store, delivery)):
         # A retry or a resend can come after the request was settled.
-        title, notes = f"{delivery.task} no longer waits for you", [settlement]
-    texts = delivery.event, title, str(delivery.body)
-    return Message(delivery.id, *texts, delivery.created_at, delivery.data, delivery.body_format, links, files, notes)
+        settled = f"{delivery.task} no longer waits for you", settlement
+    stored = delivery.id, delivery.event, delivery.title, str(delivery.body), delivery.created_at, delivery.data
+    return Message(*stored, delivery.body_format, links, files, notes, settled)
 
 
 def _read_settlement(store: Store, request: Delivery) -> str | None:
