@@ -75,7 +75,8 @@ def test_the_page_for_many_leaves_it_paused_and_says_so(world, http):
     paused_and_changed(world)
     person = Person(http)
     seen = re.findall(r'name="seen" value="([^"]+)"', person.get("/review"))
-    assert "job</a>, paused on request" in person.post("/review", 200, seen=seen, do="enable")
+    page = person.get(person.post("/review", seen=seen, do="enable"))
+    assert "job</a> was paused on request, and stays paused" in page
     assert (world.state()[0], world.state("other")[0]) == ("paused", "enabled")
 
 
