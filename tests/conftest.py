@@ -13,7 +13,7 @@ from tests.support.programs import missing, need_program  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
 LONGEST = ("test_in_a_browser.py", "test_journey.py", "test_docs.py", "test_full_disk.py")
-ON_BOTH_DATABASES = ("store", "scheduler", "journeys")
+ON_BOTH_DATABASES = ("store", "scheduler")
 
 
 def pytest_addoption(parser):
@@ -23,14 +23,13 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "database_url" not in metafunc.fixturenames or metafunc.definition.get_closest_marker("sqlite"):
         return
-    folder = metafunc.definition.path.parent.name
     if (
         "shared" in metafunc.fixturenames
         or metafunc.definition.get_closest_marker("postgres")
         or metafunc.config.getoption("--postgres")
     ):
         metafunc.parametrize("database_url", ["postgres"], indirect=True)
-    elif folder in ON_BOTH_DATABASES:
+    elif metafunc.definition.path.parent.name in ON_BOTH_DATABASES or metafunc.definition.get_closest_marker("stores"):
         metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 

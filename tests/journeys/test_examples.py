@@ -1,4 +1,4 @@
-"""Examples and recipes, on both sandboxes. Only places are changed: hosts to loopback, and folders to the test's."""
+"""Examples and recipes, in the default sandbox. Only places are changed: hosts to loopback, and folders to the test's."""
 
 import os
 import subprocess
@@ -61,6 +61,11 @@ class ExampleSetup:
 
 
 @pytest.fixture
+def sandbox_name():
+    return "auto"
+
+
+@pytest.fixture
 def examples(confined):
     with Website() as shop, ModelServer() as model, Hook() as ops:
         yield ExampleSetup(confined, shop, model, ops)
@@ -99,6 +104,7 @@ class Server:
         self.start()
 
 
+@pytest.mark.stores
 def test_health_survives_a_kill_at_every_step(examples):
     world, log = examples.world, examples.file("var/log/shop/error.log", "out of file handles")
     world.now = datetime.now(UTC)

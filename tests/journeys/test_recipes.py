@@ -17,8 +17,6 @@ from tests.support.receivers import Hook
 from tests.support.web import Website
 from tests.test_docs import follow, text
 
-pytestmark = pytest.mark.sqlite
-
 SECTIONS = {
     re.search(r"^remit init (\w+)", section, re.MULTILINE)[1]: section
     for section in text("docs/recipes.md").split("\n## ")[1:]

@@ -44,6 +44,7 @@ def test_a_server_takes_up_what_the_command_line_changes(remit):
     assert "No scheduler is running" in remit("show", "job").stdout
 
 
+@pytest.mark.stores
 def test_several_schedulers_run_each_slot_once_and_none_early(remit):
     script = 'date +%s; echo "$REMIT_TASK $REMIT_DUE_AT" >> log'
     keys = {"shell": script, "schedule": "every 1s", "permissions": UNCONFINED}
@@ -64,6 +65,7 @@ def test_several_schedulers_run_each_slot_once_and_none_early(remit):
 
 
 @pytest.mark.parametrize("where", ["bubblewrap", "landlock", "unconfined"])
+@pytest.mark.stores
 def test_killing_the_server_ends_its_runs_and_leaves_them_ambiguous(remit, where):
     if where == "bubblewrap":
         need_program("bwrap")
@@ -88,6 +90,7 @@ def test_killing_the_server_ends_its_runs_and_leaves_them_ambiguous(remit, where
     assert list((remit.home / "scratch").iterdir()) == list((remit.home / "workers").iterdir()) == []
 
 
+@pytest.mark.stores
 def test_a_frozen_worker_loses_its_lease_and_cannot_settle(remit):
     with ModelServer(call("shell", command="touch holding; sleep 1")) as server:
         remit.configure(f'[scheduler]\nlease = "4s"\n{server.provider()}')
@@ -125,6 +128,7 @@ def store_is_free(remit):
 
 
 @pytest.mark.parametrize("signals", [1, 2])
+@pytest.mark.stores
 def test_a_stop_drains_and_a_second_cancels(remit, signals):
     remit.approved(shell=HOLD, schedule="every 1s", permissions=UNCONFINED, enable=True)
     server = remit.serve()
@@ -206,6 +210,7 @@ def test_gigabytes_of_output_need_no_more_memory(remit):
 
 
 @pytest.mark.parametrize("permissions", [UNCONFINED, {}])
+@pytest.mark.stores
 def test_a_run_ends_even_if_every_process_of_remit_is_killed_at_once(remit, permissions):
     remit.approved(shell=f"(env -i sleep 300 &); {HOLD}", permissions=permissions)
     worker = remit.start("run", "job", env={"REMIT_SANDBOX": "landlock"})

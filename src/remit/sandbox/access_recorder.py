@@ -265,7 +265,9 @@ class AccessRecorder:
         ):
             return
         if is_within(path, path_rules.remit_home):  # which no job's work needs, and no grant can give
-            self.record_refusal(read_refusal(path_rules, path, incidental=True))
+            # A bundler lists each folder above a script, and a coding agent's plugins are in a private folder.
+            if not (is_listing and is_bundler(caller)):
+                self.record_refusal(read_refusal(path_rules, path, incidental=True))
         elif executes or is_named_by_job(path, caller):
             self._record_path_refusal(caller, read_refusal(path_rules, path))
         elif not is_within_any(path, KERNEL_FOLDERS):

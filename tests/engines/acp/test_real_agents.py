@@ -197,10 +197,10 @@ def test_a_cancel_leaves_nothing_alive(trial):
     with world.serving():
         world.fire()
         wait_for(lambda: tails() == 2)
-        started = [each for each in its_processes() if "launcher.serve" not in " ".join(each.cmdline())]
-        listening = set()
-        for process in started:
+        started, listening = [], set()
+        for process in its_processes():
             with suppress(psutil.NoSuchProcess):
+                started += [] if "launcher.serve" in " ".join(process.cmdline()) else [process]
                 listening |= {each.laddr for each in process.net_connections() if each.status == "LISTEN"}
         answers = [httpx2.get(f"http://{host}:{port}/session", trust_env=False).status_code for host, port in listening]
         assert answers == ([401] if trial.agent.name == "opencode" else [])

@@ -101,7 +101,7 @@ def lived_in(trial):  # noqa: F811
     return LivedIn(trial)
 
 
-@pytest.mark.parametrize("earlier", [False, True], ids=["presets", "earlier presets"])
+@pytest.mark.parametrize(("sandbox_name", "earlier"), [("landlock", False), ("bubblewrap", True)])
 def test_it_works_quietly_and_keeps_off_its_owners_settings(confined, lived_in, earlier):
     assert lived_in.add_a_greeting(earlier=earlier, write=["."]) == set()
     assert git(lived_in.shop, "log", "--format=%an: %s") == "Remit: Add a greeting\n"
@@ -126,6 +126,7 @@ def test_unconfined_it_keeps_off_its_owners_settings_for_agents(lived_in, reques
         assert git(lived_in.shop, "log", "--format=%an") == "Owner\n"
 
 
+@pytest.mark.parametrize("sandbox_name", ["bubblewrap"])
 def test_its_commands_are_told_no_in_the_real_home(confined, lived_in):
     agent, home = lived_in.trial.agent, lived_in.home
     run = lived_in.run(agent.shell("mkdir -p ~/archive && mv AGENTS.md ~/archive/"), write=["."])

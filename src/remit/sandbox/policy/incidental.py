@@ -50,7 +50,7 @@ _BROWSER_VENDOR_HOSTS = re.compile(
 _ARCHIVERS = ("tar", "bsdtar", "borg", "restic", "kopia", "duplicity")
 _SCRIPT_LANGUAGES = ("python", "pypy", "perl", "ruby", "php")
 """In these, a glob silently finds nothing in a folder that cannot be listed."""
-_BUNDLERS = ("node", "esbuild", "bun", "deno")
+_BUNDLERS = ("node", "esbuild", "bun", "deno", "opencode", "opencode.exe")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _SYSTEM_STATE_FOLDERS = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE_HEADER = b"SQLite format 3\0"
