@@ -1,4 +1,4 @@
-"""Examples and recipes, in the default sandbox. Only places are changed: hosts to loopback, and folders to the test's."""
+"""Examples and recipes. Only their places are changed: hosts to loopback, and folders to the test's."""
 
 import os
 import subprocess
