@@ -3,7 +3,12 @@
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.programs", "tests.support.speedups", "tests.support.lost_steps"]
+pytest_plugins = [
+    "tests.support.programs",
+    "tests.support.speedups",
+    "tests.support.lost_steps",
+    "tests.support.combinations",
+]
 
 from remit.repository.errors import RepositoryUnreachable  # noqa: E402
 from remit.repository.github.api import GitHubClient  # noqa: E402
