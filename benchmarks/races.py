@@ -12,7 +12,7 @@ from benchmarks.rounds import Figures, in_turn, row
 from benchmarks.subjects import Peer, Remit
 
 PEERS = ("APScheduler", "Huey", "DBOS")
-ROUNDS = 7
+ROUNDS = 5
 _BARE = "Bare spawning"
 
 
