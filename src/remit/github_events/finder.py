@@ -45,7 +45,7 @@ class FoundEvent:
     id: str
     at: datetime
     kind: str
-    """What a webhook's X-GitHub-Event header would be."""
+    """The event's type, as a webhook's X-GitHub-Event header gives it."""
     fetch_payload: Callable[[], Json | None]
     """Gives None if what the event is about has gone."""
 

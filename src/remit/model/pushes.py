@@ -36,7 +36,7 @@ class Push:
 
 
 class Report(NamedTuple):
-    """What a run is told of one pull request."""
+    """The report on one of a task's pull requests, which its next run is given."""
 
     facts: str
     """Remit's own words."""

@@ -90,4 +90,4 @@ class Notify:
 
 
 DEFAULT_NOTIFY = Notify((), "failure")
-"""What holds for a task that has no `notify`."""
+"""The setting for a task with no `notify`: its failures go to its owner's default channel."""

@@ -46,7 +46,7 @@ class CloneFiller:
 
     @property
     def notes(self) -> list[str]:
-        """What an agent should know of what was added."""
+        """Notes for the agent's prompt about what was added to its clone."""
         return [_SUBMODULES_NOTE] * bool(self._count) + [_LFS_NOTE] * self._has_lfs_files
 
     def fill(self, folder: str, repository: Repository, source: Source, trusted: str, level: int = 1) -> None:

@@ -16,7 +16,7 @@ HOW_TO_REPLY = {ChatService.TELEGRAM: "reply to the message", ChatService.SLACK:
 
 _LINE_CHARS = 1_400
 _CARD_CHARS = 2_900
-"""With a title, links and a footer, this stays under Telegram's 4,096 characters."""
+"""The most text in one chat message. With its title, links and footer, it stays under Telegram's 4,096 characters."""
 _DONE_IN_THE_CHAT = {"allow", "reject", "answer"}
 
 

@@ -23,7 +23,7 @@ _open_bot_once = cache(open_bot)
 
 @dataclass(frozen=True)
 class _BotJob:
-    """What the child process sends: `cards` if there are any, and otherwise the message."""
+    """A message for a child process to send through a bot. Any `cards` are sent in place of its text."""
 
     address: BotAddress
     chats: Sequence[str]

@@ -1,4 +1,4 @@
-"""What review says of where a task's messages go."""
+"""Describes, for a task's review, the channels that its messages go to."""
 
 from collections.abc import Iterator, Sequence
 

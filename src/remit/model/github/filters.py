@@ -97,7 +97,7 @@ class GitHubEvent:
     pushed_branch: str | None = None
     """The branch that has moved, if it is a push or the update of a pull request."""
     identity: str | None = None
-    """What the event is known by both in a webhook's payload and in a poll, which share no id for most events."""
+    """A key that matches a webhook's event with the same one from a poll. GitHub gives most no common id."""
     happened_at: datetime | None = None
     """When it happened, if the same `identity` can happen again, as a label can be added twice."""
 

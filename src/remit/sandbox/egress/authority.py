@@ -34,7 +34,7 @@ class CertificateAuthority:
             .sign(self._key, hashes.SHA256())
         )
         self.certificate = certificate.public_bytes(_PEM)
-        """What a run must trust, as PEM."""
+        """The authority's certificate, as PEM, which the run is given to trust."""
         self._lock = threading.Lock()
         self._contexts: dict[str, ssl.SSLContext] = {}
 
