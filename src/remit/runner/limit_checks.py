@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from remit.model.file_times import CLOCK_TICK
 from remit.model.outcome import AttemptEnded, Reason
 from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runner.attempt_files import AttemptFiles, check_notes
@@ -14,9 +15,6 @@ from remit.runner.job import Job
 from remit.runner.sandbox_setup import SandboxSetup
 from remit.sandbox.processes import tree
 from remit.sandbox.processes.resource_monitor import ResourceMonitor, sampling_pause, stat_temporary_files
-
-_CLOCK_TICK = 0.01
-"""A file's times come from a coarser clock."""
 
 
 class LimitChecker:
@@ -56,7 +54,7 @@ class DiskMonitor:
 
     def __init__(self, home: Path, folders: Sequence[str]) -> None:
         self._home, self._folders = home, folders
-        self._began = time.time() - _CLOCK_TICK
+        self._began = time.time() - CLOCK_TICK
         self._earlier_use = DiskUsage()
         """What the run's files took up when the disk last had room."""
         self._had_room = True

@@ -9,6 +9,7 @@ from copy import copy
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
 from remit.model.fast_dataclass import fast_replace
+from remit.model.file_times import CLOCK_TICK
 from remit.model.limits import REFUSALS
 from remit.model.messages.wording import format_count
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, WatchReport
@@ -31,8 +32,6 @@ from remit.sandbox.port import SandboxUnavailable, private_temp_mounts
 
 _FLAG_BYTES = 12
 """Room for a process id or a time."""
-_CLOCK_TICK = 0.01
-"""A file's times come from a coarser clock."""
 
 
 class SandboxSetup:
@@ -43,7 +42,7 @@ class SandboxSetup:
 
     def __init__(self, job: Job, files: AttemptFiles) -> None:
         request, definition, scratch, journal = job.request, job.request.definition, files.scratch, files.journal
-        self._request, self._scratch, self._began = request, scratch, time.time() - _CLOCK_TICK
+        self._request, self._scratch, self._began = request, scratch, time.time() - CLOCK_TICK
         self.task_temp = TaskTemp(
             f"{scratch.root}/own"
             if definition.takes_forks or request.fork_commit

@@ -6,6 +6,7 @@ from remit.engines.shell import run_command
 from remit.model.access.permissions import SETUP_HOST
 from remit.model.definition import ShellWork
 from remit.model.fast_dataclass import fast_replace
+from remit.model.file_times import CLOCK_TICK
 from remit.model.outcome import Outcome, Reason, Refusal
 from remit.model.refusals import describe_refusals
 from remit.model.request import Request
@@ -15,8 +16,6 @@ from remit.runner.sandbox_setup import SandboxSetup
 
 _NO_LOGS = {"npm_config_logs_max": "0"}
 """npm would log its command line, with any token in it, to the cache that the work can read."""
-_CLOCK_TICK = 0.01
-"""A file's times come from a coarser clock."""
 
 
 class SetupCommand:
@@ -45,7 +44,7 @@ class SetupCommand:
 
     def run(self) -> Outcome | None:
         """Run the command, and return the attempt's outcome if that ends it."""
-        work, began = self._request.definition.work, time.time() - _CLOCK_TICK
+        work, began = self._request.definition.work, time.time() - CLOCK_TICK
         assert isinstance(work, ShellWork)
         outcome = run_command(work, self._request, self._context, "setup")
         if outcome.reason is Reason.EXIT_CODE:

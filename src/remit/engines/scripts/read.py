@@ -10,13 +10,12 @@ from typing import BinaryIO, NamedTuple
 
 from remit.fd_path import path_of_descriptor
 from remit.model.access.scripts import SCRIPT_DIGEST_BYTES, SCRIPT_TEXT_BYTES, NamedScript, Script, ScriptKind
+from remit.model.file_times import SETTLED_SECONDS
 from remit.model.people import Person
 from remit.sandbox.policy.paths import is_within, is_within_any
 
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/snap", "/System")
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
-_CLOCK_TICK = 0.02
-"""Two changes to a file that are this many seconds apart have different times."""
 
 
 class ScriptContents(NamedTuple):
@@ -141,8 +140,8 @@ def _read_file(named: NamedScript, path: str, file: BinaryIO, approved: Script |
         stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         if approved and approved.stamp == stamp:
             return ScriptContents(approved)
-        if abs(time.time() - status.st_ctime) < _CLOCK_TICK:
-            time.sleep(_CLOCK_TICK)  # or a change just after the reading could leave the stamp as it is
+        if abs(time.time() - status.st_ctime) < SETTLED_SECONDS:
+            time.sleep(SETTLED_SECONDS)  # or a change just after the reading could leave the stamp as it is
     data = file.read(min(status.st_size, SCRIPT_TEXT_BYTES))
     kind = ScriptKind.BINARY if _is_binary(data) else ScriptKind.TEXT
     if status.st_size > SCRIPT_DIGEST_BYTES:

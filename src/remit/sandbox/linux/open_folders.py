@@ -10,12 +10,11 @@ import time
 import weakref
 from typing import NamedTuple
 
+from remit.model.file_times import SETTLED_SECONDS
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import list_entries
 from remit.sandbox.policy.system import cache_period
 
-_CLOCK_TICK = 0.02
-"""A folder's times come from a coarse clock, so a second change within this long may leave them as they were."""
 _MIN_DESCRIPTOR_LIMIT, _MAX_OPEN = 1024, 500
 
 
@@ -52,7 +51,7 @@ def keep_open(folder: str, path_rules: PathRules) -> OpenFolder | None:
     _kept.pop(folder, kept := None)
     paths = [entry.path for entry in list_entries(folder) if not entry.is_symlink()]
     has_room = len(paths) + sum(len(other.entries) for other in _kept.values()) <= _MAX_OPEN
-    is_settled = time.time() - status.st_ctime > _CLOCK_TICK
+    is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
     if has_room and is_settled and resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= _MIN_DESCRIPTOR_LIMIT:
         _kept[folder] = kept = OpenFolder(paths, path_rules, version)
     return kept

@@ -28,7 +28,8 @@ def call(name: str, *arguments: object) -> int:
 
 def syscall(*arguments: int | bytes) -> int:
     """Make a system call, given its number and then its arguments. Raises OSError."""
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        raise OSError("System calls by number are only made on Linux.")
     if (result := _syscall(*arguments, *(0,) * (6 - len(arguments)))) == -1:
         raise _last_error()
     return int(result)

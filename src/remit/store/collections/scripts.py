@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, or_, select, update
 
+from remit.model.file_times import CLOCK_TICK
 from remit.model.task import State
 from remit.store.collections.base import Queries
 from remit.store.schema import attempts, grants, runs, task_scripts, tasks
 
-_CLOCK_TICK = timedelta(milliseconds=10)
-"""How far a file's times can lag behind the clock."""
+_TICK = timedelta(seconds=CLOCK_TICK)
 _IS_OF_TASK = task_scripts.c.task_id == bindparam("task")
 _HAVE_SCRIPTS = select(task_scripts.c.task_id).where(task_scripts.c.task_id.in_(bindparam("keys")))
 _WRITING_GRANTS = (
@@ -97,7 +97,7 @@ class ScriptQueries(Queries):
             .select_from(attempts.join(runs, runs.c.id == attempts.c.run_id))
             .join(tasks, tasks.c.id == runs.c.task_id)
             .join(grants, grants.c.id == runs.c.grant_id)
-            .where(or_(*((started <= time + _CLOCK_TICK) & (is_open | (ended >= time)) for time in times)))
+            .where(or_(*((started <= time + _TICK) & (is_open | (ended >= time)) for time in times)))
             .where(grants.c.authority.contains('"unconfined": true'), attempts.c.lease != (except_lease or ""))
         )
         return next(((row.name, row.owner) for row in self._rows(query.limit(1))), None)
