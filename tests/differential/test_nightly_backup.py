@@ -14,6 +14,7 @@ from tests.differential.machine import OUTSIDE_TMP
 from tests.differential.services import Shop
 from tests.support.cli import Remit, wait_for
 from tests.support.programs import need_program
+from tests.support.world import without_signal_warning
 
 NIGHTLY = "every 2s"
 """The real server goes by the real clock, so its nights are short."""
@@ -56,7 +57,7 @@ def test_the_scheduler_dumps_a_database_and_mirrors_a_folder(owner, sandbox_name
 
     for run in (each for name in jobs for each in finished_runs(owner, name)):
         assert (run["status"], run["trigger"], run["sandbox"]) == ("succeeded", "schedule", sandbox_name), run
-        assert run["refusals"] == run["warnings"] == []
+        assert run["refusals"] == without_signal_warning(run)["warnings"] == []
     written = gzip.decompress((home / "dumps/shop.sql.gz").read_bytes())
     expected = subprocess.run(dump.split(), env={"PATH": os.defpath}, capture_output=True, check=True).stdout
     assert b"50\titem 50\n" in written

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from remit.control import documents
+from remit.control.queries import inspect
 from remit.model.outcome import Outcome, Reason, WatchReport
 from remit.model.rules.watch_history import MANY_CALLS, WatchHistory
 from tests.runner.receipts import python, refused, write
@@ -120,6 +122,8 @@ def test_a_job_whose_calls_were_interrupted_goes_unwatched_and_is_then_left_in_p
         if not (last := confined.runs()[-1])["watched"]:
             break
     assert (last["watched"], last["exit_code"]) == (False, 3), last["summary"]
+    _, interrupted = inspect.list_runs(confined.session, "job", 2)
+    assert "A signal arrived during" in documents.receipt(interrupted)["warnings"][0]
 
 
 def test_a_denied_run_is_watched_again_even_if_it_was_interrupted():

@@ -39,6 +39,11 @@ def apply_file(session, path):
     return propose.apply_manifests(session, propose.load_manifests(session, [path])).results
 
 
+def without_signal_warning(receipt):
+    """Leave out the warning that a signal met a watched call, which any job that starts programs gets now and then."""
+    return receipt | {"warnings": [each for each in receipt["warnings"] if not each.startswith("A signal arrived")]}
+
+
 class World:
     """A home, a store and a scheduler in this process, with short ways to define and run tasks."""
 
@@ -187,11 +192,12 @@ class World:
         return task["state"], task["state_reason"]
 
     def receipt(self, run_id):
-        return documents.receipt(inspect.get_receipt(self.session, run_id))
+        return without_signal_warning(documents.receipt(inspect.get_receipt(self.session, run_id)))
 
     def runs(self, name="job"):
         """Oldest first."""
-        return [documents.receipt(each) for each in reversed(inspect.list_runs(self.session, name, 100_000))]
+        found = reversed(inspect.list_runs(self.session, name, 100_000))
+        return [without_signal_warning(documents.receipt(each)) for each in found]
 
     def outcomes(self, name="job"):
         return [run["reason"] or run["status"] for run in self.runs(name)]
