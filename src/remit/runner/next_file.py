@@ -36,8 +36,11 @@ def read_run_file(path: str, most_bytes: int) -> str:
             raise BadInput(f"it is larger than {most_bytes // KIB:,} KiB.")
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             data = file.read(most_bytes)
-        return data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", errors="replace")
+        return data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
     except FileNotFoundError:
         return ""
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"line {line} is not {error.encoding.upper()} text.") from error
     except OSError as error:
         raise BadInput(f"{error.strerror}.") from error

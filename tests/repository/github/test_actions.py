@@ -89,6 +89,7 @@ def test_a_bad_request_or_a_failure_sends_nothing(world, by_token):
     cases = [
         (asking(COMMENT, COMMENT | {"body": "Again."}), "request 2 is refused. The task's grant allows 1 `comment`"),
         (asking(COMMENT, "{oops"), "line 2 is not JSON"),
+        (asking(shell=r"""printf '\n{"body": "caf\351"}' > "$REMIT_GITHUB" """), "line 2 is not UTF-8 text"),
         (asking({"action": "merge"}), "whose `action` is one of"),
         (asking(COMMENT | {"number": 99}), "no issue or pull request #99"),
         (asking(CLOSE, rights={"comment": 1}), "allows no `close`"),
