@@ -80,8 +80,10 @@ def test_a_server_hands_over_to_a_newer_remit_and_its_runs_go_on(remit):
         assert busy.stop() == 0
 
     assert ["one" in model.requests[1].results[-1], "two" in model.requests[2].results[-1]] == [True, True]
-    ended = {(run["task"], run["reason"] or run["status"]) for run in remit.json("runs", "--limit", 1000)}
-    assert ended - {("beat", "queued"), ("beat", "retrying")} == {
+    ended = [(run["task"], run["reason"] or run["status"]) for run in remit.json("runs", "--limit", 1000)]
+    # No server has the store while its format changes. If that spans two slots, one receipt says what was missed.
+    assert ended.count(missed := ("beat", "scheduler-down")) <= 1
+    assert set(ended) - {("beat", "queued"), ("beat", "retrying"), missed} == {
         *((name, "succeeded") for name in ("agent", "long", "beat")),
         ("endless", "requested"),
     }

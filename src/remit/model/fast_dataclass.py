@@ -30,7 +30,8 @@ class _DeferredMethod:
 
     def __get__(self, instance: object, owner: type) -> Any:
         cls, options = self._cls, _NO_METHODS | {_OPTION_FOR_METHOD[self._name]: True}
-        subclass = type(cls.__name__, (cls,), {"__module__": cls.__module__, "__doc__": cls.__doc__})
+        # With no docstring, `dataclass` would make one from the signature, which asks for this method again.
+        subclass = type(cls.__name__, (cls,), {"__module__": cls.__module__, "__doc__": cls.__name__})
         setattr(cls, self._name, method := vars(dataclass(frozen=True, **options)(subclass))[self._name])
         return method.__get__(instance, owner)
 

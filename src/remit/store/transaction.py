@@ -70,7 +70,8 @@ def _collection(module: str) -> Any:
 
 def import_collections() -> list[type]:
     """Import every collection now, for a process that must go on working while an upgrade replaces Remit's files."""
-    return [each.queries_class for each in vars(Transaction).values() if isinstance(each, _LazyCollection)]
+    attributes = list(vars(Transaction).values())  # from Python 3.14, reading a class's annotations adds one
+    return [each.queries_class for each in attributes if isinstance(each, _LazyCollection)]
 
 
 class Transaction:

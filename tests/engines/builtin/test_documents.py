@@ -39,7 +39,11 @@ def make_pdf(*texts, password=None):
 def files_in(request):
     """The images and PDFs in a request, by how they start in base64."""
     texts = (line.rpartition("base64,")[2] for line in request.text.splitlines())
-    return [base64.urlsafe_b64decode(text) for text in texts if text.startswith(("iVBOR", "/9j/", "JVBER"))]
+    return [
+        base64.b64decode(text.replace("-", "+").replace("_", "/"))
+        for text in texts
+        if text.startswith(("iVBOR", "/9j/", "JVBER"))
+    ]
 
 
 def reading(agent, files, *calls, **options):
