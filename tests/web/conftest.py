@@ -18,12 +18,13 @@ def person(http):
 @pytest.fixture(scope="module")
 def browser():
     """For one module, since Playwright holds this thread's event loop while it runs."""
-    need_program("chromium")
+    # The headless shell draws no browser windows, which take the full program as long as the pages do.
+    program = shutil.which("chromium-headless-shell") or need_program("chromium")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
+        yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
 
 
 @pytest.fixture
