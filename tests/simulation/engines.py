@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from remit.model.outcome import NextStart, Outcome, Reason, Refusal, Usage
 from remit.runner.job import Job, OwnerQuestion
-from remit.scheduler.runners import WORKER_MARK
+from remit.scheduler.worker_mark import WORKER_MARK
 from tests.simulation.machine import SECOND
 
 _FIRST_DESCRIPTOR = 1_000_000

@@ -12,8 +12,8 @@ from remit.scheduler.cleanup import clean_up_after_lost_worker
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.late_alerts import LateRunAlerts
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, LossDetector, release_worker, unreserve_runs
-from remit.scheduler.runners import end_runners
 from remit.scheduler.settle import settle
+from remit.scheduler.worker_mark import end_runners
 from remit.store import Store, Transaction
 from remit.store.handover_files import HandoverFiles
 from remit.transitions.notices import report_failing_channels

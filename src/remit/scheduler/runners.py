@@ -16,7 +16,8 @@ from remit.model.ids import new_id
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
 from remit.runner.job import Job, LoginChannel, OwnerQuestion
-from remit.sandbox.processes.tree import kill_by_environment, kill_tree
+from remit.sandbox.processes.tree import kill_tree
+from remit.scheduler.worker_mark import WORKER_MARK
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
 _PASSED_ON = {
@@ -113,15 +114,3 @@ def bare_environment() -> dict[str, str]:
     if python_path := os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, python_path.split(os.pathsep)))
     return environment
-
-
-WORKER_MARK = "REMIT_WORKER_ID"
-"""The variable that holds the worker's id in each runner's environment, by which `end_runners` finds them."""
-
-
-def end_runners(worker_id: str) -> None:
-    """End a worker's runners, from any process.
-
-    A frozen worker's runners would go on, and an agent's would start new commands.
-    """
-    kill_by_environment(f"{WORKER_MARK}={worker_id}")

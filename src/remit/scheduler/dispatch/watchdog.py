@@ -23,7 +23,7 @@ def steady_time() -> float:
 def main(worker_id: str) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # a service manager signals every process, and the worker then drains
-    from remit.scheduler.runners import end_runners
+    from remit.scheduler.worker_mark import end_runners
 
     ends_at, unread = math.inf, b""
     while True:
