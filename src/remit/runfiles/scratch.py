@@ -11,6 +11,7 @@ from remit.model.ids import new_id
 _spare: list[str] = []
 """The empty folder, if any, that this process has kept from one plain command for the next."""
 _SPARE_ID = new_id()
+_SHARED_TEMP = os.path.realpath("/tmp")
 
 
 def remove_spare_folder() -> None:
@@ -23,13 +24,13 @@ class Scratch:
     """A run's private folder, with a home, a temporary folder and a folder for artifacts in it.
 
     Each folder that is made or mounted costs a tenth of a short run. So a `plain` command gets only the outer folder,
-    which is also the one for its artifacts.
+    which is also the one for its artifacts, and only an agent gets the home.
     """
 
-    def __init__(self, home: Home, run_id: str, *, plain: bool = False) -> None:
+    def __init__(self, home: Home, run_id: str, *, plain: bool = False, has_home: bool = True) -> None:
         self.root = root = home.scratch(run_id)
         self.home, self.temp, self.artifacts = f"{root}/home", f"{root}/tmp", root if plain else f"{root}/artifacts"
-        self._subfolders = () if plain else (self.home, self.temp, self.artifacts)
+        self._subfolders = () if plain else (self.temp, self.artifacts, *([self.home] if has_home else []))
         self._is_plain_and_empty = False
 
     @property
@@ -45,7 +46,7 @@ class Scratch:
     @property
     def short_link(self) -> str:
         """The short path in /tmp at which a confined run has a symlink to the folder."""
-        return f"{os.path.realpath('/tmp')}/.remit-{self.root[-10:]}"
+        return f"{_SHARED_TEMP}/.remit-{self.root[-10:]}"
 
     def create(self) -> None:
         if _spare and not self._subfolders:

@@ -31,7 +31,7 @@ class AttemptFiles:
         is_plain = request.authority.permissions.unconfined and not (
             definition.is_agent or request.is_trial or has_input or definition.repository or definition.next_run
         )
-        self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
+        self.scratch = Scratch(job.home, request.run_id, plain=is_plain, has_home=definition.is_agent)
         self.transcript = TranscriptWriter(job.home.transcript(request.run_id))
         # A trial or a fork's run works on a copy of the notes. In a shared store every attempt does.
         self._copies_notes = not request.keeps_notes and not isinstance(job.home, AttemptHome)

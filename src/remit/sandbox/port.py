@@ -7,6 +7,7 @@ from remit.model.confinement import Confinement
 from remit.model.errors import Refused
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
+from remit.sandbox.policy.paths import real_path
 from remit.sandbox.policy.system import SHARED_MEMORY, TEMP
 from remit.sandbox.processes.child import ChildProcess, Launch
 
@@ -44,9 +45,7 @@ def private_temp_mounts(sandbox: Sandbox, temp: str, shared_memory: str) -> dict
     """Map /tmp and /dev/shm to the task's private folders, as far as this sandbox can mount those over them."""
     candidates = ((TEMP, temp, sandbox.has_own_temp), (SHARED_MEMORY, shared_memory, sandbox.has_own_shared_memory))
     return {
-        os.path.realpath(shared): private
-        for shared, private, can_mount in candidates
-        if can_mount and os.path.isdir(shared)
+        real_path(shared): private for shared, private, can_mount in candidates if can_mount and os.path.isdir(shared)
     }
 
 

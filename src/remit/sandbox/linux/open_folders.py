@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from remit.model.file_times import SETTLED_SECONDS
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import list_entries
+from remit.sandbox.policy.paths import list_paths_but_symlinks
 from remit.sandbox.policy.system import cache_period
 
 _MIN_DESCRIPTOR_LIMIT, _MAX_OPEN = 1024, 500
@@ -49,7 +49,7 @@ def keep_open(folder: str, path_rules: PathRules) -> OpenFolder | None:
     if (kept := _kept.get(folder)) and kept.version == version:
         return kept
     _kept.pop(folder, kept := None)
-    paths = [entry.path for entry in list_entries(folder) if not entry.is_symlink()]
+    paths = list_paths_but_symlinks(folder)
     has_room = len(paths) + sum(len(other.entries) for other in _kept.values()) <= _MAX_OPEN
     is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
     if has_room and is_settled and resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= _MIN_DESCRIPTOR_LIMIT:

@@ -20,7 +20,7 @@ from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_scope
 from remit.sandbox.linux.launcher import kernel
 from remit.sandbox.linux.open_folders import OpenFolder, keep_open
 from remit.sandbox.policy.path_rules import Access, PathRules, code_paths
-from remit.sandbox.policy.paths import is_named_pipe, is_within_any, list_entries, parents
+from remit.sandbox.policy.paths import is_named_pipe, is_within_any, list_paths_but_symlinks, parents
 from remit.sandbox.policy.system import CPU_INFO_FOLDER, DEVICES
 
 RENAME_ABI, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI = 2, 6, 9
@@ -61,10 +61,8 @@ class LandlockRuleset:
         """The access to give each host path."""
         path_rules, found = self.path_rules, dict[str, Access]()
         for folder in self.split_folders:
-            if kept := self._open_folders.get(folder):
-                inside = list(kept.entries)
-            else:
-                inside = [entry.path for entry in list_entries(folder) if not entry.is_symlink()]
+            kept = self._open_folders.get(folder)
+            inside = list(kept.entries) if kept else list_paths_but_symlinks(folder)
             # An entry that is not a region has its folder's access, unless it is a hidden one that a home has gained
             # since the regions were listed.
             if folder in path_rules.homes:

@@ -23,6 +23,7 @@ from remit.sandbox.policy.paths import (
     matches_pattern,
     outermost,
     parents,
+    real_path,
 )
 from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_FOLDERS, SHARED_MEMORY, SystemPaths, home_folders
 
@@ -65,7 +66,7 @@ class PathRules:
         authority, permissions = confinement.authority, confinement.authority.permissions
         self.confinement = confinement
         self.system = system or SystemPaths()
-        self.remit_home = os.path.realpath(confinement.remit_home)
+        self.remit_home = real_path(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
         self._private = set(map(self._resolve_in_remit_home, (*confinement.private, *confinement.own_temp.values())))
         self._private_prefixes = tuple(self._private)
@@ -287,7 +288,7 @@ def _is_grantable_kernel_path(kernel_path: str, *, write: bool) -> bool:
 
 
 def _has_symlink(path: str) -> bool:
-    return os.path.realpath(path) != path
+    return real_path(path) != path
 
 
 def _symlink_swap_error(path: str) -> AttemptEnded:

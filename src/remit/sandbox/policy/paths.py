@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -23,7 +24,12 @@ def is_within(path: str, folder: str) -> bool:
 
 def is_within_any(path: str, folders: Iterable[str]) -> bool:
     """Whether `path` is one of the folders or lies inside one."""
-    return any(path.startswith(folder) and is_within(path, folder) for folder in folders)
+    return path.startswith(folders := tuple(folders)) and any(is_within(path, folder) for folder in folders)
+
+
+def real_path(path: str) -> str:
+    """Return what `os.path.realpath` does. On Linux the kernel resolves a path that exists, which is faster."""
+    return (_path_from_kernel(path) if sys.platform == "linux" else None) or os.path.realpath(path)
 
 
 def parents(path: str) -> Iterable[str]:
@@ -79,6 +85,11 @@ def list_entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
+def list_paths_but_symlinks(folder: str) -> list[str]:
+    """Return the paths of a folder's entries, except its symlinks."""
+    return [entry.path for entry in list_entries(folder) if not entry.is_symlink()]
+
+
 def symlinks_in_path(path: str) -> dict[str, str]:
     """Return every symlink that is followed to resolve `path`, with its target."""
     links: dict[str, str] = {}
@@ -109,14 +120,19 @@ def list_visible_symlinks(folder: str) -> list[str]:
 
 def spelling_on_disk(path: str) -> str:
     """Return the path in the letter case that the disk has for it, or unchanged if it cannot be opened."""
+    return _path_from_kernel(path) or path
+
+
+def _path_from_kernel(path: str) -> str | None:
+    """Open a path and ask the kernel what it is called. Return None if either fails."""
     try:
         descriptor = os.open(path, O_PATH_OR_READ)
+        try:
+            return path_of_descriptor(descriptor)
+        finally:
+            os.close(descriptor)
     except OSError:
-        return path
-    try:
-        return path_of_descriptor(descriptor)
-    finally:
-        os.close(descriptor)
+        return None
 
 
 def proc_fd_path(descriptor: int) -> str:

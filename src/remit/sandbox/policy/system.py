@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from remit.sandbox.policy.paths import list_entries, list_visible_symlinks, symlinks_in_paths
+from remit.sandbox.policy.paths import list_entries, list_visible_symlinks, real_path, symlinks_in_paths
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 TEMP, SHARED_MEMORY = "/tmp", "/dev/shm"
@@ -68,7 +68,7 @@ def home_folders(user_home: str) -> tuple[str, ...]:
         homes = [user_home, pwd.getpwuid(os.geteuid()).pw_dir]
     except KeyError:
         homes = [user_home]
-    return tuple({os.path.realpath(home): None for home in homes if os.path.isabs(home)})
+    return tuple({real_path(home): None for home in homes if os.path.isabs(home)})
 
 
 def cache_period() -> int:

@@ -4,7 +4,15 @@ import os
 from collections.abc import Iterator
 
 from remit.model.request import Authority
-from remit.sandbox.policy.paths import is_within, is_within_any, list_entries, outermost, parents, symlinks_in_path
+from remit.sandbox.policy.paths import (
+    is_within,
+    is_within_any,
+    list_entries,
+    outermost,
+    parents,
+    real_path,
+    symlinks_in_path,
+)
 from remit.sandbox.policy.system import KERNEL_FOLDERS, SystemPaths, home_folders
 
 _SOFTWARE = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
@@ -44,8 +52,8 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
     PATH.
     """
     homes = home_folders(user_home)
-    system = [os.path.realpath(folder) for folder in SystemPaths().folders]
-    barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
+    system = [real_path(folder) for folder in SystemPaths().folders]
+    barred = [*system, *KERNEL_FOLDERS, real_path(remit_home)]
     shared = {os.path.join(home, name) for home in homes for name in _NEVER_WHOLE_IN_HOME}
     shared.update(homes, (parent for home in homes for parent in parents(home)), _NEVER_WHOLE)
 
@@ -57,9 +65,9 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
         need for folder in folders for need in _paths_for_folder(folder, user_home, system) if os.path.exists(need)
     }
     if program:
-        wanted.update(filter(os.path.exists, _paths_for_program(program, os.path.realpath(program), user_home)))
-    found = outermost(filter(is_safe, map(os.path.realpath, wanted)))
-    links = {link for need in wanted if is_within_any(os.path.realpath(need), found) for link in symlinks_in_path(need)}
+        wanted.update(filter(os.path.exists, _paths_for_program(program, real_path(program), user_home)))
+    found = outermost(filter(is_safe, map(real_path, wanted)))
+    links = {link for need in wanted if is_within_any(real_path(need), found) for link in symlinks_in_path(need)}
     return (*found, *sorted(link for link in links if not is_within_any(link, (*found, *barred))))
 
 
@@ -73,14 +81,14 @@ def toolchain_variables(authority: Authority) -> dict[str, str]:
 def _paths_for_folder(folder: str, user_home: str, system: list[str]) -> Iterator[str]:
     """Yield the paths that the programs in one folder of the PATH need."""
     yield folder
-    real = os.path.realpath(folder)
+    real = real_path(folder)
     if not is_within_any(real, system):
         yield from _installation_parts(real, user_home)
     for entry in list_entries(real):
         if entry.name == "rustup":
             rustup_home = os.environ.get("RUSTUP_HOME") or os.path.join(user_home, ".rustup")
             yield from (os.path.join(rustup_home, part) for part in _RUSTUP)
-        if entry.is_symlink() and not is_within_any(target := os.path.realpath(entry.path), [real, *system]):
+        if entry.is_symlink() and not is_within_any(target := real_path(entry.path), [real, *system]):
             yield from _paths_for_program(entry.path, target, user_home)
 
 
@@ -104,16 +112,16 @@ def _installation_parts(bin_folder: str, user_home: str) -> Iterator[str]:
     libraries = [
         entry.path for entry in list_entries(os.path.join(prefix, "lib")) if entry.name.startswith(("python", "pypy"))
     ]
-    if prefix in (os.path.realpath(user_home), os.path.realpath(os.path.join(user_home, ".local"))):
+    if prefix in (real_path(user_home), real_path(os.path.join(user_home, ".local"))):
         yield from (os.path.join(library, "site-packages") for library in libraries)  # pip install --user
         return
     parts = {part for marker, parts in _INSTALLATIONS.items() if os.path.exists(f"{prefix}/{marker}") for part in parts}
     if any(os.path.exists(os.path.join(library, "os.py")) for library in libraries) or _is_unpacked_release(prefix):
         parts.update(_SOFTWARE)
     yield from (os.path.join(prefix, part) for part in parts)
-    if (base := _base_interpreter(prefix)) and not _base_interpreter(os.path.dirname(os.path.realpath(base))):
+    if (base := _base_interpreter(prefix)) and not _base_interpreter(os.path.dirname(real_path(base))):
         yield base
-        yield from _installation_parts(os.path.realpath(base), user_home)
+        yield from _installation_parts(real_path(base), user_home)
 
 
 def _is_unpacked_release(prefix: str) -> bool:

@@ -22,7 +22,7 @@ def call(name: str, *arguments: object) -> int:
     """Call a C function that returns -1 and sets errno on failure, and raise OSError then. Integers go as longs."""
     widened = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
     if (result := getattr(library, name)(*widened)) == -1:
-        raise _last_error()
+        raise last_error()
     return int(result)
 
 
@@ -31,11 +31,12 @@ def syscall(*arguments: int | bytes) -> int:
     if sys.platform != "linux":
         raise OSError("System calls by number are only made on Linux.")
     if (result := _syscall(*arguments, *(0,) * (6 - len(arguments)))) == -1:
-        raise _last_error()
+        raise last_error()
     return int(result)
 
 
-def _last_error() -> OSError:
+def last_error() -> OSError:
+    """Return the error of this thread's last failed call."""
     return OSError(number := ctypes.get_errno(), os.strerror(number))
 
 

@@ -62,7 +62,9 @@ def change_mount(mount: bytes | int, add: int, remove: int = 0, *, recursive: bo
 
 def add_rule(ruleset: int, descriptor: int, rights: int) -> None:
     """Add the Landlock rule that gives these rights to an open file, or to all that is below an open folder."""
-    libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, _pack_rule(rights, descriptor), 0, 0)
+    # Not through `libc.syscall`, whose conversions cost as much as the call. A start under root makes 200 of these.
+    if libc.library.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, _pack_rule(rights, descriptor), 0) == -1:
+        raise libc.last_error()
 
 
 def apply_ruleset(ruleset: int) -> None:

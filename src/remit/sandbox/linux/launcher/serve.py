@@ -31,7 +31,7 @@ def serve(has_user_namespace: bool) -> None:
         libc.call("setns", 1, NEW_USERS)
     os.umask(0)
     _forbid_new_privileges()
-    for name in ("capset", "mount"):  # looked up once, and not by each copy
+    for name in ("capset", "mount", "syscall"):  # looked up once, and not by each copy
         getattr(libc.library, name)
     gc.disable()
     runner = _socket.socket(fileno=0)
