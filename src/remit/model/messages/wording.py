@@ -103,7 +103,9 @@ def _describe_skill(skill: Skill) -> tuple[str, str]:
 def _describe_step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]:
     if isinstance(work, AgentWork):
         return f"Asks the {work.agent} agent, on {work.model_in_words}", work.prompt
-    return f"{purpose}, with {'/bin/sh -ec' if isinstance(work.command, str) else 'no shell'}", work.text
+    if isinstance(work.command, str):
+        return f"{purpose}, with /bin/sh -ec", work.text
+    return f"{purpose}, as a program and its arguments", work.text
 
 
 def describe_audit_detail(entry: AuditEntry) -> str:
