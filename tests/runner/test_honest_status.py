@@ -83,6 +83,29 @@ def test_what_a_script_does_in_the_home_is_not_incidental(confined, home, source
     assert confined.ran(shell=f"{PYTHON} job.py", workspace=str(home / "work"))["status"] == "denied"
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-m json.tool work/in.json",
+        "-W ignore -umjson.tool work/in.json",
+        "-c 'import json, sys; print(json.load(open(sys.argv[1])))' work/in.json",
+        "- work/in.json < work/job.py",
+    ],
+)
+def test_python_that_starts_in_the_home_may_search_it_for_modules_whatever_files_it_is_given(confined, home, arguments):
+    write(home / "work/in.json", "[7]")
+    write(home / "work/job.py", "import json, sys; print(json.load(open(sys.argv[1])))")
+    receipt = confined.ran(shell=f"{PYTHON} {arguments}", workspace=str(home), permissions={"read": ["work"]})
+    assert (receipt["status"], "7" in receipt["summary"]) == ("succeeded", True)
+
+
+def test_a_data_file_in_the_home_does_not_excuse_a_search_of_it(confined, home):
+    write(home / "in.json")
+    write(home / "work/job.py", "import glob; print(glob.glob('*.json'))")
+    keys = {"workspace": str(home), "permissions": {"read": ["work"]}}
+    assert confined.ran(shell=f"{PYTHON} -X utf8 work/job.py in.json", **keys)["status"] == "denied"
+
+
 def test_common_settings_and_the_root_of_a_project_are_incidental(confined, home):
     for name in (".netrc", "package.json", "pyproject.toml"):
         write(home / name)

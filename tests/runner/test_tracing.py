@@ -84,6 +84,12 @@ def test_sudo_in_a_comment_or_an_argument_is_no_obstacle(world):
     assert trace(world, "echo 'a; sudo b' # sudo c")[1].permissions
 
 
+def test_a_python_module_that_is_run_from_the_home_needs_only_its_file(world):
+    (data := world.work / "in.json").write_text("[]")
+    _, learned = trace(world, f"cd && python3 -m json.tool {data}", workspace=str(world.root / "user"))
+    assert learned.permissions.read == (str(data),)
+
+
 def test_a_job_that_cannot_be_confined_finishes_and_is_told_why(world):
     with subprocess.Popen(["sleep", "600"]) as other, socket.socket(type=socket.SOCK_DGRAM) as receiver:
         receiver.bind(("127.0.0.1", 0))

@@ -32,7 +32,7 @@ def describe_skips(reasons):
     if lacking - INSTALLED_BY_MAKE_AGENTS:
         lines.append("To install the programs, on Debian or Ubuntu: sudo tests/install-packages")
     if lacking & INSTALLED_BY_MAKE_AGENTS:
-        lines.append("To install the coding agents: make agents")
+        lines.append("To install the coding agents and srt: make agents")
     return [*lines, "To see each skipped test: make test ARGS=-rs"]
 
 

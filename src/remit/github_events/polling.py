@@ -106,7 +106,7 @@ class TaskPoll:
         else:
             why = take_event(self._store, arrival, self._load_task).why_ignored
         if why:
-            log.info("%s  passes over GitHub's %s. %s", self._task.name, event.id.partition(" ")[0], why)
+            log.info("%s  starts no run for GitHub's %s event. %s", self._task.name, event.kind, why)
 
     def _load_task(self, tx: Transaction) -> Task:
         task = tx.tasks.get_by_ids([self._task.id]).get(self._task.id)

@@ -22,7 +22,7 @@ from remit.repository.github.auth import SignedInRepository
 from remit.store import Store, Transaction
 from remit.transitions.pull_requests import find_pull_request_run
 
-_IS_OWN = "Remit did that itself."
+_IS_OWN = "It comes from one of Remit's own actions."
 MOST_LINE_COMMENTS = 100
 
 

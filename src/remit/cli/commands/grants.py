@@ -149,7 +149,7 @@ def approve(
         ]
         out.print_json(task_documents[0] if len(names or ()) == 1 else task_documents)
     elif not offered:
-        out.print_line("Every task has a live grant.")
+        out.print_line("No task is waiting for approval.")
     elif len(approved) == 1 and not (
         approved[0].paused_for and (enable or len(offered) > 1 or not offered[0].task.grant)
     ):

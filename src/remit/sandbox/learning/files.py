@@ -15,6 +15,7 @@ from functools import partial
 from typing import NamedTuple
 
 from remit.model.access.permissions import can_be_created, is_pattern
+from remit.model.file_times import CLOCK_TICK
 from remit.sandbox.access_recorder import Write, WriteKind
 from remit.sandbox.learning.credential_files import find_credential_path
 from remit.sandbox.learning.job_text import JobText
@@ -73,7 +74,7 @@ class FileNeeds:
         self.temp_writes = PathSet(rules)
         """Further write paths, for a run that does not get a /tmp of its own."""
         self.credentials: set[str] = set()
-        self._rules, self._text, self._started_at = rules, text, time.time() - 0.01
+        self._rules, self._text, self._started_at = rules, text, time.time() - CLOCK_TICK
         self._cache_places = tuple(f"{home}/{place}" for home in rules.homes for place in cache_places)
         self._written_caches: set[str] = set()
         self._temp_entries: dict[str, _TempEntry] = {}

@@ -50,6 +50,8 @@ _BROWSER_VENDOR_HOSTS = re.compile(
 _ARCHIVERS = ("tar", "bsdtar", "borg", "restic", "kopia", "duplicity")
 _SCRIPT_LANGUAGES = ("python", "pypy", "perl", "ruby", "php")
 """In these, a glob silently finds nothing in a folder that cannot be listed."""
+_PYTHON_OPTION_FOR_CODE = re.compile(r"-$|-[^-WX]*[cm]")
+_PYTHON_OPTION_BEFORE_A_VALUE = re.compile(r"-[^-WX]*[WX]|--check-hash-based-pycs")
 _BUNDLERS = ("node", "esbuild", "bun", "deno", "opencode", "opencode.exe")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _SYSTEM_STATE_FOLDERS = ("/run", "/var/cache", "/var/lib", "/etc")
@@ -163,9 +165,22 @@ def _is_searched_for_modules(folder: str, path_rules: PathRules, caller: Calling
     """Whether the folder seems to be on Python's sys.path, which every import lists. A needed import fails loudly."""
     if not path_rules.is_too_broad(folder):
         return _has_python_modules(folder) or folder == caller.working_folder()
-    if scripts := [os.path.dirname(path) for path in caller.argument_paths() if os.path.isfile(path)]:
-        return folder in scripts
+    if script := _find_python_script(caller.command_line()[1:]):
+        return folder == os.path.dirname(os.path.realpath(os.path.join(caller.working_folder(), script)))
     return folder == caller.working_folder()
+
+
+def _find_python_script(arguments: list[str]) -> str | None:
+    """Return the script that Python's arguments name, or None if it runs a module, a command or its input."""
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("-"):
+            return word
+        if _PYTHON_OPTION_FOR_CODE.match(word):
+            return None
+        if _PYTHON_OPTION_BEFORE_A_VALUE.fullmatch(word):
+            next(words, None)
+    return None
 
 
 def _has_python_modules(folder: str) -> bool:
