@@ -17,6 +17,7 @@ from remit.sandbox.printed_refusals import QUOTES
 TAIL_BYTES = 16 * 1024
 
 _MOST_HINTS = 5
+_MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 _BARE_PATH = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{QUOTES}:,;()<>\[\]{{}}]+")
 _QUOTED_PATH = re.compile(rf"[{QUOTES}]((?:/|\.\./)[^{QUOTES}\n]+)[{QUOTES}]")
 _PATH_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
@@ -37,7 +38,22 @@ def add_hints(failure: Outcome, output: str, access_recorder: AccessRecorder) ->
         for path in _find_paths(output, path_rules)
         if not any(is_within(refusal.target, path) for refusal in refusals)
     ]
-    return replace(failure, refusals=refusals, unreadable=_find_unreadable(reads, path_rules))
+    unreadable = (*_find_modules_in_home(output, path_rules), *_find_unreadable(reads, path_rules))
+    return replace(failure, refusals=refusals, unreadable=unreadable)
+
+
+def _find_modules_in_home(output: str, path_rules: PathRules) -> list[str]:
+    """Return a pattern for each module that Python missed, and that lies in a home folder which it could not list.
+
+    Unlike a plain path, a pattern lets Python list the folder.
+    """
+    return [
+        f"{home}/{entry}*"
+        for name in sorted(set(_MISSING_MODULE.findall(output)))[:_MOST_HINTS]
+        for home in path_rules.homes
+        for entry, source in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py"))
+        if os.path.isfile(f"{home}/{source}") and not path_rules.may_list(home)
+    ]
 
 
 def _find_paths(output: str, path_rules: PathRules) -> set[str]:

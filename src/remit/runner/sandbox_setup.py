@@ -20,6 +20,7 @@ from remit.runner.attempt_files import AttemptFiles
 from remit.runner.caches import cache_variables, link_granted_caches
 from remit.runner.failure_hints import TAIL_BYTES, add_hints
 from remit.runner.git_settings import git_variables
+from remit.runner.java_folder import keep_java_in_place
 from remit.runner.job import Job
 from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.choose import choose_sandbox
@@ -105,6 +106,7 @@ class SandboxSetup:
             "TMPDIR": self._make_short_temp_path(),
             **self.network_variables,
             **toolchain_variables(request.authority),
+            **keep_java_in_place(path_rules),
             **cache_variables(self.task_temp.cache, path_rules),
             **git_variables(self._scratch.root, path_rules, dict(request.definition.env), as_owner=as_owner),
         }

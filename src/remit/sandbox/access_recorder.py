@@ -21,20 +21,15 @@ from remit.model.refusals import AcceptedRefusals
 from remit.sandbox.file_origins import FileOrigins
 from remit.sandbox.policy.incidental import (
     CallingProcess,
-    is_archiver_traversal,
     is_browser_vendor_host,
-    is_bundler,
     is_cache,
     is_cache_write,
-    is_incidental_read,
-    is_named_by_job,
     is_optional_git_write,
     is_sqlite_database,
 )
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import is_allowed_unconfined, is_within, is_within_any, walk_suffixes
-from remit.sandbox.policy.suggested_paths import read_refusal, suggest_whole_folder, suggest_write_path
-from remit.sandbox.policy.system import KERNEL_FOLDERS
+from remit.sandbox.policy.paths import is_allowed_unconfined, walk_suffixes
+from remit.sandbox.policy.suggested_paths import suggest_whole_folder, suggest_write_path
 from remit.sandbox.printed_refusals import PrintedRefusals
 
 if TYPE_CHECKING:
@@ -243,7 +238,7 @@ class AccessRecorder:
             has_random_name=write.has_random_name,
         )
         is_incidental = is_cache_write(path, path_rules, removes=removes)
-        self._record_path_refusal(
+        self.record_path_refusal(
             caller,
             Refusal("write", path, allow, write.has_random_name, is_incidental, path_rules.is_hidden_in_home(path)),
         )
@@ -252,29 +247,6 @@ class AccessRecorder:
         """Record that a call's arguments could not be read, so the journal may lack what the call changed."""
         if self.journal:
             self.journal.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
-
-    def observe_read(
-        self, path: str, caller: CallingProcess, *, is_listing: bool = False, executes: bool = False
-    ) -> None:
-        """Record a refusal if the kernel is about to deny this read, unless programs try it as a matter of course."""
-        path_rules = self.path_rules
-        if path_rules.access(path) >= Access.READ or not is_allowed_unconfined(path, os.R_OK) or is_cache(path):
-            return
-        if os.path.isdir(path) and (
-            path_rules.may_list(path) or is_archiver_traversal(path, path_rules, caller) or caller.program() == "df"
-        ):
-            return
-        if is_within(path, path_rules.remit_home):  # which no job's work needs, and no grant can give
-            # A bundler lists each folder above a script, and a coding agent's plugins are in a private folder.
-            if not (is_listing and is_bundler(caller)):
-                self.record_refusal(read_refusal(path_rules, path, incidental=True))
-        elif executes or is_named_by_job(path, caller):
-            self._record_path_refusal(caller, read_refusal(path_rules, path))
-        elif not is_within_any(path, KERNEL_FOLDERS):
-            is_incidental = is_incidental_read(path, path_rules, caller, is_listing=is_listing)
-            is_usual = not is_listing or is_bundler(caller) or caller.program().startswith("python")
-            if not (is_incidental and is_usual and any(is_within(home, path) for home in path_rules.homes)):
-                self._record_path_refusal(caller, read_refusal(path_rules, path, incidental=is_incidental))
 
     def observe_write(self, write: Write, caller: CallingProcess) -> None:
         """Record a refusal if the kernel is about to deny this write, and otherwise journal it. Raises WriteBlocked."""
@@ -323,7 +295,7 @@ class AccessRecorder:
             )
             raise WriteBlocked
 
-    def _record_path_refusal(self, caller: CallingProcess, refusal: Refusal) -> None:
+    def record_path_refusal(self, caller: CallingProcess, refusal: Refusal) -> None:
         """Record a refusal, and suggest a whole folder for it if the caller is working through one."""
         if not refusal.incidental and len(self._refusals) < REFUSALS:
             folder = suggest_whole_folder(self.path_rules, refusal, caller.argument_paths(), self.refusals)

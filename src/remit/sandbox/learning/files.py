@@ -23,7 +23,6 @@ from remit.sandbox.learning.obstacles import CannotLearn, quote_path
 from remit.sandbox.learning.path_set import PathSet
 from remit.sandbox.learning.stable_paths import ProposalRules, find_stable_path
 from remit.sandbox.learning.traced_call import OnResult
-from remit.sandbox.linux.supervisor.shared_temp import find_glob_patterns
 from remit.sandbox.policy.incidental import (
     CallingProcess,
     is_browser,
@@ -34,11 +33,13 @@ from remit.sandbox.policy.incidental import (
     is_name_service,
     is_named_by_job,
     is_optional_git_write,
+    is_python,
     is_shell,
     is_sqlite_database,
 )
+from remit.sandbox.policy.listings import ScriptListings, find_glob_patterns, list_spellings
 from remit.sandbox.policy.path_rules import Access, why_ungrantable
-from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any
+from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any, matches_pattern
 from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
 from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_MEMORY, SHARED_TEMP, TEMP
 
@@ -83,6 +84,12 @@ class FileNeeds:
         self._looked_for: dict[str, bool] = {}
         """Paths that matter if they exist in the end, and whether the job would have read each as its input."""
         self._listed_for_imports: set[str] = set()
+        self._script_listings = ScriptListings(rules)
+        self._listed_by_scripts: set[str] = set()
+        self._searches_for_packages = False
+        """Whether Python has loaded importlib.metadata, whose listings look like a script's own."""
+        self._globs: set[str] = set()
+        """The patterns by which the job has searched broad folders."""
         self._checked_files: set[str] = set()
         """The paths that the run asked after, of those whose names the job spells out."""
         self._own_files: set[str] = set()
@@ -99,6 +106,7 @@ class FileNeeds:
         """Record that a file or folder was opened for reading."""
         if _SCRIPT_NAME.search(path) and not path.startswith("/usr/") and is_named_by_job(path, caller):
             self._text.add_script(path)
+        self._searches_for_packages |= "/importlib/metadata/" in path or "/importlib_metadata/" in path
         if not self._needs_read(path) or self._record_if_cache(path, caller, writes=False):
             return
         if not os.path.isdir(path):
@@ -107,6 +115,12 @@ class FileNeeds:
         # A folder that is listed is recorded then. Otherwise it is opened only to reach, lock or flush what is in it.
         elif caller.program() == "flock" and not self._rules.is_too_broad(path):
             self._add_read(path)
+        elif (
+            as_folder
+            and self._rules.is_too_broad(path)
+            and self._script_listings.is_by_script(path, caller, self._text.text)
+        ):
+            self._listed_by_scripts.add(path)
 
     def record_listing(self, folder: str, caller: CallingProcess) -> None:
         rules = self._rules
@@ -115,20 +129,18 @@ class FileNeeds:
         ):
             return
         is_named = is_named_by_job(folder, caller)
-        if (
-            is_bundler(caller)
-            and not is_named
-            and is_within(caller.working_folder(), folder)
-            and rules.is_too_broad(folder)
-        ):
-            return
+        is_meant = is_named or folder in self._listed_by_scripts
+        is_surely_meant = is_named or (is_meant and not self._searches_for_packages)
         if not rules.is_too_broad(folder):
             self._add_read(folder, is_named=is_named)
-        elif patterns := self._find_globs(folder, caller):
+        elif not is_meant and is_bundler(caller) and is_within(caller.working_folder(), folder):
+            return
+        elif patterns := self._find_globs(folder, caller, is_meant=is_meant):
+            self._globs.update(patterns)
             # The sandbox takes a glob in a temporary folder to mean a write, and a read path must match something.
             for pattern in patterns:
                 (self.writes if folder in SHARED_TEMP else self.reads).add(pattern)
-        elif not is_named and is_incidental_read(folder, rules, caller, is_listing=True):
+        elif not is_surely_meant and is_incidental_read(folder, rules, caller, is_listing=True):
             self._listed_for_imports.add(folder)
         elif not rules.is_never_proposed(folder):
             self._add_read(folder, is_named=is_named)
@@ -144,7 +156,7 @@ class FileNeeds:
         folder, name = os.path.split(path)
         if len(self._checked_files) < _MOST_REMEMBERED and self._text.mentions(name):
             self._checked_files.add(path)
-        if name.endswith(".py") and caller.program().startswith("python") and os.path.isfile(path):
+        if name.endswith(".py") and is_python(caller) and os.path.isfile(path):
             self._record_import(path, caller)
         is_tested = is_shell(caller) or caller.program() in ("test", "[")
         is_argument = not is_tested and path in caller.argument_paths()
@@ -286,9 +298,8 @@ class FileNeeds:
     def _add_write(self, grant: str, *, is_folder: bool | None = None) -> None:
         if problem := why_ungrantable(grant, self._rules.remit_home, write=True):
             raise CannotLearn(f"It writes where no grant can let it: {quote_path(problem)}")
-        grant = find_stable_path(
-            grant, self._rules, self._text, is_folder=os.path.isdir(grant) if is_folder is None else is_folder
-        )
+        is_folder = os.path.isdir(grant) if is_folder is None else is_folder
+        grant = find_stable_path(self._widen_to_glob(grant), self._rules, self._text, is_folder=is_folder)
         if self._rules.is_never_proposed(grant):
             raise CannotLearn(self._describe_too_wide("changes", grant))
         self.writes.add(grant)
@@ -437,15 +448,21 @@ class FileNeeds:
                 self.reads.add(f"{entry}*")
         self._add_read(module)
 
-    def _find_globs(self, folder: str, caller: CallingProcess) -> list[str]:
-        """Return the patterns by which the job searches a folder, under any of the ways to write that folder."""
-        spellings = [folder]
-        for home in self._rules.homes:
-            if is_within(folder, home):
-                spellings += (start + folder.removeprefix(home) for start in ("~", "$HOME", "${HOME}"))
-        if folder == caller.working_folder():
-            spellings += (".", "")
-        return find_glob_patterns(folder, caller, self._rules, spellings, self._text.text)
+    def _find_globs(self, folder: str, caller: CallingProcess, *, is_meant: bool) -> list[str]:
+        """Return the patterns by which the job searches a folder. Python's search for modules has none."""
+        rules = self._rules
+        may_be_import = not is_meant and is_python(caller) and folder not in SHARED_TEMP
+        if may_be_import and is_incidental_read(folder, rules, caller, is_listing=True):
+            return []
+        return find_glob_patterns(folder, caller, rules, list_spellings(folder, caller, rules), self._text.text)
+
+    def _widen_to_glob(self, path: str) -> str:
+        """Return the job's glob in place of a name that came from it, perhaps with an ending such as `.gz` added."""
+        if not self._text.mentions(os.path.basename(path)):
+            for start, ending in ((path, ""), os.path.splitext(path)):
+                if glob := next((each for each in sorted(self._globs) if matches_pattern(start, each)), None):
+                    return glob + ending
+        return path
 
     def _describe_too_wide(self, verb: str, folder: str) -> str:
         place = "your whole home folder" if folder in self._rules.homes else f"all of {quote_path(folder)}"

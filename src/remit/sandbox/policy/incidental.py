@@ -114,6 +114,10 @@ def is_shell(caller: CallingProcess) -> bool:
     return caller.program() in _SHELLS
 
 
+def is_python(caller: CallingProcess) -> bool:
+    return caller.program().startswith(("python", "pypy"))
+
+
 def is_named_by_job(path: str, caller: CallingProcess) -> bool:
     """Whether the job itself named the path. A shell opens nothing else, and other programs get it as an argument."""
     return is_shell(caller) or is_within_any(path, caller.argument_paths() - {"/"})
@@ -157,7 +161,7 @@ def is_incidental_read(path: str, path_rules: PathRules, caller: CallingProcess,
     if not is_listing:
         return True
     if caller.program().startswith(_SCRIPT_LANGUAGES):
-        return caller.program().startswith(("python", "pypy")) and _is_searched_for_modules(path, path_rules, caller)
+        return is_python(caller) and _is_searched_for_modules(path, path_rules, caller)
     return path_rules.leads_to_grant(path)
 
 

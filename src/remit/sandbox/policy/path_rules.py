@@ -72,15 +72,15 @@ class PathRules:
         self._private_prefixes = tuple(self._private)
         self.write_patterns = [path for path in permissions.write if is_pattern(path)]
         write_paths = [path for path in permissions.write if path not in self.write_patterns]
-        self._read_patterns = [path for path in permissions.read if is_pattern(path) and not os.path.lexists(path)]
-        read_paths = [path for path in permissions.read if path not in self._read_patterns]
+        self.read_patterns = [path for path in permissions.read if is_pattern(path) and not os.path.lexists(path)]
+        read_paths = [path for path in permissions.read if path not in self.read_patterns]
         self._approved_paths = {confinement.workspace, *read_paths, *write_paths}
         self.check_no_symlink_swap()
         self._system_paths = self.system.readable_folders(network=bool(permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _has_symlink(path))]
         self._grants = {
             **{path: Access.READ for path in implied if not self._needs_explicit_grant(path)},
-            **{path: Access.READ for pattern in self._read_patterns for path in expand_pattern(pattern)},
+            **{path: Access.READ for pattern in self.read_patterns for path in expand_pattern(pattern)},
             **dict.fromkeys(read_paths, Access.READ),
             **dict.fromkeys(write_paths, Access.WRITE),
         }
@@ -143,7 +143,7 @@ class PathRules:
 
     def may_list(self, folder: str) -> bool:
         """Whether the run may list a folder. A pattern allows that for its folder, or no match could be found."""
-        patterns = (*self.write_patterns, *self._read_patterns)
+        patterns = (*self.write_patterns, *self.read_patterns)
         return self.access(folder) >= Access.NAMES or any(os.path.dirname(pattern) == folder for pattern in patterns)
 
     def leads_to_grant(self, folder: str) -> bool:

@@ -10,8 +10,11 @@ from remit.model.refusals import STAMP
 from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
 from remit.sandbox.policy.paths import entry_towards, is_within, list_entries, matches_pattern, parents
 
-_FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
-"""Matches the start of a temporary file's name, which is unlikely to be random."""
+_FIXED_START = re.compile(r"tmp(?=[a-z\d_]{8})|(?:\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3})(?=.{6})|\.?[A-Za-z]{1,3}")
+"""Matches the start of a temporary file's name, which is unlikely to be random.
+
+Python's have eight random characters, and most others six.
+"""
 
 
 def read_refusal(path_rules: PathRules, path: str, *, incidental: bool = False) -> Refusal:
@@ -60,6 +63,9 @@ def suggest_write_path(
         return folder
     if folder == "/":
         return None
+    searched = (pattern for pattern in path_rules.read_patterns if changes_entry and matches_pattern(entry, pattern))
+    if pattern := next(searched, None):  # the job is working through the matches
+        return pattern
     if (name := _stable_name(path_rules, entry, has_random_name)) != entry:
         return name
     # Granted by its plain name, a folder could not be removed, and a symlink would grant its target. So use a pattern.

@@ -19,6 +19,7 @@ from remit.sandbox.linux.supervisor.metadata import MetadataEmulator
 from remit.sandbox.linux.supervisor.missing_paths import PlaceholderHandler
 from remit.sandbox.linux.supervisor.proc_cache import ProcCache
 from remit.sandbox.linux.supervisor.processes import ProcessCallHandler
+from remit.sandbox.linux.supervisor.reads import ReadObserver
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, read_file_call
 from remit.sandbox.linux.supervisor.rule_gaps import record_if_cannot_execute
 from remit.sandbox.linux.supervisor.shared_temp import TempFolderHandler
@@ -44,6 +45,7 @@ class FileCallHandler:
         self._emulator = FileEmulator(ruleset, recorder, mounts)
         self._kernel_files = KernelFileHandler(recorder, processes, has_namespaces=ruleset.has_mounts)
         self._missing_paths = PlaceholderHandler(ruleset.path_rules, self._emulator.unmount)
+        self._reads = ReadObserver(recorder)
         self._shared_temp = TempFolderHandler(recorder)
         self._metadata_emulator = MetadataEmulator(ruleset.path_rules, proc_cache)
 
@@ -90,11 +92,11 @@ class FileCallHandler:
         for write in writes:
             recorder.observe_write(write, call)
         if signature.operation is FileOperation.EXECUTE and os.access(target.host_path, os.X_OK):
-            recorder.observe_read(target.host_path, call, executes=True)
+            self._reads.observe(target.host_path, call, executes=True)
             record_if_cannot_execute(self._ruleset, recorder, target)
         elif signature.operation is FileOperation.OPEN and not writes and not flags & (os.O_PATH | os.O_EXCL):
             if not flags & os.O_CREAT:
-                recorder.observe_read(target.host_path, call, is_listing=bool(flags & os.O_DIRECTORY))
+                self._reads.observe(target.host_path, call, is_listing=bool(flags & os.O_DIRECTORY))
             elif self._path_rules.access(target.host_path) < Access.READ:
                 # A lock file, which a later run may have to create.
                 recorder.observe_write(Write(WriteKind.TOUCH, target.host_path), call)

@@ -11,9 +11,6 @@ assert sys.platform == "linux"
 
 import errno
 import os
-import re
-from collections.abc import Sequence
-from contextlib import suppress
 
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
@@ -23,13 +20,12 @@ from remit.sandbox.linux.supervisor.signatures import AT_FDCWD, AT_SYMLINK_FOLLO
 from remit.sandbox.linux.supervisor.traps import ASSIST_FILES
 from remit.sandbox.linux.supervisor.writes import describe_writes
 from remit.sandbox.policy.incidental import CallingProcess, is_cache, is_named_by_job
-from remit.sandbox.policy.path_rules import Access, PathRules
+from remit.sandbox.policy.listings import find_glob_patterns
+from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import entry_towards, expand_pattern, is_within, proc_fd_path
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP
 from remit.sandbox.processes import libc
-
-_MAX_SCRIPT_LENGTH = 256 * 1024
 
 
 class TempFolderHandler:
@@ -152,26 +148,3 @@ class TempFolderHandler:
         else:
             return None
         return (None,)
-
-
-def find_glob_patterns(
-    folder: str, caller: CallingProcess, path_rules: PathRules, spellings: Sequence[str], script_text: str = ""
-) -> list[str]:
-    """Return the glob patterns for the folder's entries that are in the caller's script, or follow `find -name`.
-
-    `spellings` are the ways in which a script may write the folder, where '' stands for the current one. `script_text`
-    is more of the job to search.
-    """
-    words, argument_paths = caller.command_line()[1:], caller.argument_paths()
-    if folder in argument_paths:
-        return [f"{folder}/{word}" for word in words if "*" in word and "/" not in word and word.strip("*.")]
-    for path in argument_paths:
-        if os.path.isfile(script := path_rules.view.host_path(path)) and path_rules.may_read(path):
-            with suppress(OSError), open(script, errors="replace") as file:
-                words.append(file.read(_MAX_SCRIPT_LENGTH))
-    text = re.sub("[\"']", "", " ".join([*words, script_text]))
-    # The second is as in Python's Path("/tmp").glob("x-*").
-    starts = "|".join(rf"{re.escape(each)}(?:/|\)\.glob\()" if each else r"(?<=[\s(])" for each in spellings)
-    names = re.findall(rf"(?<![\w/.])(?:{starts})([^\s;,|&<>()/]*\*[^\s;,|&<>()/]*)", text)
-    patterns = (re.sub(r"(?:\$\{?\w+\}?|[*?])+", "*", name) for name in names)
-    return [f"{folder}/{pattern}" for pattern in patterns if pattern.strip("*.")]

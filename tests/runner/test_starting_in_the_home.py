@@ -1,0 +1,106 @@
+"""cron starts a job in the home folder, which a confined run may not list."""
+
+import os
+import subprocess
+
+import pytest
+
+from remit.model.access.permissions import Permissions
+from remit.model.confinement import Confinement
+from remit.model.request import Authority
+from remit.sandbox.policy.path_rules import PathRules
+from remit.sandbox.policy.suggested_paths import suggest_write_path
+from tests.runner.receipts import PYTHON, repaired, succeeded, write
+from tests.support.learning import learn
+from tests.support.programs import need_program
+
+SWEEP = "from pathlib import Path\nfor each in Path.home().glob('*.csv'): each.rename(Path('out', each.name))\n"
+
+
+@pytest.fixture
+def ran(confined, home):
+    def ran(shell, **permissions):
+        return confined.ran(shell=shell, workspace=str(home), permissions=permissions)
+
+    return ran
+
+
+@pytest.mark.parametrize("more", [[], ["/tmp"]], ids=["with no /tmp", "with the machine's /tmp"])
+def test_java_stays_there(ran, home, more):
+    source = 'class A { public static void main(String[] a) { System.out.print(new java.io.File("bin").exists()); } }'
+    subprocess.run([need_program("javac"), write(home / "bin/A.java", source)], check=True)
+    receipt = ran("java -cp ~/bin A", read=["bin"], write=more)
+    assert (receipt["status"], receipt["summary"].split()[-1]) == ("succeeded", "true")
+
+
+@pytest.mark.parametrize("shell", [f"{PYTHON} sweep.py", "mv *.csv out/ 2> /dev/null"])
+def test_a_sweep_is_repaired_by_its_own_pattern(confined, ran, home, shell):
+    write(home / "sweep.py", SWEEP), write(home / "first.csv", "1"), write(home / "out/old")
+    receipt = ran(shell, read=["sweep.py"], write=["out"])
+    receipt = repaired(confined, receipt, "--allow-read", home / "*.csv")
+    write(home / "second.csv", "2")
+    succeeded(repaired(confined, receipt, "--allow-write", home / "*.csv"))
+    assert sorted(os.listdir(home / "out")) == ["first.csv", "old", "second.csv"]
+
+
+@pytest.mark.parametrize(
+    ("program", "source"),
+    [
+        (PYTHON, "import os\nprint(list(os.walk('.')))"),
+        (PYTHON, "import json, os\nprint(list(os.walk(os.getcwd())))"),
+        ("node", "try { require('fs').readdirSync('.') } catch {}"),
+    ],
+)
+def test_a_script_that_lists_it_is_denied(ran, home, program, source):
+    write(home / "job", source)
+    receipt = ran(f"{need_program(program)} job", read=["job"])
+    assert (receipt["status"], receipt["refusals"]) == ("denied", [{"kind": "read", "target": str(home)}])
+
+
+def test_a_search_for_packages_is_not_taken_for_the_scripts(ran, home):
+    source = (
+        "import os, importlib.metadata as m\nlist(m.distributions())\nopen('out/log', 'w').write(*os.listdir('out'))"
+    )
+    write(home / "job.py", source), os.utime(write(home / "out/log", "yesterday's"), (1, 1))
+    succeeded(ran(f"{PYTHON} job.py", read=["job.py"], write=["out"]))
+    assert (home / "out/log").read_text() == "log"
+
+
+def test_a_module_beside_the_script_is_repaired(confined, ran, home):
+    write(home / "job.py", "import helper"), write(home / "helper.py", "print('helped')")
+    receipt = ran(f"{PYTHON} job.py", read=["job.py"])
+    assert succeeded(repaired(confined, receipt, "--allow-read", home / "helper.py*")) == "helped"
+
+
+@pytest.mark.parametrize(
+    ("shell", "written"),
+    [
+        (f"{PYTHON} sweep.py", ["*.csv", "out"]),
+        ("mv *.csv out/", ["*.csv", "out"]),
+        ("gzip *.csv", ["*.csv", "*.csv.gz"]),
+        ("cat *.csv; echo done >> first.csv", ["first.csv"]),
+    ],
+)
+def test_what_a_glob_found_is_learned_as_the_glob(world, shell, written):
+    write((home := world.root / "user") / "sweep.py", SWEEP), write(home / "first.csv", "1"), write(home / "out/old")
+    world.approved(shell=shell, workspace=str(home))
+    assert learn(world)[1].permissions.write == tuple(str(home / name) for name in written)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    {
+        "XX9Avvi5": "XX*",
+        "XXjAvvi5": "XX*",
+        "ziZPw41l": "zi*",
+        "sedAbCdEf": "sed*",
+        "tmpab_c1234": "tmp*",
+        "tmpa_bc1234.csv": "tmp*",
+        "tmp.AbCdEfGh12": "tmp.*",
+        ".notes.txt.AbCdEf": ".notes.*",
+    }.items(),
+)
+def test_a_temporary_files_pattern_has_none_of_its_random_letters(tmp_path, name, pattern):
+    authority = Authority(Permissions(), os.defpath, (), str(tmp_path))
+    path_rules = PathRules(Confinement(authority, str(tmp_path), "/nonexistent", ()))
+    assert suggest_write_path(path_rules, str(tmp_path / name), has_random_name=True) == str(tmp_path / pattern)
