@@ -106,7 +106,7 @@ def test_a_glob_in_the_home_becomes_a_pattern(world, user):
 def test_what_every_run_has_is_left_out(confined):
     shell = """cat /etc/passwd /proc/self/status > /dev/null; t=$(mktemp); echo > $t.1; rm $t $t.1
         echo > "$REMIT_NOTES/n"; echo > "$REMIT_ARTIFACTS/a"
-        mkdir -p "${XDG_CACHE_HOME:-$HOME/.cache}/tool"; echo > "${XDG_CACHE_HOME:-$HOME/.cache}/tool/x" """
+        cache=${XDG_CACHE_HOME:-$HOME/.cache}/t$$; mkdir -p "$cache"; echo > "$cache/$$" """
     assert propose(confined, shell) == ([], ())
     assert confined.run()["status"] == "succeeded"
 
@@ -116,6 +116,19 @@ def test_a_cache_that_it_already_relies_on_is_kept(world, user):
     os.utime(user / ".cache/models/weights", (0, 0))
     assert propose(world, 'cat "${XDG_CACHE_HOME:-$HOME/.cache}/models/weights"')[0] == ["read ~/.cache/models"]
     assert world.run()["status"] == "succeeded"
+
+
+@pytest.mark.parametrize(("file", "granted"), [("seen", "seen"), ("feed/seen", "feed")])
+def test_state_that_a_job_keeps_in_the_cache_goes_on(world, user, file, granted):
+    make_files(user, ".cache/other")
+    shell = f'S=${{XDG_CACHE_HOME:-$HOME/.cache}}/{file}; mkdir -p "${{S%/*}}"; echo sent >> "$S"'
+    assert propose(world, shell)[0] == [f"write ~/.cache/{granted}"]
+    assert (world.run()["status"], (user / ".cache" / file).read_text()) == ("succeeded", "sent\nsent\n")
+
+
+def test_a_folder_that_the_job_numbers_becomes_the_one_above(world, user):
+    make_files(user, "snaps/")
+    assert propose(world, "n=$(ls snaps | wc -l); mkdir snaps/s$n")[0] == ["write ~/snaps"]
 
 
 def test_the_precheck_and_verify_count_and_settings_that_were_only_looked_for(world, user):

@@ -145,6 +145,8 @@ def test_tmp_is_the_tasks_own_and_lasts(confined, anywhere, in_tmp, folder):
 def test_a_run_by_hand_is_told_that_others_will_not_find_what_it_left_in_tmp(confined, in_tmp):
     assert confined.ran(shell=f"echo $$ > {in_tmp}.pid")["warnings"] == []
     assert f"It left {in_tmp}.csv in its own /tmp" in confined.ran(shell=f"seq 100 > {in_tmp}.csv")["warnings"][0]
+    receipt = confined.ran(shell=f"mkdir {in_tmp}-drop; seq 100 > {in_tmp}-drop/a")
+    assert f"It left {in_tmp}-drop in its own /tmp" in receipt["warnings"][0]
 
 
 def test_review_says_whose_tmp_it_is(confined, sandbox_name):

@@ -15,6 +15,11 @@ from tests.support.learning import learn
 from tests.support.programs import need_program
 
 SWEEP = "from pathlib import Path\nfor each in Path.home().glob('*.csv'): each.rename(Path('out', each.name))\n"
+PRUNE = """try: from settings import KEEP
+except ImportError: KEEP = 1
+import glob, os
+for each in sorted(glob.glob("backups/*"))[:-KEEP]: os.remove(each)
+"""
 
 
 @pytest.fixture
@@ -66,8 +71,33 @@ def test_a_search_for_packages_is_not_taken_for_the_scripts(ran, home):
     assert (home / "out/log").read_text() == "log"
 
 
-def test_a_module_beside_the_script_is_repaired(confined, ran, home):
-    write(home / "job.py", "import helper"), write(home / "helper.py", "print('helped')")
+@pytest.mark.parametrize("shell", [f"{PYTHON} job.py", f"{PYTHON} - <<EOF\n{PRUNE}EOF", f"{PYTHON} -m job"])
+def test_settings_that_a_script_can_do_without_are_not_silently_missed(confined, ran, home, shell):
+    write(home / "job.py", PRUNE), write(home / "settings.py", "KEEP = 30")
+    for name in "12":
+        os.utime(write(home / "backups" / name, "old"), (1, 1))
+    receipt = ran(shell, read=["job.py", "settings.py"], write=["backups"])
+    assert receipt["status"] == "denied"
+    confined.repair(receipt)
+    succeeded(confined.run())
+    assert sorted(os.listdir(home / "backups")) == ["1", "2"]
+
+
+@pytest.mark.parametrize("command", ["java bin/L.java", "java -cp bin L"])
+def test_a_java_program_that_lists_it_is_denied(ran, home, command):
+    source = 'class L { public static void main(String[] a) { new java.io.File(".").list(); } }'
+    subprocess.run([need_program("javac"), write(home / "bin/L.java", source)], check=True)
+    assert ran(command, read=["bin"])["status"] == "denied"
+
+
+def test_one_of_a_numbered_series_is_repaired_for_all(confined, ran, home):
+    write(home / "snaps/s0/file"), write(home / "scan1.pdf")
+    succeeded(repaired(confined, ran("mkdir snaps/s1"), "--allow-write", home / "snaps"))
+    succeeded(repaired(confined, ran("echo > scan2.pdf"), "--allow-write", home / "scan*.pdf"))
+
+
+def test_a_module_that_is_imported_by_a_variable_is_repaired(confined, ran, home):
+    write(home / "job.py", "__import__('help' + 'er')"), write(home / "helper.py", "print('helped')")
     receipt = ran(f"{PYTHON} job.py", read=["job.py"])
     assert succeeded(repaired(confined, receipt, "--allow-read", home / "helper.py*")) == "helped"
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from remit.model.outcome import Outcome, Refusal
 from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.listings import find_modules
 from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import is_within, outermost
 from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
@@ -47,13 +48,11 @@ def _find_modules_in_home(output: str, path_rules: PathRules) -> list[str]:
 
     Unlike a plain path, a pattern lets Python list the folder.
     """
-    return [
-        f"{home}/{entry}*"
-        for name in sorted(set(_MISSING_MODULE.findall(output)))[:_MOST_HINTS]
-        for home in path_rules.homes
-        for entry, source in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py"))
-        if os.path.isfile(f"{home}/{source}") and not path_rules.may_list(home)
-    ]
+    names, closed = (
+        _MISSING_MODULE.findall(output),
+        (home for home in path_rules.homes if not path_rules.may_list(home)),
+    )
+    return [f"{module}*" for home in closed for module in find_modules(home, names)][:_MOST_HINTS]
 
 
 def _find_paths(output: str, path_rules: PathRules) -> set[str]:

@@ -5,6 +5,7 @@ import stat
 import time
 from contextlib import suppress
 from copy import copy
+from functools import partial
 
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
@@ -25,11 +26,13 @@ from remit.runner.job import Job
 from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.linux.placeholders import make_placeholder, remove_if_unused
+from remit.sandbox.policy.listings import read_scripts
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import is_within, list_entries
 from remit.sandbox.policy.toolchains import toolchain_variables
 from remit.sandbox.policy.variables import sandbox_variables
 from remit.sandbox.port import SandboxUnavailable, private_temp_mounts
+from remit.sandbox.processes.resource_monitor import stat_trees
 
 _FLAG_BYTES = 12
 """Room for a process id or a time."""
@@ -74,6 +77,7 @@ class SandboxSetup:
             traps=TrapState(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
             accepted=_find_accepted_refusals(request),
         )
+        self.access_recorder.read_job_text = partial(_read_job_text, request, self.path_rules)
 
     def for_request(self, request: Request) -> "SandboxSetup":
         """Return a copy that confines a command of the same attempt to other permissions, and records no undo.
@@ -87,6 +91,7 @@ class SandboxSetup:
             other.path_rules, traps=recorder.traps, accepted=_find_accepted_refusals(request)
         )
         other.access_recorder.shared_memory = recorder.shared_memory
+        other.access_recorder.read_job_text = recorder.read_job_text
         other._start_inspection()
         return other
 
@@ -175,15 +180,22 @@ class SandboxSetup:
         return warnings
 
     def _find_file_left_in_temp(self) -> str | None:
-        """Find the first new file in a manual run's own /tmp that may be meant for others: not a lock or a flag."""
-        view = self.path_rules.view
-        for mount_point, folder in view.mounted.items() if self._request.trigger in ("manual", "trial") else ():
-            for entry in sorted(list_entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():
-                with suppress(OSError):
-                    is_new = (status := entry.stat(follow_symlinks=False)).st_ctime >= self._began
-                    if is_new and stat.S_ISREG(status.st_mode) and status.st_size > _FLAG_BYTES:
-                        return f"{mount_point}/{entry.name}"
+        """Find the first new entry in a manual run's own /tmp that may be meant for others: not a lock or a flag.
+
+        Tools keep folders there too, so a folder counts only if the job names it.
+        """
+        own_temp = self.path_rules.view.mounted.get("/tmp") if self._request.trigger in ("manual", "trial") else None
+        for entry in sorted(list_entries(own_temp), key=lambda entry: entry.name) if own_temp else ():
+            with suppress(OSError):
+                path, files = f"/tmp/{entry.name}", iter([entry.stat(follow_symlinks=False)])
+                if entry.is_dir(follow_symlinks=False) and path in self.access_recorder.read_job_text():
+                    files = stat_trees([entry.path])
+                if any(map(self._is_new_product, files)):
+                    return path
         return None
+
+    def _is_new_product(self, status: os.stat_result) -> bool:
+        return status.st_ctime >= self._began and stat.S_ISREG(status.st_mode) and status.st_size > _FLAG_BYTES
 
     def _redirect_agent_files(self) -> dict[str, str]:
         """Map a coding agent's places in the owner's home to private ones in the scratch folder.
@@ -220,6 +232,12 @@ class SandboxSetup:
             return scratch.temp
         self._short_link = link
         return scratch.short_link + scratch.temp.removeprefix(scratch.root)
+
+
+def _read_job_text(request: Request, path_rules: PathRules) -> str:
+    commands = (step.command for step in request.definition.commands.values())
+    scripts = read_scripts((script.path for script in request.authority.scripts), path_rules)
+    return "\n".join([*(each if isinstance(each, str) else "\n".join(each) for each in commands), scripts])
 
 
 def _find_accepted_refusals(request: Request) -> AcceptedRefusals | None:

@@ -156,6 +156,8 @@ class AccessRecorder:
         """What reads the run's requests, if its grant has a credential or a request rule."""
         self.network_warnings: list[str] = []
         """The first few reasons for which the egress proxy could not do as the run asked."""
+        self.read_job_text: Callable[[], str] = str
+        """Returns the task's commands, and the scripts that they name."""
         self._accepted = accepted
         self._started_at = time.time()
         self._lock = threading.Lock()

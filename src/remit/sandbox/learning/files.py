@@ -7,16 +7,15 @@ assert sys.platform == "linux"
 
 import os
 import re
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
+from string import digits
 from typing import NamedTuple
 
 from remit.model.access.permissions import can_be_created, is_pattern
-from remit.model.file_times import CLOCK_TICK
 from remit.sandbox.access_recorder import Write, WriteKind
+from remit.sandbox.learning.caches import CacheUse
 from remit.sandbox.learning.credential_files import find_credential_path
 from remit.sandbox.learning.job_text import JobText
 from remit.sandbox.learning.obstacles import CannotLearn, quote_path
@@ -28,7 +27,6 @@ from remit.sandbox.policy.incidental import (
     is_browser,
     is_bundler,
     is_cache,
-    is_home_cache,
     is_incidental_read,
     is_name_service,
     is_named_by_job,
@@ -54,7 +52,6 @@ _SQLITE_SIDE_FILE = re.compile(r"-(?:journal|wal|shm|mj\w+)$")
 _SQL_THAT_WRITES = re.compile(
     r"\b(?:(?:insert|replace)\s+(?:or\s+\w+\s+)?into|delete\s+from|update\s+\S+\s+set)\b", re.I
 )
-_RENAMES_A_FILE = re.compile(r"\b(?:mv|rename(?:Sync)?|os\.replace|shutil\.move|savelog)\b")
 _REMOVES_A_FOLDER = re.compile(r"\brm\s+-\w*[rR]|\b(?:rmSync|rmtree|rimraf|remove_tree|rm_rf?)\b")
 
 
@@ -75,9 +72,8 @@ class FileNeeds:
         self.temp_writes = PathSet(rules)
         """Further write paths, for a run that does not get a /tmp of its own."""
         self.credentials: set[str] = set()
-        self._rules, self._text, self._started_at = rules, text, time.time() - CLOCK_TICK
-        self._cache_places = tuple(f"{home}/{place}" for home in rules.homes for place in cache_places)
-        self._written_caches: set[str] = set()
+        self._rules, self._text = rules, text
+        self._caches = CacheUse(rules, text, cache_places, self._add_read)
         self._temp_entries: dict[str, _TempEntry] = {}
         self._names_in_tmpdir: deque[str] = deque(maxlen=50)
         """The latest random names in /tmp that a confined run would have made in $TMPDIR."""
@@ -107,7 +103,7 @@ class FileNeeds:
         if _SCRIPT_NAME.search(path) and not path.startswith("/usr/") and is_named_by_job(path, caller):
             self._text.add_script(path)
         self._searches_for_packages |= "/importlib/metadata/" in path or "/importlib_metadata/" in path
-        if not self._needs_read(path) or self._record_if_cache(path, caller, writes=False):
+        if not self._needs_read(path) or self._caches.record(path, caller, writes=False):
             return
         if not os.path.isdir(path):
             if not (is_name_service(path) or is_within_any(path, self._rules.system.network_files)):
@@ -125,7 +121,7 @@ class FileNeeds:
     def record_listing(self, folder: str, caller: CallingProcess) -> None:
         rules = self._rules
         if folder not in SHARED_TEMP and (
-            not self._needs_read(folder) or self._record_if_cache(folder, caller, writes=False)
+            not self._needs_read(folder) or self._caches.record(folder, caller, writes=False)
         ):
             return
         is_named = is_named_by_job(folder, caller)
@@ -151,7 +147,7 @@ class FileNeeds:
         """Record that the run asked after a path, or tried in vain to open it. Either may lead to a read next time."""
         if len(self._looked_for) >= _MOST_REMEMBERED or path.startswith(("/proc/", "/sys/")):
             return
-        if not self._needs_read(path) or is_home_cache(path, self._rules) or is_within_any(path, self._cache_places):
+        if not self._needs_read(path) or self._caches.contains(path):
             return
         folder, name = os.path.split(path)
         if len(self._checked_files) < _MOST_REMEMBERED and self._text.mentions(name):
@@ -254,9 +250,8 @@ class FileNeeds:
                 and not self._rules.is_too_broad(folder)
             ):
                 self._add_read(folder) if self._needs_read(folder) else None
-        for cache in self._written_caches:
-            if self.reads.covers(cache):
-                self.writes.add(cache)
+        for cache in self._caches.list_write_paths(self.reads.covers):
+            self.writes.add(cache)
 
     def list_unused_paths(self) -> list[str]:
         """Return the paths that the job spells out and that exist, but that no grant so far would let it open."""
@@ -316,7 +311,7 @@ class FileNeeds:
             return None
         if is_optional_git_write(path, caller.command_line, is_touch_or_link=write.kind is WriteKind.LINK):
             return partial(self.record_read, path, caller, as_folder=False) if write.kind is WriteKind.LINK else None
-        if self._record_if_cache(path, caller, writes=True):
+        if self._caches.record(path, caller, writes=True):
             return None
         if write.kind is WriteKind.MAKE_FOLDER and rules.is_too_broad(
             path
@@ -340,6 +335,8 @@ class FileNeeds:
         ):
             entry = self._describe_temp_entry(write, path, grant, caller, is_random=is_random)
             return partial(self._temp_entries.__setitem__, path, entry)
+        if grant == path and write.kind is WriteKind.MAKE_FOLDER and self._is_numbered_at_run_time(path):
+            grant = f"{path.rstrip(digits)}*" if rules.is_too_broad(folder := os.path.dirname(path)) else folder
         if grant == path and write.kind is WriteKind.MAKE_FOLDER and self._may_be_removed_later(caller):
             grant = f"{path}*"  # a folder that is granted by its name cannot be removed
         is_new_file = opens and write.kind is WriteKind.CREATE
@@ -351,13 +348,18 @@ class FileNeeds:
             self._add_write, grant or path, is_folder=None if grant != path or os.path.lexists(path) else False
         )
 
+    def _is_numbered_at_run_time(self, path: str) -> bool:
+        """Whether a name ends with a number that the job adds to it, as in `snap$n`."""
+        start = (name := os.path.basename(path)).rstrip(digits)
+        return bool(start) and start != name and not self._text.mentions(name) and self._text.mentions(start)
+
     def _keeps_name(self, path: str, maker: CallingProcess) -> bool:
         """Whether later runs will use a new file under the same name, and so need nothing else in its folder."""
         is_numbered_next_time = maker.program() == "wget" and not is_named_by_job(path, maker)
         if is_numbered_next_time or not self._text.mentions(os.path.basename(path)):
             return False
         # A job that first looks for the file may move it aside on the nights when it is there.
-        return not (path in self._checked_files and _RENAMES_A_FILE.search(self._text.text))
+        return not (path in self._checked_files and self._text.renames_a_file())
 
     def _add_own_file(self, path: str) -> None:
         self._own_files.add(path)
@@ -416,29 +418,6 @@ class FileNeeds:
                 self.temp_writes.add(grant)
 
         return forget_entry
-
-    def _record_if_cache(self, path: str, caller: CallingProcess, *, writes: bool) -> bool:
-        """Deal with a tool's use of its cache in the home folder, and return whether that is what this is.
-
-        A confined run has a cache of its own, which starts empty. So the tool's folder is proposed only if the job used
-        what was in it already, since it may not be able to fetch that again.
-        """
-        place = next((place for place in self._cache_places if is_within(path, place)), None)
-        if not place and not is_home_cache(path, self._rules):
-            return False
-        home = next(home for home in self._rules.homes if is_within(path, home))
-        is_written_out = self._text.mentions(os.path.basename(entry_towards(path, home)))
-        follows_variable = place and "XDG_CACHE_HOME" in self._text.text
-        if (is_written_out or (is_named_by_job(path, caller) and not is_shell(caller))) and not follows_variable:
-            return False
-        if place and path != place and not is_browser(caller) and "/fontconfig" not in path:
-            cache = entry_towards(path, place) if place.endswith("/.cache") else place
-            if writes and len(self._written_caches) < _MOST_REMEMBERED:
-                self._written_caches.add(cache)
-            with suppress(OSError):
-                if os.path.isfile(path) and os.stat(path).st_ctime < self._started_at:
-                    self._add_read(cache)
-        return True
 
     def _record_import(self, module: str, caller: CallingProcess) -> None:
         """Record a Python module, whose source may never be opened. Python must be able to list its folder."""

@@ -12,6 +12,7 @@ _MOST_SCRIPTS = 20
 _MOST_SCRIPT_BYTES = 128 * 1024
 _MOST_PATHS = 200
 _PATH = re.compile(r"(?<![\w./:)}-])(~|\$HOME|\$\{HOME\})?((?:/[\w.+-]+)+)")
+_RENAMES_A_FILE = re.compile(r"\b(?:mv|rename(?:Sync)?|os\.replace|shutil\.move|savelog)\b")
 _WORD = re.compile(r"[\w.+-]+")
 
 
@@ -58,6 +59,9 @@ class JobText:
         if name.isdigit():  # which `exit 1` or `2>&1` would seem to mention
             return f"/{name}" in self._words
         return name in self._words if _WORD.fullmatch(name) else name in self.text
+
+    def renames_a_file(self) -> bool:
+        return bool(_RENAMES_A_FILE.search(self.text))
 
     def list_paths(self, home: str) -> list[str]:
         """Return the first of the absolute paths that are written out, outside comments and variables."""

@@ -53,6 +53,7 @@ _SCRIPT_LANGUAGES = ("python", "pypy", "perl", "ruby", "php")
 _PYTHON_OPTION_FOR_CODE = re.compile(r"-$|-[^-WX]*[cm]")
 _PYTHON_OPTION_BEFORE_A_VALUE = re.compile(r"-[^-WX]*[WX]|--check-hash-based-pycs")
 _BUNDLERS = ("node", "esbuild", "bun", "deno", "opencode", "opencode.exe")
+_BUILD_TOOLS = ("make", "javac")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _SYSTEM_STATE_FOLDERS = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -162,29 +163,39 @@ def is_incidental_read(path: str, path_rules: PathRules, caller: CallingProcess,
         return True
     if caller.program().startswith(_SCRIPT_LANGUAGES):
         return is_python(caller) and _is_searched_for_modules(path, path_rules, caller)
-    return path_rules.leads_to_grant(path)
+    # Many tools look through the folders above their own, but few list their own unless that is their work.
+    return path_rules.leads_to_grant(path) and (path != caller.working_folder() or _searches_own_folder(caller))
+
+
+def _searches_own_folder(caller: CallingProcess) -> bool:
+    """Whether the caller lists its working folder in passing, for sources that it may not need."""
+    compiles_java = caller.program() == "java" and any(word.endswith(".java") for word in caller.command_line())
+    return compiles_java or is_bundler(caller) or caller.program() in _BUILD_TOOLS
+
+
+def reads_python_from_input(caller: CallingProcess) -> bool:
+    """Whether the caller is a Python whose code is not in its arguments, as with a here-document."""
+    return is_python(caller) and _find_python_source(caller.command_line()[1:]) == "-"
 
 
 def _is_searched_for_modules(folder: str, path_rules: PathRules, caller: CallingProcess) -> bool:
     """Whether the folder seems to be on Python's sys.path, which every import lists. A needed import fails loudly."""
     if not path_rules.is_too_broad(folder):
         return _has_python_modules(folder) or folder == caller.working_folder()
-    if script := _find_python_script(caller.command_line()[1:]):
+    if not (script := _find_python_source(caller.command_line()[1:])).startswith("-"):
         return folder == os.path.dirname(os.path.realpath(os.path.join(caller.working_folder(), script)))
     return folder == caller.working_folder()
 
 
-def _find_python_script(arguments: list[str]) -> str | None:
-    """Return the script that Python's arguments name, or None if it runs a module, a command or its input."""
+def _find_python_source(arguments: list[str]) -> str:
+    """Return the script that Python's arguments name, or the option for a module or a command, or `-` for its input."""
     words = iter(arguments)
     for word in words:
-        if not word.startswith("-"):
+        if not word.startswith("-") or _PYTHON_OPTION_FOR_CODE.match(word):
             return word
-        if _PYTHON_OPTION_FOR_CODE.match(word):
-            return None
         if _PYTHON_OPTION_BEFORE_A_VALUE.fullmatch(word):
             next(words, None)
-    return None
+    return "-"
 
 
 def _has_python_modules(folder: str) -> bool:

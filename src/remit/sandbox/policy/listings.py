@@ -1,8 +1,8 @@
-"""Reads from a job's code whether it lists a folder itself, and by which patterns it searches one."""
+"""Reads from a job's code whether it lists a folder itself, and which patterns or modules it looks for there."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from remit.sandbox.policy.incidental import CallingProcess, is_python
@@ -14,12 +14,14 @@ _MOST_REMEMBERED = 1000
 _HOME_SPELLINGS = ("~", "$HOME", "${HOME}")
 _PYTHON_HOME_SPELLINGS = ("Path.home(", "pathlib.Path.home(")
 _CALL_THAT_LISTS = re.compile(r"\b(?:[ir]?glob|listdir|scandir|iterdir|f?walk|readdir|opendir)(?:Sync)?\(")
+_JAVA_CALL_THAT_LISTS = re.compile(r"\.(?:list|listFiles|walk|walkFileTree|newDirectoryStream)\(")
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +([\w.]+) +import\b|import +([\w., ]+))|^-m\n([\w.]+)", re.MULTILINE)
 _IMPORT_THAT_SEARCHES = re.compile(r"\bimport\s+(?!(?:(?:os|sys|stat)(?:\.path)?[, ]*)+(?:[;#\r]|$))", re.MULTILINE)
 """An import of anything but the modules that Python has loaded as it starts."""
 
 
 class ScriptListings:
-    """Tells a listing that a Python or Node script makes from those that its interpreter and tools make for imports."""
+    """Tells the listings that a Python, Node or Java script makes from those that are made for its imports."""
 
     def __init__(self, path_rules: PathRules) -> None:
         self._path_rules = path_rules
@@ -30,9 +32,10 @@ class ScriptListings:
 
         Python lists a folder for its imports only once, until the folder changes.
         """
-        if not (is_python(caller) or caller.program() == "node"):
+        if not (is_python(caller) or caller.program() in ("node", "java")):
             return False
-        if not _CALL_THAT_LISTS.search(code := _read_code(caller, self._path_rules, job_text)):
+        call_that_lists = _JAVA_CALL_THAT_LISTS if caller.program() == "java" else _CALL_THAT_LISTS
+        if not call_that_lists.search(code := _read_code(caller, self._path_rules, job_text)):
             return False
         if not (is_python(caller) and _IMPORT_THAT_SEARCHES.search(code)):
             return True
@@ -41,6 +44,23 @@ class ScriptListings:
         if len(self._searched) < _MOST_REMEMBERED:
             self._searched.add(search)
         return is_repeated
+
+
+def find_imported_modules(folder: str, caller: CallingProcess, path_rules: PathRules, job_text: str) -> list[str]:
+    """Return the modules and packages in a folder that the code of a Python program imports."""
+    code = _read_code(caller, path_rules, job_text)
+    names = [name.split()[0] for found in _IMPORT.findall(code) for name in "".join(found).split(",") if name.strip()]
+    return find_modules(folder, names)
+
+
+def find_modules(folder: str, names: Iterable[str]) -> list[str]:
+    """Return the entries of a folder from which Python would import these names."""
+    return [
+        f"{folder}/{entry}"
+        for name in sorted({name.partition(".")[0] for name in names} - {""})
+        for entry, source in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py"))
+        if os.path.isfile(f"{folder}/{source}")
+    ]
 
 
 def list_spellings(folder: str, caller: CallingProcess, path_rules: PathRules) -> list[str]:
@@ -72,9 +92,14 @@ def find_glob_patterns(
 
 def _read_code(caller: CallingProcess, path_rules: PathRules, job_text: str) -> str:
     """Return the caller's arguments, the start of each file that they name and it may read, and `job_text`."""
-    parts = caller.command_line()[1:]
-    for path in caller.argument_paths():
+    return "\n".join([*caller.command_line()[1:], read_scripts(caller.argument_paths(), path_rules), job_text])
+
+
+def read_scripts(paths: Iterable[str], path_rules: PathRules) -> str:
+    """Return the start of each of these files that the run may read."""
+    parts = []
+    for path in paths:
         if os.path.isfile(script := path_rules.view.host_path(path)) and path_rules.may_read(path):
             with suppress(OSError), open(script, errors="replace") as file:
                 parts.append(file.read(_MAX_SCRIPT_LENGTH))
-    return "\n".join([*parts, job_text])
+    return "\n".join(parts)

@@ -10,6 +10,7 @@ from remit.model.refusals import STAMP
 from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
 from remit.sandbox.policy.paths import entry_towards, is_within, list_entries, matches_pattern, parents
 
+_NUMBER = re.compile(r"\d+")
 _FIXED_START = re.compile(r"tmp(?=[a-z\d_]{8})|(?:\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3})(?=.{6})|\.?[A-Za-z]{1,3}")
 """Matches the start of a temporary file's name, which is unlikely to be random.
 
@@ -57,7 +58,7 @@ def suggest_write_path(
     folder = lineage[max(missing_levels, 1)]
     entry = entry_towards(path, folder)
     is_new_folder = bool(missing_levels) and (missing_levels > 1 or is_folder) and can_be_created(entry)
-    if is_new_folder and not has_random_name and not STAMP.search(os.path.basename(entry)):
+    if is_new_folder and not (has_random_name or _is_numbered(path_rules, entry)):
         return entry
     if not path_rules.is_too_broad(folder):
         return folder
@@ -115,5 +116,20 @@ def _stable_name(path_rules: PathRules, path: str, has_random_name: bool) -> str
         start = _FIXED_START.match(name)
         pattern = f"{start[0]}*" if start else ""
     else:
-        pattern = STAMP.sub("*", name)
+        pattern = _find_series(path_rules, path) or STAMP.sub("*", name)
     return os.path.join(folder, pattern) if pattern.strip("*.") else None
+
+
+def _is_numbered(path_rules: PathRules, path: str) -> bool:
+    return bool(STAMP.search(os.path.basename(path)) or _find_series(path_rules, path))
+
+
+def _find_series(path_rules: PathRules, path: str) -> str | None:
+    """Return a pattern for a numbered name, if its folder or the grant has the same name with another number."""
+    folder, name = os.path.split(path)
+    if STAMP.search(name) or (pattern := _NUMBER.sub("*", name)) == name:
+        return None
+    granted = path_rules.confinement.authority.permissions.write
+    others = (*granted, *(entry.path for entry in list_entries(folder)))
+    siblings = (os.path.basename(other) for other in others if other != path and os.path.dirname(other) == folder)
+    return pattern if any(_NUMBER.sub("*", sibling) == pattern for sibling in siblings) else None
