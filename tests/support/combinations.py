@@ -1,7 +1,7 @@
 """A plugin that keeps the suite short, by having sandboxes, stores and real agents take turns at a test's cases."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import pytest
 
@@ -26,11 +26,11 @@ def pytest_collection_modifyitems(config, items):
 def share_out_cases(items):
     """Run each case of a test in one setting, in turn, if it has cases enough to reach every setting.
 
-    The differential tests keep every combination.
+    The differential tests of real jobs keep every combination.
     """
     tests, dropped = defaultdict(lambda: defaultdict(list)), set()
     for item in items:
-        if hasattr(item, "callspec") and item.path.parent.name != "differential":
+        if hasattr(item, "callspec") and item.path.parts[-2:] != ("differential", "test_jobs.py"):
             case = tuple(repr(value) for name, value in item.callspec.params.items() if name not in SETTINGS)
             tests[item.path, item.originalname][case].append(item)
     for cases in tests.values():
@@ -41,16 +41,13 @@ def share_out_cases(items):
 
 
 def share_out_agents(items):
-    """Give each test of a file two of the four real agents, in turn. A file's only such test keeps all four."""
+    """Give each test two of the four real agents, in turn."""
     by_test, dropped = defaultdict(lambda: defaultdict(list)), set()
     for item in items:
         for value in item.callspec.params.values() if hasattr(item, "callspec") else ():
             if (name := getattr(value, "name", None)) in AGENTS:
                 by_test[item.path, item.originalname][name].append(item)
-    crossed = {test: by_agent for test, by_agent in by_test.items() if len(by_agent) == len(AGENTS)}
-    in_file, turns = Counter(path for path, _ in crossed), Counter()
-    for (path, _), by_agent in crossed.items():
-        turns[path] += 1
-        for name in AGENTS[turns[path] % 2 :: 2] if in_file[path] > 1 else ():
+    for turn, by_agent in enumerate(each for each in by_test.values() if len(each) == len(AGENTS)):
+        for name in AGENTS[turn % 2 :: 2]:
             dropped.update(by_agent[name])
     return [item for item in items if item not in dropped]

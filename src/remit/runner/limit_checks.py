@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from remit.model.file_times import CLOCK_TICK
+from remit.file_times import CLOCK_TICK
 from remit.model.outcome import AttemptEnded, Reason
 from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runner.attempt_files import AttemptFiles, check_notes

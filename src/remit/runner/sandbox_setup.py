@@ -7,10 +7,10 @@ from contextlib import suppress
 from copy import copy
 from functools import partial
 
+from remit.file_times import CLOCK_TICK
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
 from remit.model.fast_dataclass import fast_replace
-from remit.model.file_times import CLOCK_TICK
 from remit.model.limits import REFUSALS
 from remit.model.messages.wording import format_count
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, WatchReport

@@ -3,10 +3,10 @@
 import time
 
 from remit.engines.shell import run_command
+from remit.file_times import CLOCK_TICK
 from remit.model.access.permissions import SETUP_HOST
 from remit.model.definition import ShellWork
 from remit.model.fast_dataclass import fast_replace
-from remit.model.file_times import CLOCK_TICK
 from remit.model.outcome import Outcome, Reason, Refusal
 from remit.model.refusals import describe_refusals
 from remit.model.request import Request

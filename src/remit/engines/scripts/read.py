@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from remit.fd_path import path_of_descriptor
+from remit.file_times import SETTLED_SECONDS
 from remit.model.access.scripts import SCRIPT_DIGEST_BYTES, SCRIPT_TEXT_BYTES, NamedScript, Script, ScriptKind
-from remit.model.file_times import SETTLED_SECONDS
 from remit.model.people import Person
 from remit.sandbox.policy.paths import is_within, is_within_any
 

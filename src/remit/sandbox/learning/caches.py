@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from remit.model.file_times import CLOCK_TICK
+from remit.file_times import CLOCK_TICK
 from remit.sandbox.learning.job_text import JobText
 from remit.sandbox.learning.stable_paths import ProposalRules
 from remit.sandbox.policy.incidental import CallingProcess, is_browser, is_home_cache, is_named_by_job, is_shell

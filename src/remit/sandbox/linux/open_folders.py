@@ -10,7 +10,7 @@ import time
 import weakref
 from typing import NamedTuple
 
-from remit.model.file_times import SETTLED_SECONDS
+from remit.file_times import SETTLED_SECONDS
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import list_paths_but_symlinks
 from remit.sandbox.policy.system import cache_period

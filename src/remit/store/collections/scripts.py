@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, or_, select, update
 
-from remit.model.file_times import CLOCK_TICK
+from remit.file_times import CLOCK_TICK
 from remit.model.task import State
 from remit.store.collections.base import Queries
 from remit.store.schema import attempts, grants, runs, task_scripts, tasks
