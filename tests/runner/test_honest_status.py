@@ -110,7 +110,7 @@ def test_common_settings_and_the_root_of_a_project_are_incidental(confined, home
     for name in (".netrc", "package.json", "pyproject.toml"):
         write(home / name)
     source = "for name in '.netrc', 'package.json', 'pyproject.toml':\n try: open(f'../{name}')\n except OSError: pass"
-    write(home / "work/job.py", source)
+    write(home / "work/library.py", source), write(home / "work/job.py", "import library")
     receipt = confined.ran(shell=f"{PYTHON} job.py", workspace=str(home / "work"))
     assert (receipt["status"], len(receipt["refusals"])) == ("succeeded", 3)
 

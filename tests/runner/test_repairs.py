@@ -141,7 +141,7 @@ for name in ("~/.toolrc", "~/.config/tool/tool.toml", "~/.absent"):
 def test_a_failure_beside_a_common_settings_file_stays_a_failure(confined, home):
     settings = write(home / ".npmrc")
     write(confined.work / "tool.py", "import os\nopen(os.environ['HOME'] + '/.npmrc')")
-    receipt = confined.ran(shell="/usr/bin/python3 tool.py 2> /dev/null")
+    receipt = confined.ran(shell="/usr/bin/python3 -m tool 2> /dev/null")
     assert (receipt["reason"], receipt["message"].endswith(receipt["repair"])) == ("exit-code", True)
     succeeded(repaired(confined, receipt, "--allow-read", settings))
 

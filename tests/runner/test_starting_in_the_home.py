@@ -83,6 +83,39 @@ def test_settings_that_a_script_can_do_without_are_not_silently_missed(confined,
     assert sorted(os.listdir(home / "backups")) == ["1", "2"]
 
 
+@pytest.mark.parametrize(
+    ("shell", "job", "settings", "repair"),
+    [
+        (f"{PYTHON} job", "import configparser\nconfigparser.ConfigParser().read('setup.cfg')", "setup.cfg", ""),
+        ("node job", "try { require('./package.json') } catch {}", "package.json", ""),
+        ("rg -l . data", "", ".ignore", ""),
+        (f"{PYTHON} job", "try: __import__('conf_' + 'prod')\nexcept ImportError: pass", "conf_prod.py", "*"),
+    ],
+)
+def test_settings_that_the_job_relies_on_are_not_incidental(confined, ran, home, shell, job, settings, repair):
+    write(home / "job", job), write(home / "data/a", "a"), write(home / settings, "{}" if "json" in settings else "")
+    need_program(shell.split()[0])
+    succeeded(repaired(confined, ran(shell, read=["job", "data"]), "--allow-read", f"{home / settings}{repair}"))
+
+
+def test_a_makefiles_wildcard_is_repaired_by_its_pattern(confined, ran, home):
+    write(home / "proj/Makefile", "all:\n\t@echo $(wildcard *.txt)\n"), write(home / "notes.txt")
+    receipt = ran(f"{need_program('make')} -f proj/Makefile", read=["proj"])
+    assert succeeded(repaired(confined, receipt, "--allow-read", home / "*.txt")) == "notes.txt"
+
+
+def test_a_learned_script_is_told_of_a_module_that_comes_later(world):
+    write(
+        (home := world.root / "user") / "job.py",
+        "import json\ntry: exec('imp' + 'ort later')\nexcept ImportError: pass",
+    )
+    world.approved(shell=f"{PYTHON} job.py", workspace=str(home))
+    learn(world, save=True), world.approve()
+    succeeded(world.run())
+    write(home / "later.py")
+    assert world.run()["refusals"] == [{"kind": "read", "target": str(home / "later.py")}]
+
+
 @pytest.mark.parametrize("command", ["java bin/L.java", "java -cp bin L"])
 def test_a_java_program_that_lists_it_is_denied(ran, home, command):
     source = 'class L { public static void main(String[] a) { new java.io.File(".").list(); } }'
@@ -96,8 +129,8 @@ def test_one_of_a_numbered_series_is_repaired_for_all(confined, ran, home):
     succeeded(repaired(confined, ran("echo > scan2.pdf"), "--allow-write", home / "scan*.pdf"))
 
 
-def test_a_module_that_is_imported_by_a_variable_is_repaired(confined, ran, home):
-    write(home / "job.py", "__import__('help' + 'er')"), write(home / "helper.py", "print('helped')")
+def test_a_module_that_only_the_error_names_is_repaired(confined, ran, home):
+    write(home / "job.py", "exec('imp' + 'ort helper')"), write(home / "helper.py", "print('helped')")
     receipt = ran(f"{PYTHON} job.py", read=["job.py"])
     assert succeeded(repaired(confined, receipt, "--allow-read", home / "helper.py*")) == "helped"
 

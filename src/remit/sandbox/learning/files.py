@@ -250,6 +250,9 @@ class FileNeeds:
                 and not self._rules.is_too_broad(folder)
             ):
                 self._add_read(folder) if self._needs_read(folder) else None
+        for script in [path for path in self.reads if path.endswith(".py")]:
+            if os.path.dirname(script) in self._listed_for_imports:
+                self.reads.add(f"{script}*")  # a pattern lets Python list the folder, and find modules that come later
         for cache in self._caches.list_write_paths(self.reads.covers):
             self.writes.add(cache)
 

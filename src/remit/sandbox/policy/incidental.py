@@ -54,6 +54,7 @@ _PYTHON_OPTION_FOR_CODE = re.compile(r"-$|-[^-WX]*[cm]")
 _PYTHON_OPTION_BEFORE_A_VALUE = re.compile(r"-[^-WX]*[WX]|--check-hash-based-pycs")
 _BUNDLERS = ("node", "esbuild", "bun", "deno", "opencode", "opencode.exe")
 _BUILD_TOOLS = ("make", "javac")
+_SEARCH_TOOLS = ("rg", "fd", "fdfind", "ag")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _SYSTEM_STATE_FOLDERS = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -119,6 +120,10 @@ def is_python(caller: CallingProcess) -> bool:
     return caller.program().startswith(("python", "pypy"))
 
 
+def is_interpreter(caller: CallingProcess) -> bool:
+    return caller.program().startswith((*_SCRIPT_LANGUAGES, "node"))
+
+
 def is_named_by_job(path: str, caller: CallingProcess) -> bool:
     """Whether the job itself named the path. A shell opens nothing else, and other programs get it as an argument."""
     return is_shell(caller) or is_within_any(path, caller.argument_paths() - {"/"})
@@ -156,7 +161,7 @@ def is_commonly_probed(path: str, path_rules: PathRules) -> bool:
 def is_incidental_read(path: str, path_rules: PathRules, caller: CallingProcess, *, is_listing: bool) -> bool:
     """Whether the program reads the path of its own accord, and not because the job needs it."""
     if is_commonly_probed(path, path_rules):
-        return True
+        return not _narrows_a_search(path, caller)
     if not os.path.isdir(path):
         return False
     if not is_listing:
@@ -165,6 +170,13 @@ def is_incidental_read(path: str, path_rules: PathRules, caller: CallingProcess,
         return is_python(caller) and _is_searched_for_modules(path, path_rules, caller)
     # Many tools look through the folders above their own, but few list their own unless that is their work.
     return path_rules.leads_to_grant(path) and (path != caller.working_folder() or _searches_own_folder(caller))
+
+
+def _narrows_a_search(path: str, caller: CallingProcess) -> bool:
+    """Whether the file tells a search tool what to leave out, so that the tool would find more without it."""
+    folder, name = os.path.split(path)
+    applies = name != ".gitignore" or os.path.lexists(f"{folder}/.git")
+    return caller.program() in _SEARCH_TOOLS and name.endswith("ignore") and name.startswith(".") and applies
 
 
 def _searches_own_folder(caller: CallingProcess) -> bool:

@@ -2,26 +2,32 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from remit.sandbox.policy.incidental import CallingProcess, is_python
+from remit.sandbox.policy.incidental import CallingProcess, is_interpreter, is_python
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import is_within
+from remit.sandbox.policy.paths import is_within, list_entries
 
 _MAX_SCRIPT_LENGTH = 256 * 1024
 _MOST_REMEMBERED = 1000
 _HOME_SPELLINGS = ("~", "$HOME", "${HOME}")
 _PYTHON_HOME_SPELLINGS = ("Path.home(", "pathlib.Path.home(")
 _CALL_THAT_LISTS = re.compile(r"\b(?:[ir]?glob|listdir|scandir|iterdir|f?walk|readdir|opendir)(?:Sync)?\(")
-_JAVA_CALL_THAT_LISTS = re.compile(r"\.(?:list|listFiles|walk|walkFileTree|newDirectoryStream)\(")
+_CALL_THAT_LISTS_BY_PROGRAM = {
+    "node": _CALL_THAT_LISTS,
+    "java": re.compile(r"\.(?:list|listFiles|walk|walkFileTree|newDirectoryStream)\("),
+    "make": re.compile(r"\$[({]wildcard[^)}/]*\*"),
+}
+_COMPUTED_IMPORT = re.compile(r"\b(?:import_module|__import__)\(")
 _IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +([\w.]+) +import\b|import +([\w., ]+))|^-m\n([\w.]+)", re.MULTILINE)
 _IMPORT_THAT_SEARCHES = re.compile(r"\bimport\s+(?!(?:(?:os|sys|stat)(?:\.path)?[, ]*)+(?:[;#\r]|$))", re.MULTILINE)
 """An import of anything but the modules that Python has loaded as it starts."""
 
 
 class ScriptListings:
-    """Tells the listings that a Python, Node or Java script makes from those that are made for its imports."""
+    """Tells the listings that a script or a makefile asks for from those that its interpreter makes in passing."""
 
     def __init__(self, path_rules: PathRules) -> None:
         self._path_rules = path_rules
@@ -32,10 +38,8 @@ class ScriptListings:
 
         Python lists a folder for its imports only once, until the folder changes.
         """
-        if not (is_python(caller) or caller.program() in ("node", "java")):
-            return False
-        call_that_lists = _JAVA_CALL_THAT_LISTS if caller.program() == "java" else _CALL_THAT_LISTS
-        if not call_that_lists.search(code := _read_code(caller, self._path_rules, job_text)):
+        lists = _CALL_THAT_LISTS if is_python(caller) else _CALL_THAT_LISTS_BY_PROGRAM.get(caller.program())
+        if not (lists and lists.search(code := _read_code(caller, self._path_rules, job_text))):
             return False
         if not (is_python(caller) and _IMPORT_THAT_SEARCHES.search(code)):
             return True
@@ -50,17 +54,33 @@ def find_imported_modules(folder: str, caller: CallingProcess, path_rules: PathR
     """Return the modules and packages in a folder that the code of a Python program imports."""
     code = _read_code(caller, path_rules, job_text)
     names = [name.split()[0] for found in _IMPORT.findall(code) for name in "".join(found).split(",") if name.strip()]
+    if _COMPUTED_IMPORT.search(code):  # any module may be meant whose name starts with one of the script's strings
+        starts = tuple(re.findall(r"[\"'](\w{3,})", code))
+        names += (entry.name for entry in list_entries(folder) if entry.name.startswith(starts))
     return find_modules(folder, names)
 
 
 def find_modules(folder: str, names: Iterable[str]) -> list[str]:
     """Return the entries of a folder from which Python would import these names."""
-    return [
-        f"{folder}/{entry}"
-        for name in sorted({name.partition(".")[0] for name in names} - {""})
-        for entry, source in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py"))
-        if os.path.isfile(f"{folder}/{source}")
-    ]
+    tops = sorted({name.partition(".")[0] for name in names} - {""})
+    return [path for name in tops for path in (f"{folder}/{name}.py", f"{folder}/{name}") if _is_module(path)]
+
+
+def _is_module(path: str) -> bool:
+    if path.endswith(".py"):
+        return os.path.isfile(path)
+    names = [entry.name for entry in list_entries(path)]
+    may_be_namespace = os.path.basename(path) not in sys.stdlib_module_names
+    return "__init__.py" in names or (may_be_namespace and any(name.endswith(".py") for name in names))
+
+
+def is_named_in_script(path: str, caller: CallingProcess, path_rules: PathRules, job_text: str) -> bool:
+    """Whether a script that the caller runs spells out a file's name. An installed tool's code does not count."""
+    if not is_interpreter(caller):
+        return False
+    own = (each for each in caller.argument_paths() if "/node_modules/" not in each and "-packages/" not in each)
+    code = "\n".join([*caller.command_line()[1:], read_scripts(own, path_rules), job_text])
+    return bool(re.search(rf"[\"'/]{re.escape(os.path.basename(path))}[\"']", code))
 
 
 def list_spellings(folder: str, caller: CallingProcess, path_rules: PathRules) -> list[str]:

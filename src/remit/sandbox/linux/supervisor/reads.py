@@ -15,7 +15,13 @@ from remit.sandbox.policy.incidental import (
     is_python,
     reads_python_from_input,
 )
-from remit.sandbox.policy.listings import ScriptListings, find_glob_patterns, find_imported_modules, list_spellings
+from remit.sandbox.policy.listings import (
+    ScriptListings,
+    find_glob_patterns,
+    find_imported_modules,
+    is_named_in_script,
+    list_spellings,
+)
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import expand_pattern, is_allowed_unconfined, is_within, is_within_any
 from remit.sandbox.policy.suggested_paths import read_refusal
@@ -56,7 +62,9 @@ class ReadObserver:
             # That listing was importlib.metadata's after all, which next tries the folder as a zip file.
             recorder.withdraw_refusals(added.__contains__)
             recorder.protects_files = bool(recorder.list_failing_refusals())
-        elif not is_incidental_read(path, path_rules, caller, is_listing=is_listing):
+        elif not is_incidental_read(path, path_rules, caller, is_listing=is_listing) or (
+            os.path.isfile(path) and is_named_in_script(path, caller, path_rules, self._read_piped_code(caller))
+        ):
             self._record_needed(path, caller, is_listing=is_listing)
         elif is_listing and self._is_listed_by_script(path, caller):
             earlier = set(recorder.refusals)
