@@ -126,6 +126,12 @@ def test_state_that_a_job_keeps_in_the_cache_goes_on(world, user, file, granted)
     assert (world.run()["status"], (user / ".cache" / file).read_text()) == ("succeeded", "sent\nsent\n")
 
 
+def test_the_end_of_a_command_that_find_runs_is_not_taken_for_a_path(world, user):
+    make_files(user, "data/", "out/")
+    [note] = propose(world, r"find data -type f -exec cp {} out \;")[1]
+    assert note.startswith("It may also change ~/out,")
+
+
 def test_a_folder_that_the_job_numbers_becomes_the_one_above(world, user):
     make_files(user, "snaps/")
     assert propose(world, "n=$(ls snaps | wc -l); mkdir snaps/s$n")[0] == ["write ~/snaps"]

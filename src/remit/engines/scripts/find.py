@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
 from remit.engines.scripts import programs
@@ -238,7 +238,8 @@ class _ScriptFinder:
         elif name == "find":
             for index, word in enumerate(arguments):
                 if word.value in ("-exec", "-execdir"):
-                    self._follow_program(arguments[index + 1 : index + 10], shell.copy(), [])
+                    command = takewhile(lambda each: each.value not in (";", "+"), arguments[index + 1 : index + 10])
+                    self._follow_program(list(command), shell.copy(), [])
         elif is_local:
             self._follow_local_wrapper(arguments, shell)
         if changed := programs.CHANGED_OPERANDS.get(name):
