@@ -191,7 +191,7 @@ def reads_python_from_input(caller: CallingProcess) -> bool:
 
 
 def _is_searched_for_modules(folder: str, path_rules: PathRules, caller: CallingProcess) -> bool:
-    """Whether the folder seems to be on Python's sys.path, which every import lists. A needed import fails loudly."""
+    """Whether the folder seems to be on Python's sys.path, which its first import lists."""
     if not path_rules.is_too_broad(folder):
         return _has_python_modules(folder) or folder == caller.working_folder()
     if not (script := _find_python_source(caller.command_line()[1:])).startswith("-"):

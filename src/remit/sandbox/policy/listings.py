@@ -18,7 +18,7 @@ _CALL_THAT_LISTS = re.compile(r"\b(?:[ir]?glob|listdir|scandir|iterdir|f?walk|re
 _CALL_THAT_LISTS_BY_PROGRAM = {
     "node": _CALL_THAT_LISTS,
     "java": re.compile(r"\.(?:list|listFiles|walk|walkFileTree|newDirectoryStream)\("),
-    "make": re.compile(r"\$[({]wildcard[^)}/]*\*"),
+    "make": re.compile(r"\$[({]wildcard[^)}/]{0,200}\*"),
 }
 _COMPUTED_IMPORT = re.compile(r"\b(?:import_module|__import__)\(")
 _IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +([\w.]+) +import\b|import +([\w., ]+))|^-m\n([\w.]+)", re.MULTILINE)
