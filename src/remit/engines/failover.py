@@ -128,7 +128,7 @@ class Failover:
 
     def _note_choice(self, chosen: _ModelState, seconds: float) -> None:
         name, previous = chosen.endpoint.name, self._states[self.current]
-        if seconds and chosen.error:
+        if chosen.error and (seconds or (chosen is previous and chosen.failures)):  # a short wait may be over already
             asked = chosen.error.retry_after or 0
             how_long = f" {math.ceil(asked):,} s, as asked," if asked >= 1 else ""
             note = f"Waiting{how_long} to try {name} again."
