@@ -48,10 +48,8 @@ def _find_modules_in_home(output: str, path_rules: PathRules) -> list[str]:
 
     Unlike a plain path, a pattern lets Python list the folder.
     """
-    names, closed = (
-        _MISSING_MODULE.findall(output),
-        (home for home in path_rules.homes if not path_rules.may_list(home)),
-    )
+    names = _MISSING_MODULE.findall(output)
+    closed = (home for home in path_rules.homes if not path_rules.may_list(home))
     return [f"{module}*" for home in closed for module in find_modules(home, names)][:_MOST_HINTS]
 
 

@@ -19,7 +19,10 @@ _MOST_REMEMBERED = 5000
 
 
 class CacheUse:
-    """What a run has done in its owner's caches. `add_read` is called with each that it relies on."""
+    """Records which caches in the home folder, such as ~/.cache/pip, a traced run reads and writes.
+
+    `add_read` is called with each cache from which the run reads a file that was there before it.
+    """
 
     def __init__(
         self, rules: ProposalRules, text: JobText, places: Sequence[str], add_read: Callable[[str], None]
@@ -47,7 +50,8 @@ class CacheUse:
             cache = entry_towards(path, place) if place.endswith("/.cache") else place
             if writes and len(self._written) < _MOST_REMEMBERED:
                 self._written.add(cache)
-                self._with_state.update([cache] if follows_variable and self._is_state(path, cache) else [])
+                if follows_variable and self._is_state(path, cache):
+                    self._with_state.add(cache)
             with suppress(OSError):
                 if os.path.isfile(path) and os.stat(path).st_ctime < self._started_at:
                     self._add_read(cache)
